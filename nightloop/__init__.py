@@ -1,0 +1,1 @@
+"""Nightloop: works through a backlog with a coding agent, and lands only what was checked."""

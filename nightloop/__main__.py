@@ -1,0 +1,3 @@
+from nightloop.cli import main
+
+main()

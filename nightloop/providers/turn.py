@@ -1,0 +1,43 @@
+"""What a caller asks of an agent, and the few ways it can end. The same for every vendor."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+Access = Literal["none", "read", "write"]
+Kind = Literal["answer", "limit", "transient", "needs_user", "timeout", "too_large", "bad_output"]
+Event = dict[str, Any]  # as `codex exec --json` prints them, whichever CLI runs
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: str  # what changes from call to call
+    instructions: str  # what does not: a critic's whole system prompt, and the start of any other stage's prompt
+    access: Access  # "none" is a critic: no tools and no project context
+    cwd: Path
+    env: Mapping[str, str]  # the child's whole environment
+    root: Path | None = None  # the checkout that holds `cwd`, where that is a subfolder; writable with "write"
+    readable: tuple[Path, ...] = ()
+    model: str = ""
+    effort: str = ""
+    schema: dict[str, Any] | None = None  # the answer must be JSON that fits
+    log: Path | None = None  # where the CLI's stderr is appended, bounded
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0  # cached ones included
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    estimated: bool = False  # from the length of the text, for a CLI that reports none
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: Kind
+    text: str  # the answer, or else the cause and the next step
+    data: Any = None  # the validated JSON, where a schema was given
+    usage: Usage = field(default_factory=Usage)  # retries included
+    resets_at: float | None = None  # of a limit, in epoch seconds
+    quota_used: float | None = None  # 0 to 1, where the CLI says

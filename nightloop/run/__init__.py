@@ -1,0 +1,1 @@
+"""The loop: scheduler, attempt, landing and recovery."""

@@ -1,0 +1,1 @@
+"""The doors to the machine: files, git, child processes, the sandbox and workspaces."""

@@ -1,0 +1,94 @@
+"""Ends the processes that we started, even when we were killed first.
+
+Each child carries a mark in its environment, which its own children inherit, `setsid` or not. A small shell waits on
+a pipe from us; if the pipe closes without a goodbye, it runs this module.
+"""
+
+import atexit
+import os
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import psutil
+
+CHILD_MARK = "NIGHTLOOP_CHILD"
+GIT_MARK = "NIGHTLOOP_GIT"
+TOKEN = os.urandom(8).hex()
+
+_starting = threading.Lock()
+_watchers: list[subprocess.Popen[bytes]] = []
+
+
+def watch() -> str:
+    """Starts the watcher if need be, and returns this process's token."""
+    with _starting:
+        if not _watchers:
+            watcher = subprocess.Popen(
+                ["/bin/sh", "-c", 'read -r goodbye || exec "$@"', "sh", sys.executable, "-I", __file__, TOKEN],
+                cwd="/",
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+            _watchers.append(watcher)
+            atexit.register(watcher.communicate, b"goodbye\n")
+    return TOKEN
+
+
+def kill_marked(mark: str, session: int | None = None) -> None:
+    """Kills the processes that carry `mark`, and those in their sessions, which may have cleared their environment."""
+    import psutil
+
+    for _ in range(20):  # a process can fork between the search and the kill
+        found = _marked(CHILD_MARK, mark)
+        sessions = {session, *(_session(process.pid) for process in found)} - {None, os.getsid(0)}
+        doomed = [process for process in psutil.process_iter() if _session(process.pid) in sessions]
+        alive = False
+        for process in doomed:
+            with suppress(psutil.Error):
+                if process.status() != psutil.STATUS_ZOMBIE:
+                    process.kill()
+                    alive = True
+        if not alive:
+            return
+
+
+def clear_after(token: str) -> None:
+    """After a runner died: ends its children, and lets its git commands finish, since a killed git leaves a mess."""
+    import psutil
+
+    kill_marked(token)
+    for process in _marked(GIT_MARK, token):
+        with suppress(psutil.Error):
+            for _ in range(1200):
+                if process.name() != "git" or process.status() == psutil.STATUS_ZOMBIE:
+                    break
+                with suppress(psutil.TimeoutExpired):
+                    process.wait(0.05)
+
+
+def _marked(variable: str, mark: str) -> "list[psutil.Process]":
+    import psutil
+
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.environ().get(variable, "").startswith(mark):
+                found.append(process)
+    return found
+
+
+def _session(pid: int) -> int | None:
+    try:
+        return os.getsid(pid) or None
+    except OSError:
+        return None
+
+
+if __name__ == "__main__":
+    kill_marked(sys.argv[1])

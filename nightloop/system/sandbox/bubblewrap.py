@@ -1,0 +1,42 @@
+"""Linux: a policy as a bubblewrap command line."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from nightloop.system.sandbox.policy import Policy
+
+FIX = (
+    "Install bubblewrap (`sudo apt install bubblewrap`) and allow it to use user namespaces "
+    "(on Ubuntu 24.04, through an AppArmor profile for /usr/bin/bwrap)"
+)
+_IN_TMP = re.compile(r"(?<![\w./-])/tmp/[^/:;\"'\n]+")
+
+
+def wrap(policy: Policy, mentions: Iterable[str]) -> list[str]:
+    """`mentions` is the command and its environment: /tmp is private, but what they name there stays readable."""
+    mounts: dict[str, str] = {}  # a later rule for the same path replaces an earlier one
+    for match in _IN_TMP.findall("\n".join(mentions)):
+        mounts |= dict.fromkeys((match, match.split()[0]), "--ro-bind")  # a space may or may not end the name
+    for home in policy.homes:
+        folder = os.path.realpath(home.folder)
+        mounts[folder] = "--tmpfs"
+        writable = {name.rstrip("/") for name in home.writable}
+        for name in set(os.listdir(folder)) - set(home.hidden):
+            mounts[f"{folder}/{name}"] = "--bind" if name in writable else "--ro-bind"
+    for paths, kind in ((policy.hidden, "hide"), (policy.readable, "--ro-bind"), (policy.writable, "--bind")):
+        mounts |= {os.path.realpath(path): kind for path in paths if os.path.exists(path)}
+    arguments = ["bwrap", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
+    arguments += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
+    seals = []
+    for path, kind in sorted(mounts.items()):  # parents first
+        if kind == "--tmpfs":
+            arguments += [kind, path]
+        elif kind != "hide":
+            arguments += [f"{kind}-try", path, path]
+        elif os.path.isdir(path):
+            arguments += ["--tmpfs", path]
+            seals += ["--remount-ro", path]
+        else:
+            arguments += ["--ro-bind", os.devnull, path]
+    return [*arguments, *seals, "--"]

@@ -1,0 +1,49 @@
+"""The places on a user's machine that the sandbox opens or hides."""
+
+import os
+from pathlib import Path
+
+from nightloop.system.sandbox.policy import Home
+
+_SECRETS = """
+    .ssh .gnupg .aws .azure .kube .docker .oci .netrc .git-credentials .pypirc .password-store .vault-token
+    .terraform.d/credentials.tfrc.json .cargo/credentials .cargo/credentials.toml .gem/credentials
+    .config/gcloud .config/gh .config/hub .config/glab-cli .config/doctl .config/op .config/rclone .config/sops
+    .config/git/credentials .config/google-chrome .config/chromium .mozilla .local/share/keyrings
+    .cache/huggingface/token .bash_history .zsh_history Library/Keychains
+"""
+_CONTROL_SOCKETS = """
+    /run/docker.sock /run/docker /run/containerd /run/podman /run/dbus /run/systemd/private /run/libvirt /run/screen
+    /run/snapd.socket /run/user /var/run/docker.sock /var/snap/lxd/common/lxd/unix.socket
+"""
+_XDG_CACHES = "pip/ uv/ pre-commit/ go-build/ yarn/ pnpm/ node/ node-gyp/ deno/ composer/ ccache/ sccache/"
+_CACHES = """
+    .npm .cargo/registry .cargo/git go/pkg .m2/repository .gradle/caches .gradle/wrapper .bun/install/cache
+    .yarn/berry .local/share/pnpm/store .nuget/packages Library/Caches
+"""
+
+SOCKET_VARIABLES = ("SSH_AUTH_SOCK", "SSH_AGENT_PID", "TMUX", "TMUX_PANE", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST")
+
+
+def hidden() -> list[Path]:
+    """Credentials, and sockets through which a command could act outside the sandbox."""
+    named = [
+        os.environ.get("SSH_AUTH_SOCK", ""),
+        os.environ.get("TMUX", "").partition(",")[0],
+        os.environ.get("DOCKER_HOST", "").removeprefix("unix://"),
+        os.environ.get("DBUS_SESSION_BUS_ADDRESS", "").removeprefix("unix:path=").partition(",")[0],
+        os.environ.get("XDG_RUNTIME_DIR", ""),
+        f"{os.environ.get('TMUX_TMPDIR', '')}/tmux-{os.getuid()}",
+        *_CONTROL_SOCKETS.split(),
+    ]
+    return [Path.home() / name for name in _SECRETS.split()] + [Path(name) for name in named if name.startswith("/")]
+
+
+def caches() -> list[Path]:
+    (Path.home() / ".npm").mkdir(exist_ok=True)  # npm cannot work without it, and cannot make it from inside
+    return [Path.home() / name for name in _CACHES.split()]
+
+
+def cache_home() -> Home:
+    """Shells and editors run code from here too, so only the build tools' parts are writable."""
+    return Home(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"), tuple(_XDG_CACHES.split()))

@@ -1,0 +1,23 @@
+"""What one confined command may touch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Home:
+    """A tool's own folder. What is in it is read-only, except `writable`; new entries do not outlast the command."""
+
+    folder: Path
+    writable: tuple[str, ...] = ()  # names in the folder; one that ends in "/" is a folder, made if missing
+    hidden: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The rest of the machine is readable and not writable. The rule for the deepest path wins."""
+
+    writable: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()  # inside a hidden folder or /tmp
+    hidden: tuple[Path, ...] = ()
+    homes: tuple[Home, ...] = ()

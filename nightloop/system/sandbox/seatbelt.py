@@ -1,0 +1,31 @@
+"""macOS: a policy as a `sandbox-exec` profile."""
+
+import json
+import os
+
+from nightloop.system.sandbox.policy import Policy
+
+FIX = "Start Nightloop from an ordinary terminal: macOS sandboxes do not nest"
+
+
+def wrap(policy: Policy) -> list[str]:
+    rules: dict[str, str] = {}
+    hide = "(deny file-read* file-write* (subpath {0})) (deny network-outbound (remote unix-socket (subpath {0})))"
+    read = "(allow file-read* (subpath {0})) (deny file-write* (subpath {0}))"
+    write = "(allow file-read* file-write* (subpath {0}))"
+    homes = policy.homes
+    for paths, rule in (
+        (policy.hidden, hide),
+        ([home.folder for home in homes], read),
+        ([home.folder / name for home in homes for name in home.writable], write),
+        ([home.folder / name for home in homes for name in home.hidden], hide),
+        (policy.readable, read),
+        (policy.writable, write),
+    ):
+        rules |= {os.path.realpath(path): rule for path in paths}
+    # The last matching rule wins, so parents go first.
+    profile = ["(version 1) (allow default) (deny file-write*) (deny appleevent-send) (deny lsopen)"]
+    profile += ['(allow file-write* (subpath "/dev"))']
+    profile += [rule.format(json.dumps(path, ensure_ascii=False)) for path, rule in sorted(rules.items())]
+    profile += ["(allow file-read-metadata)"]  # resolving a path inside a hidden folder stats its parents
+    return ["sandbox-exec", "-p", "\n".join(profile)]

@@ -1,0 +1,35 @@
+"""What the tests share."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+NIGHTLOOP = [sys.executable, "-I", "-m", "nightloop"]
+CLIS = ROOT / "tests/clis/node_modules/.bin"
+
+
+def nightloop(*arguments, cwd=None, env=None, stdin="", code=0, timeout=120):
+    """Runs the real command, and checks its exit code unless `code` is None."""
+    result = subprocess.run(
+        [*NIGHTLOOP, *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+    assert "Traceback" not in result.stderr, result.stderr
+    assert code is None or result.returncode == code, f"exit {result.returncode}\n{result.stdout}\n{result.stderr}"
+    return result
+
+
+def needs(*programs):
+    """Skips where a program is missing. In CI, a skip fails the run."""
+    missing = [name for name in programs if not shutil.which(name) and not (CLIS / name).exists()]
+    return pytest.mark.skipif(bool(missing), reason=f"not installed: {', '.join(missing)}")
