@@ -1,1 +1,23 @@
-"""Agent CLIs."""
+"""Agent CLIs. To add one, write `NAME.py` with a subclass of Provider as its `PROVIDER`, and list it in CLIS."""
+
+from nightloop.providers.base import Provider
+from nightloop.providers.calls import ask, preflight
+from nightloop.providers.events import activity
+from nightloop.providers.registry import load, private_paths, without_keys
+from nightloop.providers.turn import Access, Event, Outcome, Quota, Request, Usage
+
+__all__ = [
+    "Access",
+    "Event",
+    "Outcome",
+    "Provider",
+    "Quota",
+    "Request",
+    "Usage",
+    "activity",
+    "ask",
+    "load",
+    "preflight",
+    "private_paths",
+    "without_keys",
+]

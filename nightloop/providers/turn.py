@@ -23,6 +23,9 @@ class Request:
     effort: str = ""
     schema: dict[str, Any] | None = None  # the answer must be JSON that fits
     log: Path | None = None  # where the CLI's stderr is appended, bounded
+    images: tuple[Path, ...] = ()
+    resume: str = ""  # the id of a thread to go on with
+    lean: bool = True  # leave out what no stage needs: MCP servers, skills, sub-agents, web search
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,14 @@ class Usage:
     cached_tokens: int = 0
     output_tokens: int = 0
     estimated: bool = False  # from the length of the text, for a CLI that reports none
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.output_tokens + other.output_tokens,
+            self.estimated or other.estimated,
+        )
 
 
 @dataclass(frozen=True)
@@ -41,3 +52,12 @@ class Outcome:
     usage: Usage = field(default_factory=Usage)  # retries included
     resets_at: float | None = None  # of a limit, in epoch seconds
     quota_used: float | None = None  # 0 to 1, where the CLI says
+    retry_after: float | None = None  # seconds, where the limit is only a rate limit
+
+
+@dataclass(frozen=True)
+class Quota:
+    """The fullest of a subscription's usage windows."""
+
+    used: float  # 0 to 1
+    resets_at: float | None = None

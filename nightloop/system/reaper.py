@@ -6,10 +6,14 @@ a pipe from us; if the pipe closes without a goodbye, it runs this module.
 
 import atexit
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -40,6 +44,13 @@ def watch() -> str:
     return TOKEN
 
 
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A private temporary folder that goes away even if we are killed."""
+    with tempfile.TemporaryDirectory(prefix=f"nightloop-{watch()}-", ignore_cleanup_errors=True) as name:
+        yield Path(name)
+
+
 def kill_marked(mark: str, session: int | None = None) -> None:
     """Kills the processes that carry `mark`, and those in their sessions, which may have cleared their environment."""
     import psutil
@@ -62,7 +73,7 @@ def clear_after(token: str) -> None:
     """After a runner died: ends its children, and lets its git commands finish, since a killed git leaves a mess."""
     import psutil
 
-    kill_marked(token)
+    _clear(token)
     for process in _marked(GIT_MARK, token):
         with suppress(psutil.Error):
             for _ in range(1200):
@@ -70,6 +81,12 @@ def clear_after(token: str) -> None:
                     break
                 with suppress(psutil.TimeoutExpired):
                     process.wait(0.05)
+
+
+def _clear(token: str) -> None:
+    kill_marked(token)
+    for folder in Path(tempfile.gettempdir()).glob(f"nightloop-{token}-*"):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _marked(variable: str, mark: str) -> "list[psutil.Process]":
@@ -91,4 +108,4 @@ def _session(pid: int) -> int | None:
 
 
 if __name__ == "__main__":
-    kill_marked(sys.argv[1])
+    _clear(sys.argv[1])

@@ -1,0 +1,84 @@
+"""What a provider supplies: a command line, a reader of its output, and a few facts about the installed CLI."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from nightloop.providers.turn import Event, Outcome, Quota, Request
+from nightloop.state.settings import Settings
+from nightloop.system.process import Result
+from nightloop.system.sandbox import Home
+
+Save = Callable[[str, str], Path]  # (name, text): writes a private file that lasts as long as the call
+
+
+@dataclass(frozen=True)
+class Call:
+    argv: Sequence[str]
+    stdin: str
+    env: Mapping[str, str] = field(default_factory=dict)  # on top of the request's
+
+
+class Reader(ABC):
+    """Follows the output of one process."""
+
+    finished = False  # the terminal event has come
+
+    def feed(self, line: str) -> Iterable[Event]:
+        """The events in a line of stdout."""
+        return ()
+
+    @abstractmethod
+    def outcome(self, result: Result) -> Outcome:
+        """Decided by the terminal event or the exit code, never by words in the transcript."""
+
+
+class Provider(ABC):
+    name: ClassVar[str]
+    streams: ClassVar[bool] = True  # it prints events as it works, so a long silence means a hang
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def call(self, request: Request, save: Save) -> Call: ...
+
+    @abstractmethod
+    def reader(self, call: Call) -> Reader: ...
+
+    @abstractmethod
+    def check(self, request: Request, run_empty: Callable[[], Result]) -> None:
+        """Raises UserError unless `request` could start. `run_empty` runs its command line without a prompt."""
+
+    @abstractmethod
+    def billing(self) -> str:
+        """A sentence that says whether a subscription or a metered key pays."""
+
+    def models(self) -> list[str]:
+        """From the installed CLI, with the user's own default first."""
+        return []
+
+    def quota(self) -> Quota | None:
+        """Only where asking costs no tokens."""
+        return None
+
+    def disclosures(self) -> list[str]:
+        """What the user should know before a night with this CLI."""
+        return []
+
+    def key_names(self) -> Sequence[str]:
+        """The environment variables that may hold its credentials."""
+        return ()
+
+    def homes(self) -> tuple[Home, ...]:
+        """Its own folders, with what it must be able to write there."""
+        return ()
+
+    def credentials(self) -> tuple[Path, ...]:
+        """What it must be able to read outside its homes, and other commands must not."""
+        return ()
+
+    def private_paths(self) -> list[Path]:
+        return [*(home.folder for home in self.homes()), *self.credentials()]

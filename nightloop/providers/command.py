@@ -1,0 +1,63 @@
+"""Any other CLI, as a shell command: the prompt on stdin, the answer on stdout."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from nightloop.errors import UserError
+from nightloop.providers.answers import joined, schema_note
+from nightloop.providers.base import Call, Provider, Reader, Save
+from nightloop.providers.turn import Outcome, Request, Usage
+from nightloop.system.process import Result
+from nightloop.system.text import one_line
+
+EXIT_LIMIT = 75
+_CHARACTERS_A_TOKEN = 4
+_RESET = re.compile(r'"resets_at"\s*:\s*(\d{1,11}(?:\.\d+)?)\s*[,}]')
+
+
+class Command(Provider):
+    name = "command"
+    streams = False
+
+    def call(self, request: Request, save: Save) -> Call:
+        prompt = joined(request.instructions, request.prompt, schema_note(request))
+        env = {
+            "LOOP_MODEL": request.model,
+            "LOOP_EFFORT": request.effort,
+            "LOOP_IMAGES": "\n".join(map(str, request.images)),
+        }
+        return Call(["sh", "-c", self.settings.agent_command], prompt, env)
+
+    def reader(self, call: Call) -> Reader:
+        return _Output(call.stdin)
+
+    def check(self, request: Request, run_empty: Callable[[], Result]) -> None:
+        if not self.settings.agent_command.strip():
+            raise UserError("`--cli command` has no command to run. Set LOOP_AGENT_COMMAND to one.")
+        if request.resume:
+            raise UserError("`--cli command` keeps no threads to resume. Put the earlier turn in the prompt.")
+
+    def billing(self) -> str:
+        return "LOOP_AGENT_COMMAND decides what is billed; token counts are estimates."
+
+
+@dataclass
+class _Output(Reader):
+    prompt: str
+
+    def outcome(self, result: Result) -> Outcome:
+        if result.code == 0:
+            sent, got = (-(-len(text) // _CHARACTERS_A_TOKEN) for text in (self.prompt, result.stdout))
+            return Outcome("answer", result.stdout.strip(), usage=Usage(sent, 0, got, estimated=True))
+        if result.code == EXIT_LIMIT:
+            reset = _RESET.search(result.stdout)
+            text = "LOOP_AGENT_COMMAND reported a usage limit."
+            return Outcome("limit", text, resets_at=float(reset[1]) if reset else None)
+        said = one_line((result.stderr.strip() or result.stdout)[-300:]) or "no output"
+        if result.code in (126, 127):
+            return Outcome("needs_user", f"LOOP_AGENT_COMMAND cannot run ({said}). Install it, or correct the setting.")
+        return Outcome("transient", f"LOOP_AGENT_COMMAND exited with {result.code}: {said}")
+
+
+PROVIDER = Command
