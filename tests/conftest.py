@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import CLIS
-
-pytest.register_assert_rewrite("support.project")
+from support.project import Project
 
 IN_CI = bool(os.environ.get("CI"))
 # Package installers need these to reach their registries.
@@ -33,6 +32,12 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("LOOP_RETRY_DELAY", "0.01")
     monkeypatch.chdir(tmp_path)
     return home
+
+
+@pytest.fixture
+def project(tmp_path, home):
+    """A repository with one commit, and an agent that passes the default `task`."""
+    return Project.create(tmp_path / "project", tmp_path / "scratch")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,0 +1,94 @@
+"""`current_transaction.json`: the open attempts, saved after each step so that any run can go on with them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from nightloop.backlog.task import Task
+from nightloop.state import stored
+from nightloop.state.project import Project
+
+
+@dataclass
+class Ending:
+    """How an attempt ended. It is journalled before it is applied, so that applying it can be repeated."""
+
+    outcome: str  # PASS FAIL CLASH VOID BLOCKED NO_CHANGE BUDGET SCOPE_EXPAND SPLIT_TASK
+    reason: str = ""
+    stage: str = ""
+    output: str = ""  # of the command that failed
+    repair: str = ""  # the commit that the next attempt starts from; empty to start clean
+    proposal: dict[str, Any] = field(default_factory=dict)  # "files" or "tasks"
+    strays: list[str] = field(default_factory=list)
+    fail_count: int = 0
+
+
+@dataclass
+class Record:
+    loop: int  # counts the project's attempts
+    key: str  # names this attempt in its commit
+    task: Task  # as it was claimed
+    number: int  # counts the task's attempts
+    owner: str  # "run", or another way of driving an attempt
+    branch: str
+    base: str = ""
+    since: str = ""  # the base of the task's first attempt: it answers to the tasks that landed after that
+    listed: bool = True  # the task is in the backlog
+    finished: list[str] = field(default_factory=list)  # steps
+    workspace: str = ""  # where the implementer works
+    plan: str = ""
+    passed_before: list[str] | None = None  # the verify commands that passed without the change
+    tests_before: dict[str, int] = field(default_factory=dict)
+    snapshot: str = ""  # the change so far, as a commit on `base`
+    message: str = ""
+    flags: list[str] = field(default_factory=list)
+    size: dict[str, int] = field(default_factory=dict)
+    tokens: int = 0
+    commit: str = ""  # built by landing, on `parent`
+    parent: str = ""
+    held: str = ""  # why a commit that passed everything is not delivered yet
+    ending: Ending | None = None
+    extra: dict[str, Any] = field(default_factory=dict)  # the owner's own
+
+
+@dataclass
+class Pages:
+    next_loop: int = 1
+    records: dict[int, Record] = field(default_factory=dict)
+    moving: dict[str, str] = field(default_factory=dict)  # branch, old, new: while the user's files are being updated
+    check_awaits_green: bool = False
+
+
+class Journal:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    def read(self) -> Pages:
+        data = stored.load(self._project.journal_file)
+        records = {int(loop): _record(fields) for loop, fields in data.pop("records", {}).items()}
+        return Pages(records=records, **data)
+
+    def records(self) -> list[Record]:
+        return list(self.read().records.values())
+
+    @contextmanager
+    def edit(self) -> Iterator[Pages]:
+        with self._project.lock():
+            pages = self.read()
+            yield pages
+            self._project.write(self._project.journal_file, stored.dump(vars(pages)))
+
+    def save(self, *records: Record) -> None:
+        with self.edit() as pages:
+            pages.records |= {record.loop: record for record in records}
+
+    def close(self, record: Record) -> None:
+        with self.edit() as pages:
+            pages.records.pop(record.loop, None)
+
+
+def _record(fields: dict[str, Any]) -> Record:
+    task: dict[str, Any] = {key: tuple(it) if isinstance(it, list) else it for key, it in fields["task"].items()}
+    fields |= {"task": Task(**task), "ending": fields["ending"] and Ending(**fields["ending"])}
+    return Record(**fields)

@@ -1,0 +1,134 @@
+"""A project and its state folder. Every write to a state file goes through here, under one short lock."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nightloop.backlog import ARCHIVE_TITLE, Backlog
+from nightloop.errors import UserError, command
+from nightloop.state import config
+from nightloop.state.settings import Settings
+from nightloop.system import files
+
+if TYPE_CHECKING:
+    from nightloop.state.guard import Guard
+
+FOLDER = ".loop-agent"
+
+
+def user_folder() -> Path:
+    """Where Nightloop keeps what belongs to no one project's folder."""
+    import platformdirs
+
+    return platformdirs.user_data_path("nightloop")
+
+
+class Project:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self.state = self.root / FOLDER
+        self.config_file = self.state / "config.env"
+        self.backlog_file = self.state / "backlog.md"
+        self.archive_file = self.state / "backlog_archive.md"
+        self.events_file = self.state / "events.jsonl"
+        self.journal_file = self.state / "current_transaction.json"
+        self.progress_file = self.state / "progress.txt"
+        self._threads = threading.RLock()
+        self._locked = False
+        self._backlog: Backlog | None = None
+
+    @classmethod
+    def find(cls, folder: str | None = None) -> "Project":
+        """The named folder, or else the nearest one that has state or is a repository, or else this one."""
+        if folder:
+            if not os.path.isdir(folder):
+                raise UserError(f"{folder} is not a folder. Give --project the project's folder.")
+            return cls(Path(folder))
+        here = Path.cwd()
+        if FOLDER in here.parts:  # the workspaces of visible mode are repositories inside the state folder
+            return cls(Path(*here.parts[: here.parts.index(FOLDER)]))
+        for place in (here, *here.parents):
+            if (place / FOLDER).is_dir() or (place / ".git").exists():
+                return cls(place)
+        return cls(here)
+
+    @cached_property
+    def private(self) -> Path:
+        """This project's folder outside the project, for workspaces."""
+        import hashlib
+
+        return user_folder() / "projects" / hashlib.sha256(bytes(self.root)).hexdigest()[:12]
+
+    @cached_property
+    def guard(self) -> "Guard":
+        from nightloop.state.guard import Guard
+
+        return Guard(self)
+
+    def settings(self, **flags: object) -> Settings:
+        return config.load(self.config_file, flags)
+
+    def create(self) -> None:
+        """Makes the state folder private to the user, and ignored by git."""
+        ignore = self.state / ".gitignore"
+        if not ignore.exists():
+            self.state.mkdir(exist_ok=True)
+            self.state.chmod(0o700)
+            files.write_atomic(ignore, "*\n")
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Hold it to read, decide and write. It can be nested."""
+        with self._threads, ExitStack() as stack:
+            if not self._locked:
+                self.create()
+                stack.enter_context(files.locked(self.state / "state.lock"))
+                self._locked = True
+                stack.callback(setattr, self, "_locked", False)
+                self.guard.check()  # or our write would bless an agent's edit
+            yield
+
+    def write(self, path: Path, text: str) -> None:
+        with self.lock():
+            files.write_atomic(path, text)
+            self.guard.trust(path)
+
+    def append(self, path: Path, text: str, *, sync: bool = True) -> None:
+        with self.lock():
+            files.append(path, text, sync=sync)
+            self.guard.trust(path, appended=text)
+
+    def configure(self, values: dict[str, str]) -> None:
+        with self.lock():
+            config.update(self.config_file, values)
+            self.guard.trust(self.config_file)
+
+    def backlog(self) -> Backlog:
+        if not self.backlog_file.exists():
+            raise UserError(f"There is no {FOLDER}/backlog.md in {self.root.name}. Make one with `{command('init')}`.")
+        text = files.read_text(self.backlog_file)
+        backlog = self._backlog
+        if backlog is None or backlog.text != text:
+            backlog = self._backlog = Backlog(text)
+        return backlog
+
+    def archive(self) -> Backlog:
+        return Backlog(self.archive_file.read_text("utf-8", "replace") if self.archive_file.exists() else "")
+
+    def edit_backlog(self, edit: Callable[[Backlog], Backlog], *, compact: bool = False) -> Backlog:
+        """Applies `edit` to the file as it is now. With `compact`, done tasks then move to the archive."""
+        with self.lock():
+            before = self.backlog()
+            after = edit(before)
+            if compact:
+                after, archived = after.compact()
+                if archived:  # first, so that a crash repeats a task in the archive and never loses one
+                    self.append(self.archive_file, ("" if self.archive_file.exists() else ARCHIVE_TITLE) + archived)
+            if after.text != before.text:
+                self.write(self.backlog_file, after.text)
+                self._backlog = after
+            return after

@@ -1,0 +1,94 @@
+"""The difference between two commits, as the gates and the critic see it."""
+
+import itertools
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from nightloop.system.git import Repo
+
+SYMLINK = "120000"
+_LARGEST_TEXT = 20_000_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str  # relative to the project, so it starts with ../ outside a project in a subfolder
+    old_path: str  # differs after a rename
+    status: str  # A, M, D, R or T
+    mode: str
+    patch: str
+
+    @cached_property
+    def added(self) -> list[str]:
+        return self._lines("+")
+
+    @cached_property
+    def removed(self) -> list[str]:
+        return self._lines("-")
+
+    @property
+    def binary(self) -> bool:
+        return "\nBinary files " in self.patch
+
+    def _lines(self, sign: str) -> list[str]:
+        return [line[1:] for line in self.patch.partition("\n@@")[2].split("\n") if line.startswith(sign)]
+
+
+@dataclass(frozen=True)
+class Change:
+    entries: tuple[Entry, ...]
+    ignored: tuple[str, ...] = ()  # what the agent wrote that git ignores, and so is no part of the change
+
+    @property
+    def paths(self) -> list[str]:
+        """A rename touches both of its paths."""
+        return list(dict.fromkeys(path for entry in self.entries for path in (entry.old_path, entry.path)))
+
+    @property
+    def patch(self) -> str:
+        return "".join(entry.patch for entry in self.entries)
+
+    @property
+    def size(self) -> dict[str, int]:
+        return {
+            "files": len(self.entries),
+            "added": sum(len(entry.added) for entry in self.entries),
+            "removed": sum(len(entry.removed) for entry in self.entries),
+        }
+
+
+def between(repo: Repo, old: str, new: str, ignored: Sequence[str] = ()) -> Change:
+    output = repo.bare("diff-tree", "-r", "-z", "-M", "--raw", "-p", "--ignore-submodules=none", old, new)
+    raw, _, patch = output.partition("\0\0")
+    sections = re.split(r"(?<=\n)(?=diff --git )", patch + "\n")
+    # A file that changes its type has two sections with one heading.
+    patches = ["".join(same) for _, same in itertools.groupby(sections, lambda text: text.partition("\n")[0])]
+    fields = iter(raw.split("\0") if raw else [])
+    entries = []
+    for head, text in zip(fields, patches, strict=False):
+        _, mode, _, blob, status = head.split()
+        old_path = next(fields)
+        path = next(fields) if status[0] == "R" else old_path
+        if "\nBinary files " in text and status != "D" and _is_text(repo, blob):
+            text = repo.bare("--literal-pathspecs", "diff-tree", "-p", "--text", old, new, "--", path) + "\n"
+        entries.append(Entry(in_project(repo, path), in_project(repo, old_path), status[0], mode, text))
+    return Change(tuple(entries), tuple(in_project(repo, path) for path in ignored))
+
+
+def in_project(repo: Repo, path: str) -> str:
+    return path.removeprefix(repo.prefix) if path.startswith(repo.prefix) else "../" * repo.prefix.count("/") + path
+
+
+def in_repo(repo: Repo, path: str) -> str:
+    return posixpath.normpath(repo.prefix + path)
+
+
+def _is_text(repo: Repo, blob: str) -> bool:
+    """One NUL in a comment makes git call source code binary, which would hide it from the gates."""
+    if int(repo.bare("cat-file", "-s", blob)) > _LARGEST_TEXT:
+        return False
+    content = repo.bare("cat-file", "blob", blob)
+    return len(re.findall("[\0\udc80-\udcff]", content)) <= 1 + len(content) // 20

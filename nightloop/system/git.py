@@ -1,0 +1,172 @@
+"""The one door to git."""
+
+import os
+import shutil
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nightloop.errors import UserError, command
+from nightloop.system import reaper
+from nightloop.system.text import one_line
+
+OLDEST_VERSION = (2, 38)  # for `merge-tree --write-tree`
+# The user's settings that would start other programs, or leave them running.
+_QUIET = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
+
+
+class GitError(UserError):
+    pass
+
+
+class Reply(NamedTuple):
+    code: int
+    out: str
+    error: str
+
+
+class Git:
+    """Runs git in a session of its own: killed along with us, it would leave lock files and half-written trees."""
+
+    def __init__(
+        self, cwd: Path, env: Mapping[str, str] | None = None, config: Sequence[str] = (), wrapper: Sequence[str] = ()
+    ) -> None:
+        program = shutil.which("git")
+        if not program:
+            raise UserError("git is not installed. Install git 2.38 or newer.")
+        import git  # fails without the program
+
+        self._git = git.Git(cwd)
+        self._env = {**(env or {}), reaper.GIT_MARK: reaper.TOKEN, "GIT_OPTIONAL_LOCKS": "0"}
+        self._argv = [*wrapper, program, *(word for setting in (*_QUIET, *config) for word in ("-c", setting))]
+
+    def __call__(self, *arguments: str, stdin: str = "") -> str:
+        """The output without its last newline. Raises GitError on failure."""
+        reply = self.attempt(*arguments, stdin=stdin)
+        if reply.code:
+            raise GitError(f"git {arguments[0]} failed: {one_line(reply.error, 600)}")
+        return reply.out.removesuffix("\n")
+
+    def attempt(self, *arguments: str, stdin: str = "") -> Reply:
+        child = self.start(*arguments)
+        out, error = child.communicate(os.fsencode(stdin))
+        return Reply(child.returncode, os.fsdecode(out), os.fsdecode(error))
+
+    def names(self, *arguments: str, stdin: str = "") -> list[str]:
+        """The fields of a command that was given -z."""
+        return self(*arguments, stdin=stdin).split("\0")[:-1]
+
+    def start(self, *arguments: str) -> Any:
+        options: dict[str, Any] = {"as_process": True, "start_new_session": True}
+        return self._git.execute([*self._argv, *arguments], istream=subprocess.PIPE, env=self._env, **options)
+
+
+class Repo:
+    """The repository that holds a project. Paths are relative to its top."""
+
+    def __init__(self, project: Path) -> None:
+        reply = Git(project).attempt(
+            "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--show-prefix"
+        )
+        if reply.code:
+            raise UserError(
+                f"git cannot use {project}: {one_line(reply.error)}. `{command('init')}` makes a repository."
+            )
+        top, git_dir, common_dir, self.prefix = reply.out.split("\n")[-5:-1]  # prefix: "" or "sub/folder/"
+        self.top, self.git_dir, self.common_dir = Path(top), Path(git_dir), Path(common_dir)
+        self.git = Git(self.top)
+        # With no work tree and no index, no .gitattributes can change what a diff shows.
+        nowhere = {"GIT_DIR": git_dir, "GIT_WORK_TREE": git_dir, "GIT_INDEX_FILE": f"{git_dir}/nightloop-no-index"}
+        self.bare = Git(self.git_dir, nowhere, ("core.bigFileThreshold=4m", "core.quotePath=false"))
+        self._batch = threading.Lock()
+
+    @cached_property
+    def config(self) -> dict[str, str]:
+        """The user's own settings, with lower-case section and key."""
+        entries = (entry.partition("\n") for entry in self.git.names("config", "-z", "--list", "--show-scope")[1::2])
+        listed = [(name, value if newline else "true") for name, newline, value in entries]
+        return dict(listed[: -len(_QUIET)])
+
+    def enabled(self, setting: str) -> bool:
+        return self.config.get(setting, "").lower() in ("true", "yes", "on", "1")
+
+    @cached_property
+    def refs(self) -> str:
+        """Where this project's pins are. Worktrees and subfolder projects share their repository's refs."""
+        worktree = "" if self.git_dir == self.common_dir else self.git_dir.name
+        place = os.fsencode(f"{worktree}:{self.prefix}").hex() + "/" if worktree or self.prefix else ""
+        return f"refs/nightloop/{place}"
+
+    def require_version(self) -> None:
+        found = self.git("version").split()[2]
+        if tuple(map(int, found.split(".")[:2])) < OLDEST_VERSION:
+            raise UserError(f"git {found} is too old. Install git 2.38 or newer.")
+
+    def branch(self) -> str:
+        """The branch that is checked out; empty when HEAD is detached."""
+        return self.git.attempt("symbolic-ref", "-q", "HEAD").out.strip().removeprefix("refs/heads/")
+
+    def resolve(self, name: str) -> str:
+        """The object's id, or empty. Costs no new process."""
+        with self._batch:
+            self._objects.stdin.write(os.fsencode(name) + b"\n")
+            self._objects.stdin.flush()
+            answer = os.fsdecode(self._objects.stdout.readline()).strip()
+        if not answer:
+            raise GitError("git cat-file ended early. Run the same command again.")
+        return "" if " " in answer else answer
+
+    def tree(self, commit: str) -> str:
+        return self.resolve(f"{commit}^{{tree}}")
+
+    def commit(self, tree: str, parent: str, message: str, *, sign: bool = False) -> str:
+        signing = "-S" if sign and self.enabled("commit.gpgsign") else "--no-gpg-sign"
+        return self.git("commit-tree", signing, "-p", parent, tree, stdin=message)
+
+    def pin(self, name: str, commit: str) -> None:
+        """Keeps `commit` from git's garbage collection; an empty one drops the pin."""
+        with self._batch:
+            change = f"update {self.refs}{name} {commit}" if commit else f"delete {self.refs}{name}"
+            self._pins.stdin.write(os.fsencode(f"start\n{change}\ncommit\n"))
+            self._pins.stdin.flush()
+            if not (self._pins.stdout.readline() and self._pins.stdout.readline()):
+                error = os.fsdecode(self._pins.stderr.read())
+                del self._pins
+                raise GitError(f"git update-ref failed: {one_line(error)}")
+
+    def pinned(self, name: str) -> str:
+        return self.resolve(self.refs + name)
+
+    def replay(self, commit: str, onto: str) -> tuple[str, list[str]]:
+        """The tree of `onto` with `commit`'s change, and the paths that conflict."""
+        base = self.resolve(f"{commit}^")
+        if self.tree(base) == self.tree(onto):
+            return self.tree(commit), []
+        # A stand-in for `onto` fixes the merge base, even where the user rewrote history.
+        ours = self.commit(self.tree(onto), base, "replay")
+        reply = self.git.attempt("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, commit)
+        if reply.code > 1 or not reply.out:
+            raise GitError(f"git merge-tree failed: {one_line(reply.error)}")
+        tree, *conflicts = reply.out.split("\0")[:-1]
+        return tree, conflicts or ["a renamed folder"] * reply.code
+
+    def dirty(self) -> list[str]:
+        """The user's uncommitted paths."""
+        return [entry[3:] for entry in self.git.names("status", "--porcelain", "-z", "--no-renames", "-unormal")]
+
+    def unfinished(self) -> str:
+        """The name of a merge or the like that the user is in the middle of."""
+        marks = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
+        marks |= {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+        return next((name for mark, name in marks.items() if (self.git_dir / mark).exists()), "")
+
+    @cached_property
+    def _objects(self) -> Any:
+        return self.git.start("cat-file", "--batch-check=%(objectname)")
+
+    @cached_property
+    def _pins(self) -> Any:
+        return self.git.start("update-ref", "--stdin")

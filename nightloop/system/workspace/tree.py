@@ -1,0 +1,170 @@
+"""A workspace's files. The runner reads and writes them with the project's git directory and an index of its own."""
+
+import os
+import shutil
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+from nightloop.system import files
+from nightloop.system.git import Git, Repo
+
+# Made by tools, and never part of a change, even where no .gitignore says so yet.
+GENERATED = ("node_modules", ".venv", "__pycache__", "*.egg-info", ".pytest_cache", ".mypy_cache", ".ruff_cache")
+MAX_CHANGE_BYTES = 200_000_000
+
+_PLAIN_CHECKOUT = (
+    *("core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false", "core.untrackedCache=false"),
+    *("core.ignoreStat=false", "core.trustctime=true", "core.checkStat=default", "core.safecrlf=false"),
+    "submodule.recurse=false",
+)
+_SHARED_SETTINGS = ("user.name", "user.email", "core.autocrlf", "core.eol", "core.filemode", "core.ignorecase")
+
+
+class TooLarge(Exception):
+    pass
+
+
+class Tree:
+    def __init__(self, repo: Repo, folder: Path) -> None:
+        self.repo = repo
+        self.root = folder / "tree"
+        self.index = folder / "index"
+        self.root.mkdir(parents=True, exist_ok=True)
+        self.index.with_suffix(".lock").unlink(missing_ok=True)  # we hold the folder, so its git is dead
+        env = {"GIT_DIR": str(repo.git_dir), "GIT_WORK_TREE": str(self.root), "GIT_INDEX_FILE": str(self.index)}
+        self.git = Git(self.root, env, _PLAIN_CHECKOUT)
+        self._indexed = ""  # the tree that the index holds
+
+    def restore(self, commit: str, kept: Collection[str]) -> list[str]:
+        """Makes the files those of `commit`, plus the `kept` paths. Returns the other paths that it removed."""
+        tree = self.repo.tree(commit)
+        self.root.mkdir(parents=True, exist_ok=True)
+        if tree != self._indexed:
+            self._read(tree)
+        listed = self.git.names("ls-files", "-z", "-t", "--modified", "--others", "--directory")
+        removed = [path for entry in listed if entry[0] == "?" for path in self._prune(entry[2:].rstrip("/"), kept)]
+        if any(entry[0] != "?" for entry in listed):
+            self._read(tree)
+        return removed
+
+    def snapshot(self, kept: Collection[str], named: Collection[str]) -> str:
+        """The files as a git tree, less what is ignored here or in the user's checkout. `named` paths are wanted."""
+        changed = self._changed(kept)
+        while nested := [path for path in changed if path.endswith("/") and os.path.lexists(self.root / path / ".git")]:
+            for path in nested:  # git would record a nested repository as one opaque link
+                files.remove(self.root / path / ".git")
+            changed = self._changed(kept)
+        rules: dict[str, GitIgnoreSpec | None] = {}
+        paths = [path for path, new in changed.items() if not new or path in named or not self._ignored(path, rules)]
+        present = [self.root / path for path in paths if os.path.lexists(self.root / path)]
+        if sum(path.lstat().st_size for path in present) > MAX_CHANGE_BYTES:
+            raise TooLarge(f"The changed files hold over {MAX_CHANGE_BYTES // 1_000_000} MB.")
+        self._indexed = ""
+        # A tracked path that is gone, or no longer a file, leaves the index before any path below it is added.
+        gone = {path for path in paths if not changed[path] and not self._is_file(path)}
+        if gone:
+            self.git("update-index", "-z", "--force-remove", "--stdin", stdin="\0".join(gone))
+        if added := [path for path in paths if path not in gone]:
+            self.git("update-index", "-z", "--add", "--replace", "--stdin", stdin="\0".join(added))
+        self._indexed = self.git("write-tree")
+        for path in added:  # attributes can make a file differ from its blob, so have `restore` write it again
+            if any((self.root / folder / ".gitattributes").exists() for folder in PurePosixPath(path).parents):
+                (self.root / path).unlink()
+        return self._indexed
+
+    def undo_edits(self) -> None:
+        """Puts the tracked files back, and leaves build products."""
+        self._read(self._indexed)
+
+    def without(self, snapshot: str, base: str, paths: Collection[str]) -> str:
+        """The tree of `snapshot`, with `paths` as they are in `base`."""
+        self._read(snapshot)
+        self._indexed = ""
+        arguments = ("reset", "-q", base, "--pathspec-from-file=-", "--pathspec-file-nul")
+        self.git("--literal-pathspecs", *arguments, stdin="\0".join(paths))
+        return self.git("write-tree")
+
+    def lend_git(self, head: str) -> None:
+        """Gives agents and tools a repository of their own to look at. The runner never reads it."""
+        folder = self.root / ".git"
+        files.remove(folder)
+        (folder / "objects/info").mkdir(parents=True)
+        (folder / "refs").mkdir()
+        (folder / "HEAD").write_text(f"{head}\n")
+        (folder / "objects/info/alternates").write_bytes(bytes(self.repo.common_dir / "objects") + b"\n")
+        for name, content in _borrowed(self.repo).items():
+            (folder / name).write_bytes(os.fsencode(content))
+        shutil.copy2(self.index, folder / "index")
+
+    def _read(self, tree: str) -> None:
+        self._indexed = ""
+        if self.git.attempt("read-tree", "--reset", "-u", tree).code:  # a torn index, or files made unwritable
+            for path in (self.index, *self.root.iterdir()):
+                files.remove(path)
+            self.git("read-tree", "--reset", "-u", tree)
+        self._indexed = tree
+
+    def _changed(self, kept: Collection[str]) -> dict[str, bool]:
+        """Each path that differs from the index, and whether it is new."""
+        skipped = [*GENERATED, *("/" + "".join(f"\\{c}" if c in "*?[\\ " else c for c in path) for path in kept)]
+        options = [f"--exclude={pattern}" for pattern in skipped]
+        listed = self.git.names("ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard", *options)
+        return {entry[2:]: entry[0] == "?" for entry in listed if entry[2:] not in kept}
+
+    def _ignored(self, path: str, rules: dict[str, GitIgnoreSpec | None]) -> bool:
+        """By the .gitignore files of the user's checkout, which may be uncommitted. The nearest one decides."""
+        for folder in PurePosixPath(path).parents:
+            if str(folder) not in rules:
+                file = self.repo.top / folder / ".gitignore"
+                lines = file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else None
+                rules[str(folder)] = (lines and GitIgnoreSpec.from_lines(filter(_is_pattern, lines))) or None
+            spec = rules[str(folder)]
+            if spec and (ignored := spec.check_file(PurePosixPath(path).relative_to(folder)).include) is not None:
+                return ignored
+        return False
+
+    def _is_file(self, path: str) -> bool:
+        full = self.root / path
+        return full.parent.resolve() == self.root.resolve() / os.path.dirname(path) and (
+            full.is_symlink() or full.is_file()
+        )
+
+    def _prune(self, path: str, kept: Collection[str]) -> list[str]:
+        full = self.root / path
+        if path in kept:
+            return []
+        if not full.is_symlink() and full.is_dir() and any(other.startswith(path + "/") for other in kept):
+            return [gone for name in os.listdir(full) for gone in self._prune(f"{path}/{name}", kept)]
+        files.remove(full)
+        return [path]
+
+
+def _is_pattern(line: str) -> bool:
+    """git passes over a malformed pattern, where pathspec raises."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except ValueError:
+        return False
+    return True
+
+
+@cache
+def _borrowed(repo: Repo) -> dict[str, str]:
+    """The parts of the user's git directory that tools expect: identity, line ends, and tags for `git describe`."""
+    settings = {name: repo.config[name] for name in _SHARED_SETTINGS if name in repo.config}
+    if "extensions.objectformat" in repo.config:
+        settings |= {
+            "core.repositoryformatversion": "1",
+            "extensions.objectformat": repo.config["extensions.objectformat"],
+        }
+    quoted = {name: value.replace("\\", "\\\\").replace('"', '\\"') for name, value in settings.items()}
+    config = "".join('[{}]\n{} = "{}"\n'.format(*name.split("."), value) for name, value in quoted.items())
+    parts = {"config": config}
+    if tags := repo.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"):
+        parts["packed-refs"] = tags + "\n"
+    if (repo.common_dir / "shallow").exists():
+        parts["shallow"] = (repo.common_dir / "shallow").read_text()
+    return parts
