@@ -1,5 +1,7 @@
 """The files in which projects declare their dependencies."""
 
+import re
+
 LOCK_FILES = {
     "package.json": (
         "package-lock.json",
@@ -20,3 +22,38 @@ LOCK_FILES = {
     "pubspec.yaml": ("pubspec.lock",),
     "Package.swift": ("Package.resolved",),
 }
+LOCKS = frozenset(lock for locks in LOCK_FILES.values() for lock in locks)
+
+# Where a manifest's tools install dependencies, and where they cache builds, relative to the manifest.
+DEPENDENCY_FOLDERS = {
+    "package.json": (".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz", ".pnp.cjs", ".pnp.loader.mjs"),
+    "Gemfile": ("vendor", "vendor/bundle", ".bundle"),
+    "composer.json": ("vendor",),
+    "go.mod": ("vendor",),
+    "Cargo.toml": ("vendor",),
+    "mix.exs": ("deps",),
+    "Podfile": ("Pods",),
+}
+BUILD_CACHES = {
+    "package.json": (".next/cache", ".turbo", ".angular/cache", ".parcel-cache"),
+    "Cargo.toml": ("target",),
+    "build.gradle": (".gradle",),
+    "build.gradle.kts": (".gradle",),
+    "mix.exs": ("_build",),
+    "pubspec.yaml": (".dart_tool",),
+    "Package.swift": (".build",),
+    "build.zig": (".zig-cache",),
+}
+
+_NAMES = {*LOCK_FILES, *LOCKS, *DEPENDENCY_FOLDERS, *BUILD_CACHES}
+_NAMES |= {"setup.py", "setup.cfg", "pnpm-workspace.yaml", "pom.xml", "environment.yml"}
+_REQUIREMENTS = re.compile(r"(?:^|/)(?:[^/]*requirements[^/]*|requirements/[^/]+)\.txt$")
+
+
+def declares_dependencies(path: str) -> bool:
+    """Whether `path` is a manifest or a lock file."""
+    return path.rpartition("/")[2] in _NAMES or is_requirements(path)
+
+
+def is_requirements(path: str) -> bool:
+    return path.endswith(".txt") and bool(_REQUIREMENTS.search(path))

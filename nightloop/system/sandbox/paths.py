@@ -1,6 +1,8 @@
 """The places on a user's machine that the sandbox opens or hides."""
 
 import os
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from nightloop.system.sandbox.policy import Home
@@ -16,11 +18,20 @@ _CONTROL_SOCKETS = """
     /run/docker.sock /run/docker /run/containerd /run/podman /run/dbus /run/systemd/private /run/libvirt /run/screen
     /run/snapd.socket /run/user /var/run/docker.sock /var/snap/lxd/common/lxd/unix.socket
 """
-_XDG_CACHES = "pip/ uv/ pre-commit/ go-build/ yarn/ pnpm/ node/ node-gyp/ deno/ composer/ ccache/ sccache/"
+_XDG_CACHES = """
+    pip/ uv/ pypoetry/ pdm/ pipenv/ pre-commit/ go-build/ yarn/ pnpm/ node/ node-gyp/ deno/ composer/ ccache/ sccache/
+"""
 _CACHES = """
     .npm .cargo/registry .cargo/git go/pkg .m2/repository .gradle/caches .gradle/wrapper .bun/install/cache
     .yarn/berry .local/share/pnpm/store .nuget/packages Library/Caches
 """
+
+_MOVED_CACHES = """
+    PRE_COMMIT_HOME PIP_CACHE_DIR UV_CACHE_DIR POETRY_CACHE_DIR npm_config_cache NPM_CONFIG_CACHE YARN_CACHE_FOLDER
+    GOCACHE GOMODCACHE CCACHE_DIR SCCACHE_DIR
+"""
+# These tools cannot work without their folder, and cannot make it from inside.
+_FIRST_USE = {"npm": ".npm", "cargo": ".cargo/registry", "go": "go/pkg", "mvn": ".m2/repository"}
 
 SOCKET_VARIABLES = ("SSH_AUTH_SOCK", "SSH_AGENT_PID", "TMUX", "TMUX_PANE", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST")
 
@@ -40,8 +51,13 @@ def hidden() -> list[Path]:
 
 
 def caches() -> list[Path]:
-    (Path.home() / ".npm").mkdir(exist_ok=True)  # npm cannot work without it, and cannot make it from inside
-    return [Path.home() / name for name in _CACHES.split()]
+    moved = [os.environ.get(name, "") for name in _MOVED_CACHES.split()]
+    moved += [f"{cargo}/{name}" for name in ("registry", "git") if (cargo := os.environ.get("CARGO_HOME"))]
+    chosen = [Path(name) for name in moved if name.startswith("/") and not Path.home().is_relative_to(name)]
+    for folder in (*chosen, *(Path.home() / name for tool, name in _FIRST_USE.items() if shutil.which(tool))):
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+    return [*chosen, *(Path.home() / name for name in _CACHES.split())]
 
 
 def cache_home() -> Home:

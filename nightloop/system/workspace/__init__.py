@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nightloop.system.process import Result
 from nightloop.system.sandbox import Policy
+from nightloop.system.workspace import filters
 from nightloop.system.workspace.dependencies import Dependencies
 from nightloop.system.workspace.site import Site
 from nightloop.system.workspace.tree import Tree
@@ -15,13 +16,17 @@ class Workspace:
         self.site = site
         self.folder = folder  # the runner's own files go here, beside the tree and out of the sandbox's reach
         self.worker = worker
-        self.tree = Tree(site.repo, folder)
+        self.tree = Tree(site.repo, folder, filters.confined(site, site.repo, folder / "tree"))
         self.root = self.tree.root
         self.cwd = self.root / site.repo.prefix
-        self.readable = (site.repo.common_dir,)  # its objects and hooks
         self.dependencies = Dependencies(self)
         self.writes = 0  # counts the commands that could write here
         self._restored = ("", "", 0)  # commit, HEAD, and `writes` at the time
+
+    @property
+    def readable(self) -> tuple[Path, ...]:
+        """What commands here read elsewhere, even under /tmp: git's objects, hooks, and the user's packages."""
+        return (self.site.repo.common_dir, self.site.repo.top, *self.dependencies.borrowed)
 
     def prepare(self, commit: str, head: str = "") -> None:
         """Leaves what a fresh clone of `commit` would hold, plus dependencies. Raises SetupFailed.
@@ -39,7 +44,7 @@ class Workspace:
         untouched = (before[0], before[2]) == (commit, self.writes) and self.tree.index.exists() and self.cwd.exists()
         removed = [] if untouched else self.tree.restore(commit, self.dependencies.kept)
         if not untouched or before != wanted:
-            self.tree.lend_git(head or commit)
+            self.tree.lend_git(head or commit, self.dependencies.kept)
             self.cwd.mkdir(parents=True, exist_ok=True)
         self._restored = wanted
         return removed

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -10,12 +10,13 @@ from pathspec import GitIgnoreSpec
 
 from nightloop.system import files
 from nightloop.system.git import Git, Repo
+from nightloop.system.workspace import patterns
 
 # Made by tools, and never part of a change, even where no .gitignore says so yet.
 GENERATED = ("node_modules", ".venv", "__pycache__", "*.egg-info", ".pytest_cache", ".mypy_cache", ".ruff_cache")
 MAX_CHANGE_BYTES = 200_000_000
 
-_PLAIN_CHECKOUT = (
+PLAIN_CHECKOUT = (
     *("core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false", "core.untrackedCache=false"),
     *("core.ignoreStat=false", "core.trustctime=true", "core.checkStat=default", "core.safecrlf=false"),
     "submodule.recurse=false",
@@ -28,14 +29,14 @@ class TooLarge(Exception):
 
 
 class Tree:
-    def __init__(self, repo: Repo, folder: Path) -> None:
+    def __init__(self, repo: Repo, folder: Path, config: Sequence[str] = ()) -> None:
         self.repo = repo
         self.root = folder / "tree"
         self.index = folder / "index"
         self.root.mkdir(parents=True, exist_ok=True)
         self.index.with_suffix(".lock").unlink(missing_ok=True)  # we hold the folder, so its git is dead
         env = {"GIT_DIR": str(repo.git_dir), "GIT_WORK_TREE": str(self.root), "GIT_INDEX_FILE": str(self.index)}
-        self.git = Git(self.root, env, _PLAIN_CHECKOUT)
+        self.git = Git(self.root, env, (*PLAIN_CHECKOUT, *config))
         self._indexed = ""  # the tree that the index holds
 
     def restore(self, commit: str, kept: Collection[str]) -> list[str]:
@@ -45,10 +46,17 @@ class Tree:
         if tree != self._indexed:
             self._read(tree)
         listed = self.git.names("ls-files", "-z", "-t", "--modified", "--others", "--directory")
-        removed = [path for entry in listed if entry[0] == "?" for path in self._prune(entry[2:].rstrip("/"), kept)]
+        removed = [path for entry in listed if entry[0] == "?" for path in self._outside(entry[2:].rstrip("/"), kept)]
+        for path in removed:
+            files.remove(self.root / path)
         if any(entry[0] != "?" for entry in listed):
             self._read(tree)
         return removed
+
+    def strays(self, kept: Collection[str]) -> list[str]:
+        """The paths that `restore` would remove."""
+        listed = self.git.names("ls-files", "-z", "--others", "--directory")
+        return [path for entry in listed for path in self._outside(entry.rstrip("/"), kept)]
 
     def snapshot(self, kept: Collection[str], named: Collection[str]) -> str:
         """The files as a git tree, less what is ignored here or in the user's checkout. `named` paths are wanted."""
@@ -70,8 +78,9 @@ class Tree:
         if added := [path for path in paths if path not in gone]:
             self.git("update-index", "-z", "--add", "--replace", "--stdin", stdin="\0".join(added))
         self._indexed = self.git("write-tree")
-        for path in added:  # attributes can make a file differ from its blob, so have `restore` write it again
-            if any((self.root / folder / ".gitattributes").exists() for folder in PurePosixPath(path).parents):
+        converts = self.repo.config.get("core.autocrlf", "false") != "false"
+        for path in added:  # these can make a file differ from its blob, so have `restore` write it again
+            if converts or any((self.root / folder / ".gitattributes").exists() for folder in Path(path).parents):
                 (self.root / path).unlink()
         return self._indexed
 
@@ -87,7 +96,7 @@ class Tree:
         self.git("--literal-pathspecs", *arguments, stdin="\0".join(paths))
         return self.git("write-tree")
 
-    def lend_git(self, head: str) -> None:
+    def lend_git(self, head: str, kept: Collection[str] = ()) -> None:
         """Gives agents and tools a repository of their own to look at. The runner never reads it."""
         folder = self.root / ".git"
         files.remove(folder)
@@ -97,6 +106,9 @@ class Tree:
         (folder / "objects/info/alternates").write_bytes(bytes(self.repo.common_dir / "objects") + b"\n")
         for name, content in _borrowed(self.repo).items():
             (folder / name).write_bytes(os.fsencode(content))
+        if kept:
+            (folder / "info").mkdir()
+            (folder / "info/exclude").write_bytes(os.fsencode("\n".join(map(patterns.exactly, kept))))
         shutil.copy2(self.index, folder / "index")
 
     def _read(self, tree: str) -> None:
@@ -109,8 +121,7 @@ class Tree:
 
     def _changed(self, kept: Collection[str]) -> dict[str, bool]:
         """Each path that differs from the index, and whether it is new."""
-        skipped = [*GENERATED, *("/" + "".join(f"\\{c}" if c in "*?[\\ " else c for c in path) for path in kept)]
-        options = [f"--exclude={pattern}" for pattern in skipped]
+        options = [f"--exclude={pattern}" for pattern in (*GENERATED, *map(patterns.exactly, kept))]
         listed = self.git.names("ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard", *options)
         return {entry[2:]: entry[0] == "?" for entry in listed if entry[2:] not in kept}
 
@@ -118,9 +129,7 @@ class Tree:
         """By the .gitignore files of the user's checkout, which may be uncommitted. The nearest one decides."""
         for folder in PurePosixPath(path).parents:
             if str(folder) not in rules:
-                file = self.repo.top / folder / ".gitignore"
-                lines = file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else None
-                rules[str(folder)] = (lines and GitIgnoreSpec.from_lines(filter(_is_pattern, lines))) or None
+                rules[str(folder)] = patterns.read(self.repo.top / folder / ".gitignore")
             spec = rules[str(folder)]
             if spec and (ignored := spec.check_file(PurePosixPath(path).relative_to(folder)).include) is not None:
                 return ignored
@@ -132,23 +141,14 @@ class Tree:
             full.is_symlink() or full.is_file()
         )
 
-    def _prune(self, path: str, kept: Collection[str]) -> list[str]:
+    def _outside(self, path: str, kept: Collection[str]) -> list[str]:
         full = self.root / path
         if path in kept:
             return []
         if not full.is_symlink() and full.is_dir() and any(other.startswith(path + "/") for other in kept):
-            return [gone for name in os.listdir(full) for gone in self._prune(f"{path}/{name}", kept)]
-        files.remove(full)
+            full.chmod(0o755)
+            return [stray for name in os.listdir(full) for stray in self._outside(f"{path}/{name}", kept)]
         return [path]
-
-
-def _is_pattern(line: str) -> bool:
-    """git passes over a malformed pattern, where pathspec raises."""
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except ValueError:
-        return False
-    return True
 
 
 @cache

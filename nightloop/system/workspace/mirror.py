@@ -1,0 +1,110 @@
+"""Copies a folder, notices later changes to it, and undoes them."""
+
+import ctypes
+import fcntl
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from nightloop.system import files
+
+Seal = dict[str, str]  # "" for the top, or "/name/below" -> a mark that any write changes
+
+_TOOL_CACHES = ("__pycache__", ".cache", ".vite", ".vite-temp", ".tmp")
+_FICLONE = 0x40049409
+_CLONED_BYTES = 65_536  # below this, a copy costs no more than trying for a clone
+
+
+def seal(top: Path) -> Seal:
+    return {name: _mark(status) for name, status in _walk(top)}
+
+
+def contents(top: Path) -> list[tuple[str, int, int]]:
+    """Differs whenever `mirror` would make a different copy of `top`."""
+    files_only = ((name, status) for name, status in _walk(top, _TOOL_CACHES) if not stat.S_ISDIR(status.st_mode))
+    return sorted((name, status.st_size, status.st_mtime_ns) for name, status in files_only)
+
+
+def sweep(top: Path, sealed: Seal) -> bool:
+    """Removes what was added since the seal, such as tools' caches. False if anything else has changed."""
+    found = 0
+    for name, status in _walk(top):
+        if name not in sealed:
+            files.remove(Path(f"{top}{name}"))
+        elif sealed[name] != _mark(status):
+            return False
+        else:
+            found += 1
+    return found == len(sealed)
+
+
+def mirror(source: Path, target: Path, since: int, relink: Callable[[str], str]) -> int:
+    """Makes `target` a copy of `source`. Returns the `since` with which a later call spares untouched files.
+
+    `relink` gives the content for the copy of a symbolic link.
+    """
+    wanted = dict(_walk(source, _TOOL_CACHES))
+    for name, status in _walk(target):
+        if name in wanted and _same(wanted[name], status, since):
+            del wanted[name]
+        else:
+            files.remove(Path(f"{target}{name}"))
+    for name, status in wanted.items():  # a folder comes before what is in it
+        old, new = f"{source}{name}", f"{target}{name}"
+        if stat.S_ISDIR(status.st_mode):
+            os.mkdir(new)
+            continue
+        if stat.S_ISLNK(status.st_mode):
+            os.symlink(relink(old), new)
+        elif stat.S_ISREG(status.st_mode):
+            copy(old, new, status)
+            since = max(since, os.lstat(new).st_ctime_ns)
+    return since
+
+
+def copy(old: str, new: str, status: os.stat_result) -> None:
+    """Shares the file's blocks where the file system can. A hard link would share later writes too."""
+    if status.st_size < _CLONED_BYTES or not _clone(old, new):
+        shutil.copyfile(old, new)
+    os.chmod(new, stat.S_IMODE(status.st_mode))
+    os.utime(new, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _clone(old: str, new: str) -> bool:
+    if sys.platform == "darwin":
+        return bool(ctypes.CDLL(None).clonefile(os.fsencode(old), os.fsencode(new), 0) == 0)
+    with suppress(OSError), open(old, "rb") as source, open(new, "wb") as target:
+        return fcntl.ioctl(target, _FICLONE, source.fileno()) == 0
+    return False
+
+
+def _same(original: os.stat_result, copied: os.stat_result, since: int) -> bool:
+    if stat.S_ISDIR(original.st_mode):
+        return stat.S_ISDIR(copied.st_mode) and copied.st_mode & 0o700 == 0o700
+    before, after = ((status.st_mode, status.st_size, status.st_mtime_ns) for status in (original, copied))
+    return stat.S_ISREG(copied.st_mode) and before == after and copied.st_ctime_ns <= since
+
+
+def _mark(status: os.stat_result) -> str:
+    if stat.S_ISDIR(status.st_mode):
+        return f"{status.st_mode:o}"
+    # No program can set ctime back. But a file that is linked from a package cache gets a new one with each new link.
+    return f"{status.st_size} {status.st_ctime_ns if status.st_nlink == 1 else status.st_mtime_ns}"
+
+
+def _walk(top: Path, skipped: tuple[str, ...] = ()) -> Iterator[tuple[str, os.stat_result]]:
+    """Follows no link. The caller may remove what it is given."""
+    base, names = str(top), [""]
+    while names:
+        name = names.pop()
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            status = os.lstat(base + name)
+            yield name, status
+            if stat.S_ISDIR(status.st_mode):
+                # Deeper down, a folder with a cache's name can be part of a package.
+                unwanted = skipped[:1] if name else skipped
+                names += [f"{name}/{child}" for child in os.listdir(base + name) if child not in unwanted]

@@ -1,0 +1,34 @@
+"""Paths inside a repository, and gitignore patterns for them."""
+
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+
+def read(file: Path) -> GitIgnoreSpec | None:
+    lines = file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else ()
+    return GitIgnoreSpec.from_lines(filter(_is_pattern, lines)) or None
+
+
+def exactly(path: str) -> str:
+    """The pattern that matches this one path."""
+    return "/" + "".join(f"\\{c}" if c in "*?[\\ " else c for c in path)
+
+
+def within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies below it. The top is ""."""
+    return not folder or f"{path}/".startswith(f"{folder}/")
+
+
+def usable(path: str) -> bool:
+    """Whether a workspace may be given this path: it stays inside, and is neither git's nor the runner's."""
+    return "\n" not in path and not {"", "..", ".git", ".loop-agent"} & set(path.split("/"))
+
+
+def _is_pattern(line: str) -> bool:
+    """git passes over a malformed pattern, where pathspec raises."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,122 @@
+import hashlib
+import io
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from nightloop.system.git import Repo
+from nightloop.system.sandbox import Sandbox
+from nightloop.system.workspace import Workspace
+from nightloop.system.workspace.site import Site
+from support.project import Project
+
+
+@pytest.fixture
+def project(tmp_path, home):
+    return Project.create(tmp_path / "my prøject", tmp_path / "scratch")
+
+
+class Bench:
+    """Drives one workspace as the run loop does. Each `open` is a new run."""
+
+    def __init__(self, project, folder):
+        self.project, self.folder = project, folder
+
+    def open(self, setup="", confined=True, subfolder=""):
+        self.repo = Repo(self.project.root / subfolder)
+        sandbox = Sandbox(confined=confined, writable=[self.project.scratch])
+        site = Site(self.repo, sandbox, {**os.environ, "SCRATCH": str(self.project.scratch)}, setup, 120)
+        self.workspace = Workspace(site, self.folder, 1)
+        self.root, self.commit = self.workspace.root, self.repo.resolve("HEAD")
+        return self
+
+    def start(self, **options):
+        self.open(**options).workspace.prepare(self.commit)
+        return self
+
+    def sh(self, command):
+        result = self.workspace.shell(command, 120)
+        assert result.ok, result.stdout
+        return result.stdout.strip()
+
+    def fails(self, command):
+        return not self.workspace.shell(command, 120).ok
+
+    def change(self, command):
+        """An implementer's turn. Leaves the workspace ready for verify, and returns the paths of the change."""
+        self.sh(command)
+        base, self.commit = self.commit, self.repo.commit(self.workspace.snapshot(), self.commit, "change")
+        self.workspace.prepare(self.commit)
+        return self.repo.git.names("diff-tree", "-r", "-z", "--name-only", base, self.commit)
+
+    def user(self, command):
+        result = subprocess.run(["bash", "-ec", command], cwd=self.project.root, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout.strip()
+
+    @staticmethod
+    def state(folder):
+        paths = (path for path in Path(folder).rglob("*") if not path.is_dir())
+        return {p: os.readlink(p) if p.is_symlink() else hashlib.sha256(p.read_bytes()).digest() for p in paths}
+
+
+@pytest.fixture
+def bench(project, tmp_path):
+    return Bench(project, tmp_path / "wörk space")
+
+
+class Registry:
+    """Packages on disk, so that the real installers need no network."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def wheel(self, name, version="1.0", files=None, scripts=""):
+        info = f"{name}-{version}.dist-info"
+        files = (files or {f"{name}.py": f"VERSION = {version!r}\n"}) | {
+            f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+            f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            f"{info}/entry_points.txt": f"[console_scripts]\n{scripts}\n",
+        }
+        files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in (*files, f"{info}/RECORD"))
+        with zipfile.ZipFile(self.folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+            for path, text in files.items():
+                wheel.writestr(path, text)
+
+    def tarball(self, name):
+        """Returns the dependency as package.json gives it. The package has a command of its name."""
+        manifest = json.dumps({"name": name, "version": "1.0.0", "bin": {name: "cli"}})
+        files = {"package.json": manifest, "index.js": f"module.exports = '{name}'", "cli": "#!/bin/sh\nexit $1\n"}
+        with tarfile.open(self.folder / f"{name}.tgz", "w:gz") as archive:
+            for path, text in files.items():
+                entry = tarfile.TarInfo(f"package/{path}")
+                entry.size, entry.mode = len(text), 0o755
+                archive.addfile(entry, io.BytesIO(text.encode()))
+        return f"file:{self.folder}/{name}.tgz"
+
+
+@pytest.fixture
+def registry(tmp_path, home, monkeypatch):
+    registry = Registry(tmp_path / "registry")
+    (registry.folder / "bin").mkdir(parents=True)
+    (registry.folder / "bin/uv").symlink_to(Path(sys.executable).with_name("uv"))
+    monkeypatch.setenv("PATH", f"{registry.folder}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(registry.folder))
+    monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+    (home / ".config/uv").mkdir(parents=True)
+    (home / ".config/uv/uv.toml").write_text(f'no-index = true\noffline = true\nfind-links = ["{registry.folder}"]\n')
+    (home / ".npmrc").write_text("offline=true\naudit=false\nfund=false\nupdate-notifier=false\n")
+    for name in ("alpha", "beta"):
+        registry.wheel(name)
+    # Lends the real pytest, setuptools and pre-commit of this environment.
+    scripts = "pytest = pytest:console_main\npre-commit = pre_commit.main:main"
+    registry.wheel("devtools", files={"devtools.pth": sysconfig.get_path("purelib") + "\n"}, scripts=scripts)
+    return registry
