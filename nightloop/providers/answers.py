@@ -24,6 +24,15 @@ def joined(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def encoded(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def not_a_command(prompt: str) -> str:
+    """For a CLI that takes a first `/word` as one of its own commands."""
+    return f"Request: {prompt}" if prompt.lstrip().startswith("/") else prompt
+
+
 def schema_note(request: Request) -> str:
     """For a CLI that has no flag for a schema."""
     if request.schema is None:

@@ -9,9 +9,17 @@ from typing import ClassVar
 from nightloop.providers.turn import Event, Outcome, Quota, Request
 from nightloop.state.settings import Settings
 from nightloop.system.process import Result
-from nightloop.system.sandbox import Home
+from nightloop.system.sandbox import Home, Policy
 
-Save = Callable[[str, str], Path]  # (name, text): writes a private file that lasts as long as the call
+Run = Callable[[Sequence[str]], Result]  # runs a command where the CLI would run
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a call runs."""
+
+    confined: bool  # our sandbox is around it, and enforces the request's access
+    save: Callable[[str, bytes], Path]  # writes a private file, by name, that lasts as long as the call
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,13 @@ class Reader(ABC):
 
     finished = False  # the terminal event has come
 
+    def before(self) -> Iterable[Event]:
+        """With `after`, the events of a CLI that prints none."""
+        return ()
+
+    def after(self, outcome: Outcome) -> Iterable[Event]:
+        return ()
+
     def feed(self, line: str) -> Iterable[Event]:
         """The events in a line of stdout."""
         return ()
@@ -38,19 +53,20 @@ class Reader(ABC):
 class Provider(ABC):
     name: ClassVar[str]
     streams: ClassVar[bool] = True  # it prints events as it works, so a long silence means a hang
+    no_prompt: ClassVar[str] = ""  # what it says on stderr when its flags are fine and its prompt is empty
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
 
     @abstractmethod
-    def call(self, request: Request, save: Save) -> Call: ...
+    def call(self, request: Request, site: Site) -> Call: ...
 
     @abstractmethod
     def reader(self, call: Call) -> Reader: ...
 
     @abstractmethod
-    def check(self, request: Request, run_empty: Callable[[], Result]) -> None:
-        """Raises UserError unless `request` could start. `run_empty` runs its command line without a prompt."""
+    def check(self, run: Run) -> None:
+        """Raises UserError unless the CLI is there and signed in."""
 
     @abstractmethod
     def billing(self) -> str:
@@ -73,8 +89,16 @@ class Provider(ABC):
         return ()
 
     def homes(self) -> tuple[Home, ...]:
-        """Its own folders, with what it must be able to write there."""
+        """Its own folders, with what it must be able to write there to stay signed in."""
         return ()
+
+    def history(self, cwd: Path) -> Policy:
+        """Makes and opens the folders, within its homes, where it keeps the threads of `cwd`. Critics get none."""
+        return Policy()
+
+    def last_thread(self, cwd: Path) -> str | None:
+        """The newest thread that began in `cwd`."""
+        return None
 
     def credentials(self) -> tuple[Path, ...]:
         """What it must be able to read outside its homes, and other commands must not."""

@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tenacity import RetryCallState, Retrying, retry_if_result, stop_after_attempt
 
+from nightloop.errors import UserError
 from nightloop.providers import answers, events
-from nightloop.providers.base import Call, Provider
+from nightloop.providers.base import Call, Provider, Site
+from nightloop.providers.registry import foreign_keys
 from nightloop.providers.turn import Event, Outcome, Request, Usage
 from nightloop.system import files, process, reaper
 from nightloop.system.sandbox import Policy, Sandbox
@@ -19,6 +23,7 @@ TRIES = 3
 LONGEST_RATE_WAIT = 90  # seconds; anything longer is reported as a limit
 LOG_BYTES = 2_000_000
 _USUAL_RETRY_DELAY = 2.0
+_CHECK_SECONDS = 120
 
 
 def ask(
@@ -61,13 +66,21 @@ def ask(
 
 def preflight(provider: Provider, requests: Sequence[Request], sandbox: Sandbox) -> None:
     """Proves without a token that the CLI is there, signed in and takes each request's flags. Raises UserError."""
-    for request in requests:
 
-        def run_empty(request: Request = request) -> process.Result:
-            with _prepared(provider, replace(request, prompt="")) as (call, policy):
-                return sandbox.run(call.argv, policy, cwd=request.cwd, env={**request.env, **call.env}, timeout=120)
+    def run(request: Request, argv: Sequence[str] = ()) -> process.Result:
+        empty = replace(request, prompt="", instructions=request.instructions or "Nothing.")
+        with _prepared(provider, empty, sandbox) as (call, policy):
+            return sandbox.run(argv or call.argv, policy, cwd=request.cwd, env=call.env, timeout=_CHECK_SECONDS)
 
-        provider.check(request, run_empty)
+    if requests:
+        provider.check(partial(run, requests[0]))
+    if not provider.no_prompt:
+        return
+    unlike = {(each.access, each.model, each.effort, each.schema is None): each for each in requests}
+    with ThreadPoolExecutor() as pool:
+        for result in pool.map(run, unlike.values()):
+            if provider.no_prompt not in result.stderr:
+                raise UserError(provider.reader(Call((), "")).outcome(result).text)
 
 
 def _worth_another_try(outcome: Outcome) -> bool:
@@ -77,8 +90,10 @@ def _worth_another_try(outcome: Outcome) -> bool:
 
 def _try(provider: Provider, request: Request, sandbox: Sandbox, on_event: Callable[[Event], None]) -> Outcome:
     settings = provider.settings
-    with _prepared(provider, request) as (call, policy):
+    with _prepared(provider, request, sandbox) as (call, policy):
         reader = provider.reader(call)
+        for event in reader.before():
+            on_event(event)
 
         def on_line(line: str) -> bool:
             for event in reader.feed(line):
@@ -89,7 +104,7 @@ def _try(provider: Provider, request: Request, sandbox: Sandbox, on_event: Calla
             call.argv,
             policy,
             cwd=request.cwd,
-            env={**request.env, **call.env},
+            env=call.env,
             stdin=call.stdin,
             timeout=settings.stage_timeout,
             silence=settings.silence_timeout if provider.streams else None,
@@ -103,28 +118,39 @@ def _try(provider: Provider, request: Request, sandbox: Sandbox, on_event: Calla
         return Outcome(
             "timeout", f"{provider.name} was silent for {settings.silence_timeout} s (LOOP_SILENCE_TIMEOUT)."
         )
-    return reader.outcome(result)
+    outcome = reader.outcome(result)
+    for event in reader.after(outcome):
+        on_event(event)
+    return outcome
 
 
 @contextmanager
-def _prepared(provider: Provider, request: Request) -> Iterator[tuple[Call, Policy]]:
+def _prepared(provider: Provider, request: Request, sandbox: Sandbox) -> Iterator[tuple[Call, Policy]]:
+    """The call with its whole environment, and what it may touch."""
     with ExitStack() as stack:
         scratch: list[Path] = []
 
-        def save(name: str, text: str) -> Path:
+        def save(name: str, data: bytes) -> Path:
             if not scratch:
                 scratch.append(stack.enter_context(reaper.scratch()))
-            files.write_atomic(scratch[0] / name, text, sync=False)
-            return scratch[0] / name
+            path = scratch[0] / name
+            path.touch(0o600)
+            path.write_bytes(data)
+            return path
 
-        call = provider.call(replace(request, model=request.model or provider.settings.model(provider.name)), save)
+        request = replace(request, model=request.model or provider.settings.model(provider.name))
+        call = provider.call(request, Site(sandbox.confined, save))
+        foreign = foreign_keys(provider)
+        env = {name: value for name, value in request.env.items() if name not in foreign}
         root = request.root or request.cwd
+        remembers = sandbox.confined and request.access != "none"
+        history = provider.history(request.cwd.resolve()) if remembers else Policy()
         policy = Policy(
-            writable=(root,) if request.access == "write" else (),
-            readable=(root, *request.readable, *request.images, *scratch, *provider.credentials()),
+            writable=(root, *history.writable) if request.access == "write" else history.writable,
+            readable=(root, *request.readable, *request.images, *scratch, *history.readable, *provider.credentials()),
             homes=provider.homes(),
         )
-        yield call, policy
+        yield replace(call, env={**env, **call.env}), policy
 
 
 def _log(path: Path, text: str) -> None:

@@ -1,13 +1,14 @@
 """Any other CLI, as a shell command: the prompt on stdin, the answer on stdout."""
 
 import re
-from collections.abc import Callable
+import uuid
 from dataclasses import dataclass
 
 from nightloop.errors import UserError
+from nightloop.providers import events
 from nightloop.providers.answers import joined, schema_note
-from nightloop.providers.base import Call, Provider, Reader, Save
-from nightloop.providers.turn import Outcome, Request, Usage
+from nightloop.providers.base import Call, Provider, Reader, Run, Site
+from nightloop.providers.turn import Event, Outcome, Request, Usage
 from nightloop.system.process import Result
 from nightloop.system.text import one_line
 
@@ -20,7 +21,9 @@ class Command(Provider):
     name = "command"
     streams = False
 
-    def call(self, request: Request, save: Save) -> Call:
+    def call(self, request: Request, site: Site) -> Call:
+        if request.resume:
+            raise UserError("`--cli command` keeps no threads to resume. Put the earlier turn in the prompt.")
         prompt = joined(request.instructions, request.prompt, schema_note(request))
         env = {
             "LOOP_MODEL": request.model,
@@ -32,11 +35,11 @@ class Command(Provider):
     def reader(self, call: Call) -> Reader:
         return _Output(call.stdin)
 
-    def check(self, request: Request, run_empty: Callable[[], Result]) -> None:
+    def check(self, run: Run) -> None:
         if not self.settings.agent_command.strip():
             raise UserError("`--cli command` has no command to run. Set LOOP_AGENT_COMMAND to one.")
-        if request.resume:
-            raise UserError("`--cli command` keeps no threads to resume. Put the earlier turn in the prompt.")
+        if (parsed := run(["sh", "-n", "-c", self.settings.agent_command])).code:
+            raise UserError(f"The shell cannot read LOOP_AGENT_COMMAND ({one_line(parsed.stderr)}). Correct it.")
 
     def billing(self) -> str:
         return "LOOP_AGENT_COMMAND decides what is billed; token counts are estimates."
@@ -45,6 +48,12 @@ class Command(Provider):
 @dataclass
 class _Output(Reader):
     prompt: str
+
+    def before(self) -> list[Event]:
+        return events.opening(str(uuid.uuid4()))
+
+    def after(self, outcome: Outcome) -> list[Event]:
+        return [events.item("completed", 0, "agent_message", text=outcome.text)] if outcome.kind == "answer" else []
 
     def outcome(self, result: Result) -> Outcome:
         if result.code == 0:

@@ -19,10 +19,16 @@ def without_keys(env: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if name not in keys}
 
 
+def foreign_keys(provider: Provider) -> set[str]:
+    """The other vendors' keys. A CLI with none of its own may be any vendor's, and gets them all."""
+    own = set(provider.key_names())
+    return {key for other in _all() for key in other.key_names()} - own if own else set()
+
+
 def private_paths() -> list[Path]:
     """The CLIs' homes and credential files, to hide from every command but the CLI that owns them."""
     return [path for provider in _all() for path in provider.private_paths()]
 
 
 def _all() -> list[Provider]:
-    return [load(cli, Settings()) for cli in CLIS if cli == "command"]
+    return [load(cli, Settings()) for cli in CLIS]

@@ -65,12 +65,14 @@ def run(
     silence: float | None = None,
     merge_stderr: bool = False,
     on_line: Callable[[str], bool | None] | None = None,
+    hold_stdin: bool = False,
     own_namespace: bool = False,
 ) -> Result:
     """Runs `argv` to its end, then ends whatever it started.
 
     `on_line` gets each line of stdout, and returns True once it has the final answer: a process that lingers
-    after that is ended. `own_namespace` says that the kernel ends the descendants, so no search for them is needed.
+    after that is ended. `hold_stdin` keeps stdin open until then, for a server that stops at the end of its input.
+    `own_namespace` says that the kernel ends the descendants, so no search for them is needed.
     """
     sleep(0)
     started = time.monotonic()
@@ -91,7 +93,9 @@ def run(
     stdout, stderr = _Stream(on_line), _Stream(None)
     with child:
         try:
-            ending = _pump(child, stdin.encode(errors="replace"), stdout, stderr, started + timeout, silence)
+            ending = _pump(
+                child, stdin.encode(errors="replace"), hold_stdin, stdout, stderr, started + timeout, silence
+            )
         finally:
             _end(child)
             if not own_namespace:
@@ -132,6 +136,7 @@ class _Stream:
 def _pump(
     child: subprocess.Popen[bytes],
     data: bytes,
+    hold_stdin: bool,
     stdout: _Stream,
     stderr: _Stream,
     deadline: float,
@@ -159,6 +164,8 @@ def _pump(
                 limits.setdefault("exit", now + 0.1)
             if stdout.answered:
                 limits.setdefault("answered", now + GRACE_SECONDS)
+                if not unsent:
+                    child.stdin.close()
             if silence:
                 limits["silence"] = heard + silence
             ending = min(limits, key=limits.__getitem__)
@@ -184,7 +191,8 @@ def _pump(
                     unsent = unsent[:0]
                 if not unsent:
                     selector.unregister(child.stdin)
-                    child.stdin.close()
+                    if not hold_stdin:
+                        child.stdin.close()
 
 
 def _end(child: subprocess.Popen[bytes]) -> None:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 from nightloop.system.sandbox.policy import Policy
 
@@ -23,7 +24,10 @@ def wrap(policy: Policy, mentions: Iterable[str]) -> list[str]:
         mounts[folder] = "--tmpfs"
         writable = {name.rstrip("/") for name in home.writable}
         for name in set(os.listdir(folder)) - set(home.hidden):
-            mounts[f"{folder}/{name}"] = "--bind" if name in writable else "--ro-bind"
+            if name in writable:
+                mounts[f"{folder}/{name}"] = "--bind"
+            elif not any(fnmatchcase(name, pattern) for pattern in home.scratch):
+                mounts[f"{folder}/{name}"] = "--ro-bind"
     for paths, kind in ((policy.hidden, "hide"), (policy.readable, "--ro-bind"), (policy.writable, "--bind")):
         mounts |= {os.path.realpath(path): kind for path in paths if os.path.exists(path)}
     arguments = ["bwrap", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]

@@ -11,6 +11,7 @@ class Home:
     folder: Path
     writable: tuple[str, ...] = ()  # names in the folder; one that ends in "/" is a folder, made if missing
     hidden: tuple[str, ...] = ()
+    scratch: tuple[str, ...] = ()  # patterns of working files: private to the command on Linux, shared on macOS
 
 
 @dataclass(frozen=True)

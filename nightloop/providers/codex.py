@@ -1,0 +1,199 @@
+"""OpenAI's Codex CLI, through `codex exec --json`."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from nightloop.errors import UserError
+from nightloop.providers import answers, installed
+from nightloop.providers.base import Call, Provider, Reader, Run, Site
+from nightloop.providers.codex_stream import CodexStream
+from nightloop.providers.installed import dig
+from nightloop.providers.stream import objects
+from nightloop.providers.turn import Quota, Request
+from nightloop.system.sandbox import Home, Policy
+
+_KEYS = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
+_ALWAYS = {
+    "approval_policy": "never",
+    "allow_login_shell": False,  # a login profile can replace PATH, and lose the project's environment
+    "features.unbounded_connection_retries": False,
+}
+_UNUSED_FEATURES = """
+    goals sleep_tool apps plugins image_generation memories shell_snapshot model_catalog_lookup model_catalog_in_context
+"""
+_LEAN = {
+    "include_permissions_instructions": False,
+    "skills.include_instructions": False,
+    "agents.enabled": False,
+    "tools.experimental_request_user_input.enabled": False,
+    "web_search": "disabled",
+    "notify": [],
+    **{f"features.{name}": False for name in _UNUSED_FEATURES.split()},
+}
+_READER = {"features.hooks": False}  # a hook runs outside Codex's own sandbox
+_CRITIC = {
+    "include_environment_context": False,
+    "project_doc_max_bytes": 0,
+    "developer_instructions": "",
+    "features.shell_tool": False,
+    "features.view_image": False,
+}
+# The databases hold memories and queued messages, which would reach the user's own threads.
+_SCRATCH = ("*.sqlite*", "tmp", ".tmp", "log", "cache", "*_cache.json", "shell_snapshots", "*-locks", "sessions")
+
+
+class Codex(Provider):
+    name = "codex"
+    no_prompt = "No prompt provided via stdin"
+
+    def call(self, request: Request, site: Site) -> Call:
+        # Inside our sandbox, Codex's own would only block registries and local services.
+        free = request.access == "write" or (site.confined and request.access == "read" and request.lean)
+        argv = ["codex", "exec", "--json", "--skip-git-repo-check", "-s", "danger-full-access" if free else "read-only"]
+        options = self._options(request)
+        instructions = request.instructions
+        if instructions and request.access != "write":  # Codex's own 18 KB are about editing
+            options["model_instructions_file"] = str(site.save("instructions.md", answers.encoded(instructions)))
+            instructions = ""
+        for key, value in options.items():
+            feature = key.removeprefix("features.")  # `-c` does not know every feature
+            argv += ["--disable", feature] if feature != key else ["-c", f"{key}={_toml(value)}"]
+        if request.access != "write":
+            argv.append("--ignore-rules")  # an "allow" rule runs its command outside Codex's own sandbox
+        if request.access == "none":
+            argv.append("--ephemeral")
+        if request.model:
+            argv.append(f"--model={request.model}")
+        if request.schema is not None:
+            schema = site.save("schema.json", json.dumps(answers.strict(request.schema)).encode())
+            argv.append(f"--output-schema={schema}")
+        if request.resume:
+            argv += ["resume", request.resume]
+        for number, image in enumerate(request.images):  # copied, since Codex splits a path at commas
+            argv.append(f"--image={site.save(f'image-{number}{image.suffix}', image.read_bytes())}")
+        return Call([*argv, "-"], answers.joined(instructions, request.prompt))
+
+    def _options(self, request: Request) -> dict[str, Any]:
+        options: dict[str, Any] = dict(_ALWAYS)
+        if request.lean:
+            options |= _LEAN
+            if servers := _config().get("mcp_servers"):
+                options["mcp_servers"] = {name: {"enabled": False} for name in servers}
+        if request.access != "write":
+            options |= _READER
+        if request.access == "none":
+            options |= _CRITIC
+        if request.effort:
+            options["model_reasoning_effort"] = request.effort
+        return options
+
+    def reader(self, call: Call) -> Reader:
+        return CodexStream(_home() / "sessions")
+
+    def check(self, run: Run) -> None:
+        installed.require("codex", "@openai/codex")
+        key = _own_provider().get("env_key")
+        if key and not os.environ.get(key):
+            raise UserError(f"Codex's model provider takes its key from {key}, which is not set. Export it.")
+        if _needs_login() and not os.environ.get("CODEX_API_KEY") and not run(["codex", "login", "status"]).ok:
+            in_keyring = _config().get("cli_auth_credentials_store") in ("keyring", "auto")
+            first = 'The sandbox hides the keyring: set cli_auth_credentials_store = "file" in its config.toml. '
+            raise UserError(f"Codex is not signed in. {first if in_keyring else ''}{CodexStream.sign_in}")
+
+    def billing(self) -> str:
+        if not _needs_login():
+            return f"Codex uses your model provider `{_config()['model_provider']}`, on that provider's terms."
+        if os.environ.get("CODEX_API_KEY"):
+            return "Codex bills the metered API key in CODEX_API_KEY, and no subscription."
+        status = installed.query(["codex", "login", "status"])
+        if not status.ok:
+            return "Codex is not signed in."
+        if "ChatGPT" in status.stderr:
+            return "Codex uses your ChatGPT subscription."
+        return "Codex bills the metered API key that it has stored, and no subscription."
+
+    def models(self) -> list[str]:
+        catalog = dig(installed.parsed(installed.query(["codex", "debug", "models"]).stdout), "models") or []
+        listed = sorted((entry for entry in catalog if entry["visibility"] == "list"), key=lambda e: e["priority"])
+        return installed.names(_config().get("model"), *(entry["slug"] for entry in listed))
+
+    def quota(self) -> Quota | None:
+        if not _needs_login() or os.environ.get("CODEX_API_KEY"):
+            return None
+        messages = [
+            {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "nightloop", "version": "0"}}},
+            {"method": "initialized"},
+            {"id": 2, "method": "account/rateLimits/read"},
+        ]
+        result = installed.query(
+            ["codex", "app-server"],
+            "".join(f"{json.dumps(message)}\n" for message in messages),
+            until=lambda line: dig(installed.parsed(line), "id") == 2,
+        )
+        windows = [
+            Quota(window["usedPercent"] / 100, window.get("resetsAt"))
+            for reply in objects(result.stdout)
+            for name in ("primary", "secondary")
+            if (window := dig(reply, "result", "rateLimits", name))
+        ]
+        return max(windows, key=lambda window: window.used, default=None)
+
+    def disclosures(self) -> list[str]:
+        found = [name for name in ("AGENTS.override.md", "AGENTS.md") if (_home() / name).is_file()]
+        folder = "$CODEX_HOME" if os.environ.get("CODEX_HOME") else "~/.codex"
+        if found:
+            return [f"Your global {folder}/{found[0]} reaches every stage, the critics included."]
+        return [f"A global {folder}/AGENTS.md would reach every stage, the critics included. You have none."]
+
+    def key_names(self) -> list[str]:
+        providers = (_config().get("model_providers") or {}).values()
+        own = [
+            name
+            for each in providers
+            for name in (dig(each, "env_key"), *(dig(each, "env_http_headers") or {}).values())
+        ]
+        return installed.names(*_KEYS, *own)
+
+    def homes(self) -> tuple[Home, ...]:
+        return (Home(_home(), ("auth.json", "installation_id"), ("app-server-control", "app-server-daemon"), _SCRATCH),)
+
+    def history(self, cwd: Path) -> Policy:
+        return Policy(writable=(installed.made(_home() / "sessions"),))
+
+    def last_thread(self, cwd: Path) -> str | None:
+        for path in installed.newest_first(_home().glob("sessions/*/*/*/rollout-*.jsonl")):
+            about = dig(installed.first_line(path), "payload")
+            if dig(about, "cwd") == str(cwd) and dig(about, "source") == "exec":
+                return str(about["id"])
+        return None
+
+    def credentials(self) -> tuple[Path, ...]:
+        return (Path.home() / ".aws",) if "bedrock" in str(_config().get("model_provider")) else ()
+
+
+def _home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def _config() -> dict[str, Any]:
+    return installed.config(_home() / "config.toml")
+
+
+def _own_provider() -> dict[str, Any]:
+    config = _config()
+    return dig(config, "model_providers", config.get("model_provider", "")) or {}
+
+
+def _needs_login() -> bool:
+    return _config().get("model_provider", "openai") == "openai" or bool(_own_provider().get("requires_openai_auth"))
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(part)}" for key, part in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+PROVIDER = Codex

@@ -1,0 +1,99 @@
+"""Reads `codex exec --json`. A failed turn has prose and no code, so the prose decides."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+from nightloop.providers.installed import dig
+from nightloop.providers.stream import UNSTATED_RATE_WAIT, Stream, objects, stated_delay
+from nightloop.providers.turn import Event, Kind, Outcome, Usage
+from nightloop.system.process import Result
+
+_SIGN_IN = "Run `codex login`."
+_FAILURES: list[tuple[str, Kind, str]] = [
+    (
+        r"out of credits|spend cap|Quota exceeded|upgrade to Plus|status 402",
+        "needs_user",
+        "Check your plan and billing.",
+    ),
+    (r"status 40[13]|(sign|log) in again|refresh token", "needs_user", _SIGN_IN),
+    (r"Missing environment variable", "needs_user", "Export it."),
+    (r"ran out of room|context_length_exceeded|status 413", "too_large", ""),
+    (r"invalid_prompt|usage polic|flagged", "bad_output", ""),
+    (r"^\{|status 40[04]|does not exist|not supported", "needs_user", "Check the model and Codex's config.toml."),
+]
+_RESET = re.compile(r"[Tt]ry again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M")
+_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
+_ROLLOUT_TAIL = 100_000
+
+
+class CodexStream(Stream):
+    cli = "codex"
+    sign_in = _SIGN_IN
+
+    def __init__(self, sessions: Path) -> None:
+        super().__init__()
+        self._sessions = sessions
+        self._thread = ""
+        self._last: dict[str, Any] = {}
+
+    def read(self, line: dict[str, Any]) -> Iterator[Event]:
+        match line:
+            case {"type": "thread.started", "thread_id": str(thread)}:
+                self._thread = thread
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                self.answer = text
+            case {"type": "turn.completed" | "turn.failed"}:
+                self._last, self.finished = line, True
+        if "type" in line:
+            yield line
+
+    def ending(self, result: Result) -> Outcome:
+        if self._last["type"] == "turn.completed":
+            counts = self._last.get("usage") or {}
+            usage = Usage(*(counts.get(f"{name}_tokens", 0) for name in ("input", "cached_input", "output")))
+            return Outcome("answer", self.answer, usage=usage, quota_used=self._quota_used())
+        message = str(dig(self._last, "error", "message"))
+        if "hit your usage limit" in message:
+            return self.failure("limit", message, resets_at=_reset(message))
+        for pattern, kind, advice in _FAILURES:
+            if re.search(pattern, message):
+                return self.failure(kind, message, advice)
+        if re.search(r"status:? 429|rate limit exceeded", message):
+            delay = stated_delay(message)
+            resets_at = delay and time.time() + delay
+            return self.failure("limit", message, resets_at=resets_at, retry_after=delay or UNSTATED_RATE_WAIT)
+        return self.failure("transient", message)
+
+    def cut_short(self, result: Result) -> Outcome:
+        if "input_too_large" in result.stderr:
+            return self.failure("too_large", "the prompt is over its limit of 1,048,576 characters")
+        if "--skip-git-repo-check" in result.stderr or "No prompt provided" in result.stderr:
+            return self.refused(result, "")
+        return super().cut_short(result)
+
+    def _quota_used(self) -> float | None:
+        """`exec` does not print it, but the thread's own file has it."""
+        used = []
+        with suppress(OSError):
+            for path in self._sessions.glob(f"{date.today():%Y/%m/%d}/rollout-*-{self._thread}.jsonl"):
+                with path.open("rb") as file:
+                    file.seek(max(path.stat().st_size - _ROLLOUT_TAIL, 0))
+                    records = list(objects(file.read().decode(errors="replace")))
+                for limits in filter(None, (dig(record, "payload", "rate_limits") for record in records)):
+                    used = [dig(limits, window, "used_percent") for window in ("primary", "secondary")]
+        return max((percent / 100 for percent in used if isinstance(percent, int | float)), default=None)
+
+
+def _reset(message: str) -> float | None:
+    """Codex writes it in the local time zone, with the seconds cut off, and without a date where that is today."""
+    found = _RESET.search(message)
+    if not found:
+        return None
+    month, day, year, hour, minute, half = found.groups()
+    when = date(int(year), _MONTHS.find(month) // 3 + 1, int(day)) if month else date.today()
+    return datetime(when.year, when.month, when.day, int(hour) % 12 + 12 * (half == "P"), int(minute)).timestamp() + 60

@@ -1,0 +1,168 @@
+"""Google's Gemini CLI, headless."""
+
+import hashlib
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+from nightloop.errors import UserError
+from nightloop.providers import answers, installed
+from nightloop.providers.base import Call, Provider, Reader, Run, Site
+from nightloop.providers.gemini_stream import GeminiStream
+from nightloop.providers.installed import dig
+from nightloop.providers.turn import Request
+from nightloop.system import files
+from nightloop.system.sandbox import Home, Policy
+
+_READ_TOOLS = ["read_file", "list_directory", "glob", "grep_search"]
+_UNUSED_TOOLS = """
+    update_topic web_fetch google_web_search enter_plan_mode invoke_agent activate_skill
+    list_background_processes read_background_output
+"""
+_CRITIC_TOOLS = ["list_directory"]  # the service refuses an empty list
+_BUILD_FILES = (
+    "Your file tools refuse build files such as pyproject.toml, package.json and Makefile. "
+    "Where your work needs a change to one, make it with a shell command."
+)
+_ESCAPED = "In the text above, \\@ stands for a plain at-sign: that one backslash was added in transit. Never write it."
+_LONGEST_ARGUMENT = 130_000  # bytes, on Linux; a longer prompt goes to stdin after all
+_OWN_AGENTS = ("codebase_investigator", "cli_help", "generalist", "browser_agent")
+_SIGN_IN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "installation_id")
+# `tmp` holds each project's memory, and a copy of ripgrep that the user's own sessions run.
+_SCRATCH = ("projects.json*", "tmp", "history", ".oauth_creds.json.*")
+
+
+class Gemini(Provider):
+    name = "gemini"
+    no_prompt = "No input provided via stdin"
+
+    def call(self, request: Request, site: Site) -> Call:
+        argv = ["gemini", "--output-format", "stream-json", "--skip-trust", *self._flags(request)]
+        env = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_SANDBOX": "false", "NO_BROWSER": "true"}
+        if policy := _policy(request):  # the flag replaces the user's own folder, so name that too
+            argv += ["--policy", str(site.save("policy.toml", policy.encode())), "--policy", str(_home() / "policies")]
+        instructions = request.instructions
+        if instructions and request.access != "write":
+            env["GEMINI_SYSTEM_MD"] = str(site.save("instructions.md", answers.encoded(instructions)))
+            instructions = ""
+        if request.access == "write":
+            instructions = answers.joined(instructions, _BUILD_FILES)
+        prompt = _literal(answers.joined(instructions, request.prompt, answers.schema_note(request)), request)
+        for number, image in enumerate(request.images):
+            copy = site.save(f"image-{number}{image.suffix}", image.read_bytes())
+            argv += ["--include-directories", str(copy.parent)]
+            prompt += f'\n@"{copy}"'
+        if self.settings.gemini_prompt_arg and request.prompt and len(answers.encoded(prompt)) < _LONGEST_ARGUMENT:
+            return Call([*argv, f"--prompt={prompt}"], "", env)
+        return Call(argv, prompt, env)
+
+    def _flags(self, request: Request) -> list[str]:
+        try:
+            flags = shlex.split(self.settings.gemini_flags)
+        except ValueError as error:
+            raise UserError(f"Cannot read LOOP_GEMINI_FLAGS: {error}. Correct its quotes.") from error
+        if request.access == "write" and not any(re.match("-y$|--yolo|--approval-mode", flag) for flag in flags):
+            flags += ["--approval-mode", "yolo"]
+        if request.model:
+            flags += [self.settings.gemini_model_flag, request.model]
+        if request.lean or request.access != "write":
+            flags += ["--extensions", "none", "--allowed-mcp-server-names", "none"]
+        if request.root and request.root != request.cwd:
+            flags += ["--include-directories", str(request.root)]
+        if request.resume:
+            flags += ["--resume", request.resume]
+        return flags
+
+    def reader(self, call: Call) -> Reader:
+        return GeminiStream()
+
+    def check(self, run: Run) -> None:
+        installed.require("gemini", "@google/gemini-cli")  # a run without a prompt checks the sign-in
+
+    def billing(self) -> str:
+        return {
+            "oauth-personal": "Gemini CLI uses the Code Assist subscription of your Google account.",
+            "vertex-ai": "Gemini CLI bills your Vertex AI project, metered.",
+            "compute-default-credentials": "Gemini CLI bills this machine's Google Cloud project, metered.",
+        }.get(_sign_in(), "Gemini CLI bills a metered API key, and no subscription.")
+
+    def models(self) -> list[str]:
+        listed = installed.parsed(installed.query(["gemini", "--list-models", "-o", "json"]).stdout) or []
+        own = os.environ.get("GEMINI_MODEL") or dig(_settings(), "model", "name")
+        return installed.names(own, *(dig(entry, "id") for entry in listed))
+
+    def disclosures(self) -> list[str]:
+        notes = [
+            "Personal Google accounts (free, AI Pro, AI Ultra) cannot sign in to Gemini CLI. "
+            "An API key, Vertex AI or a Code Assist Standard or Enterprise licence can."
+        ]
+        if (_home() / "GEMINI.md").is_file():
+            notes.append("Your global ~/.gemini/GEMINI.md reaches every stage, the critics included.")
+        return notes
+
+    def key_names(self) -> tuple[str, ...]:
+        return ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN")
+
+    def homes(self) -> tuple[Home, ...]:
+        return (Home(_home(), _SIGN_IN_FILES, scratch=_SCRATCH),)
+
+    def history(self, cwd: Path) -> Policy:
+        chats = installed.made(_project_folder(cwd) / "chats")
+        mark = chats.with_name(".project_root")  # by this, Gemini finds the folder again
+        if not mark.exists():
+            files.write_atomic(mark, str(cwd), sync=False)
+        return Policy(writable=(chats,), readable=(mark,))
+
+    def last_thread(self, cwd: Path) -> str | None:
+        chats = installed.newest_first(_project_folder(cwd).glob("chats/session-*.jsonl"))
+        return next((dig(installed.first_line(chat), "sessionId") for chat in chats), None)
+
+    def credentials(self) -> tuple[Path, ...]:
+        return (Path.home() / ".config/gcloud",) if _sign_in() == "vertex-ai" else ()
+
+
+def _policy(request: Request) -> str:
+    """No approval mode is read-only: the model may leave plan mode by itself. A policy holds."""
+    rule = '[[rule]]\ntoolName = {}\ndecision = "{}"\npriority = {}\n'
+    if request.access == "write":
+        return rule.format(json.dumps(_UNUSED_TOOLS.split()), "deny", 998) if request.lean else ""
+    tools = _READ_TOOLS if request.access == "read" else _CRITIC_TOOLS
+    return rule.format('"*"', "deny", 998) + rule.format(json.dumps(tools), "allow", 999)
+
+
+def _literal(prompt: str, request: Request) -> str:
+    """Gemini swaps `@word` for a file or an agent of about that name.
+
+    A backslash stops the swap, but the model sees it. A critic's folder is empty, so its diff needs hardly any.
+    """
+    risky = r"@"
+    if request.access == "none" and not any(request.cwd.iterdir()):
+        agents = [*_OWN_AGENTS, *(path.stem for path in _home().glob("agents/*.md"))]
+        risky = rf"""(?<=\\)@|@(?=["./~\\]|\S{{0,255}}\.\.|(?:{"|".join(map(re.escape, agents))})\b)"""
+    escaped, count = re.subn(risky, r"\\@", prompt)
+    return answers.not_a_command(answers.joined(escaped, _ESCAPED if count else ""))
+
+
+def _home() -> Path:
+    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
+
+
+def _settings() -> dict[str, Any]:
+    return installed.config(_home() / "settings.json")
+
+
+def _sign_in() -> str:
+    implied = {"GOOGLE_GENAI_USE_GCA": "oauth-personal", "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai"}
+    saved = dig(_settings(), "security", "auth", "selectedType")
+    return str(saved or next((kind for name, kind in implied.items() if os.environ.get(name) == "true"), ""))
+
+
+def _project_folder(cwd: Path) -> Path:
+    known = dig(installed.config(_home() / "projects.json"), "projects", str(cwd))
+    return _home() / "tmp" / str(known or f"nightloop-{hashlib.sha256(bytes(cwd)).hexdigest()[:12]}")
+
+
+PROVIDER = Gemini

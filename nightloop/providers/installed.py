@@ -1,0 +1,63 @@
+"""Asks an installed CLI about itself, and reads its configuration."""
+
+import json
+import shutil
+import tomllib
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from nightloop.errors import UserError
+from nightloop.system import process
+
+
+def require(program: str, package: str) -> None:
+    if not shutil.which(program):
+        raise UserError(f"`{program}` is not on your PATH. Install it with `npm install -g {package}`.")
+
+
+def query(argv: Sequence[str], stdin: str = "", until: Callable[[str], bool] | None = None) -> process.Result:
+    """Runs a command that starts no agent, away from any project's settings. Stdin stays open `until` a line fits."""
+    return process.run(argv, cwd=Path("/"), stdin=stdin, timeout=30, on_line=until, hold_stdin=bool(until))
+
+
+def parsed(text: str) -> Any:
+    """None where the text is not JSON."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return None
+
+
+def config(path: Path) -> dict[str, Any]:
+    """A TOML or JSON file. Empty where it is missing or broken, which the CLI itself reports better."""
+    try:
+        text = path.read_text("utf-8-sig")
+        value = tomllib.loads(text) if path.suffix == ".toml" else json.loads(text)
+    except (OSError, ValueError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def names(*found: str | None) -> list[str]:
+    return [name for name in dict.fromkeys(found) if name]
+
+
+def made(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def newest_first(paths: Iterable[Path]) -> list[Path]:
+    return sorted(paths, key=lambda path: path.stat().st_mtime, reverse=True)
+
+
+def first_line(path: Path) -> Any:
+    with path.open(errors="replace") as file:
+        return parsed(file.readline())
