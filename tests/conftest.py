@@ -15,6 +15,10 @@ KEPT = re.compile(
 )
 
 
+def pytest_addoption(parser):
+    parser.addoption("--soak", type=int, default=6, help="how many random moments to kill the runner at")
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """A private HOME and a clean environment, for every test."""

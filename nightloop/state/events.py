@@ -3,10 +3,11 @@
 import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from nightloop.state.journal import Record
 from nightloop.state.project import Project
 from nightloop.state.stored import VERSION
 
@@ -29,6 +30,16 @@ class Events:
     def show(self, name: str, **fields: Any) -> None:
         """For subscribers only: never stored."""
         self._publish(self._event(name, fields))
+
+    @contextmanager
+    def stage(self, name: str, record: Record | None = None) -> Iterator[Event]:
+        """Times a stage. What the caller puts in the dict goes into the closing event."""
+        labels, result, started = record.labels if record else {}, Event(), time.monotonic()
+        self.emit("stage_start", **labels, stage=name)
+        try:
+            yield result
+        finally:
+            self.emit("stage_end", **labels, stage=name, seconds=round(time.monotonic() - started, 3), **result)
 
     def _event(self, name: str, fields: Event) -> Event:
         now = datetime.fromtimestamp(time.time(), UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

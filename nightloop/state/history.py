@@ -13,7 +13,7 @@ from nightloop.state.project import Project
 class History:
     title: str = ""
     text: str = ""  # of the task that the plan was made for
-    loop: int = 0  # the last attempt that is counted in here
+    key: str = ""  # of the last attempt that is counted in here
     attempts: int = 0
     tokens: int = 0
     since: str = ""
@@ -28,8 +28,8 @@ class History:
     commit: str = ""  # once landed
     verify: list[str] = field(default_factory=list)  # as landed, for later changes to answer to
 
-    def saw(self, outcome: str) -> bool:
-        return any(finding["outcome"] == outcome for finding in self.findings)
+    def saw(self, outcome: str, stage: str) -> bool:
+        return any((finding["outcome"], finding["stage"]) == (outcome, stage) for finding in self.findings)
 
 
 def load(project: Project, task_id: str) -> History:

@@ -24,13 +24,13 @@ class Ending:
     fail_count: int = 0
 
 
-@dataclass
+@dataclass(eq=False)
 class Record:
     loop: int  # counts the project's attempts
     key: str  # names this attempt in its commit
     task: Task  # as it was claimed
     number: int  # counts the task's attempts
-    owner: str  # "run", or another way of driving an attempt
+    owner: str  # "run", "claim" (visible mode) or "experiment"
     branch: str
     base: str = ""
     since: str = ""  # the base of the task's first attempt: it answers to the tasks that landed after that
@@ -41,6 +41,7 @@ class Record:
     passed_before: list[str] | None = None  # the verify commands that passed without the change
     tests_before: dict[str, int] = field(default_factory=dict)
     snapshot: str = ""  # the change so far, as a commit on `base`
+    last_words: str = ""  # the implementer's, for the user: no critic sees them
     message: str = ""
     flags: list[str] = field(default_factory=list)
     size: dict[str, int] = field(default_factory=dict)
@@ -50,6 +51,10 @@ class Record:
     held: str = ""  # why a commit that passed everything is not delivered yet
     ending: Ending | None = None
     extra: dict[str, Any] = field(default_factory=dict)  # the owner's own
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        return {"loop": self.loop, "task_id": self.task.id}
 
 
 @dataclass

@@ -37,6 +37,7 @@ class Project:
         self.events_file = self.state / "events.jsonl"
         self.journal_file = self.state / "current_transaction.json"
         self.progress_file = self.state / "progress.txt"
+        self.window_file = self.state / "progress_window.md"
         self._threads = threading.RLock()
         self._locked = False
         self._backlog: Backlog | None = None

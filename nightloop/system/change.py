@@ -20,6 +20,7 @@ class Entry:
     status: str  # A, M, D, R or T
     mode: str
     patch: str
+    target: str = ""  # of a symlink
 
     @cached_property
     def added(self) -> list[str]:
@@ -74,7 +75,8 @@ def between(repo: Repo, old: str, new: str, ignored: Sequence[str] = ()) -> Chan
         path = next(fields) if status[0] == "R" else old_path
         if "\nBinary files " in text and status != "D" and _is_text(repo, blob):
             text = repo.bare("--literal-pathspecs", "diff-tree", "-p", "--text", old, new, "--", path) + "\n"
-        entries.append(Entry(in_project(repo, path), in_project(repo, old_path), status[0], mode, text))
+        target = repo.bare("cat-file", "blob", blob) if mode == SYMLINK else ""
+        entries.append(Entry(in_project(repo, path), in_project(repo, old_path), status[0], mode, text, target))
     return Change(tuple(entries), tuple(in_project(repo, path) for path in ignored))
 
 

@@ -3,9 +3,10 @@
 import json
 import os
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
-from support import NIGHTLOOP, nightloop
+from support import NIGHTLOOP, nightloop, wait_for
 
 PASS = """echo '{"verdict": "PASS", "reason": "fine"}'"""
 DEFAULTS = {
@@ -19,6 +20,17 @@ DEFAULTS = {
 def verdict(name, reason="because", **more):
     """A critic's script."""
     return f"cat <<'END'\n{json.dumps({'verdict': name, 'reason': reason, **more})}\nEND"
+
+
+def on_attempt(*scripts):
+    """The first script on the first attempt, and so on. The last one repeats."""
+    cases = "".join(f"{number})\n{script}\n;;\n" for number, script in enumerate(scripts[:-1], 1))
+    return f"case $LOOP_ATTEMPT in\n{cases}*)\n{scripts[-1]}\n;;\nesac"
+
+
+def gate(name):
+    """A script that says it has got here, then waits for `Project.open(name)`."""
+    return f'touch "$SCRATCH/at-{name}"; until [ -e "$SCRATCH/open-{name}" ]; do sleep 0.02; done'
 
 
 def task(id, *, title=None, files=None, verify=None, depends="none", mark=" "):
@@ -83,6 +95,20 @@ class Project:
         self.git("add", "--", *files)
         self.git("commit", "-qm", message, "--", *files)
 
+    def make_mess(self):
+        """Gives the user one of each kind of unsaved work."""
+        self.commit({"staged.txt": "old\n", "edited.txt": "old\n", ".gitignore": "*.log\n"})
+        self.write({"edited.txt": "stashed\n"})
+        self.git("stash", "-q")
+        self.write({"staged.txt": "staged\n"})
+        self.git("add", "staged.txt")
+        self.write({"staged.txt": "and more\n", "edited.txt": "edited\n", "new.txt": "new\n", "my.log": "ignored\n"})
+        return self.mess()
+
+    def mess(self):
+        files = [self.read(name) for name in ("staged.txt", "edited.txt", "new.txt", "my.log")]
+        return files, self.git("diff", "--cached"), self.git("stash", "list", "--format=%H")
+
     def git(self, *arguments):
         result = subprocess.run(["git", *arguments], cwd=self.root, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
@@ -107,6 +133,28 @@ class Project:
                 start_new_session=True,
             )
 
+    @contextmanager
+    def meanwhile(self, *arguments, i=1, code=0, then=DEFAULTS["implementer"], **env):
+        """Runs, and holds the implementer back while the body does what a user might."""
+        self.agent(implementer=f"{gate('meanwhile')}; {then}")
+        child = self.start("run", "-i", i, *arguments, **env)
+        try:
+            self.reach("meanwhile")
+            yield child
+        finally:
+            self.open("meanwhile")
+        self.finish(child, code)
+
+    def reach(self, name):
+        wait_for((self.scratch / f"at-{name}").exists)
+
+    def open(self, name):
+        (self.scratch / f"open-{name}").touch()
+
+    def finish(self, child, code=0):
+        assert child.wait(120) == code, (self.scratch / "output").read_text()
+        child.stdin.close()
+
     def landed(self, branch="HEAD"):
         """The ids of the tasks on the branch, oldest first."""
         return self.git("log", "--reverse", "--format=%(trailers:key=Loop-Task,valueonly)", branch).split()
@@ -115,7 +163,7 @@ class Project:
         return {task["id"]: task for task in json.loads(self.cli("status", "--json").stdout)["tasks"]}
 
     def events(self, name=""):
-        lines = (self.state / "events.jsonl").read_text().splitlines()
+        lines = [line for line in (self.state / "events.jsonl").read_text().splitlines() if line.endswith("}")]
         return [event for event in map(json.loads, lines) if event["event"].startswith(name)]
 
     def outcomes(self, task_id="1"):

@@ -1,0 +1,71 @@
+import math
+import re
+import time
+from datetime import datetime, timedelta
+
+import click
+
+from nightloop.cli.options import on_terminal, with_project
+from nightloop.state.project import Project
+from nightloop.state.settings import CLIS
+
+
+def _deadline(_context: click.Context, _option: click.Parameter, text: str | None) -> float:
+    if text is None:
+        return math.inf
+    if match := re.fullmatch(r"\+?(\d+)([smh])", text):
+        return time.time() + int(match[1]) * {"s": 1, "m": 60, "h": 3600}[match[2]]
+    now = datetime.now()
+    for form in ("%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p"):
+        try:
+            moment = datetime.combine(now, datetime.strptime(text.replace(" ", ""), form).time())
+        except ValueError:
+            continue
+        return (moment if moment > now else moment + timedelta(days=1)).timestamp()
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except ValueError:
+        raise click.BadParameter("give a time such as 07:00, 7am, 2030-01-31T07:00 or 8h.") from None
+
+
+def _skips(_context: click.Context, _option: click.Parameter, text: str) -> set[str]:
+    names = set(text.replace(",", " ").split())
+    if not names <= {"plan", "review"}:
+        raise click.BadParameter("only plan and review can be skipped. Gates and verify always run.")
+    return names
+
+
+@click.command()
+@click.option("-i", "--iterations", type=click.IntRange(0), help="New attempts to start in this run.")
+@click.option("-j", "--jobs", type=click.IntRange(1), help="Tasks in flight. Default: 4.")
+@click.option("--cli", type=click.Choice(CLIS), help="The agent CLI.")
+@click.option("--fallback", type=click.Choice(CLIS), help="Go on with this CLI during a usage limit.")
+@click.option("--wait/--no-wait", default=None, help="Sleep through a usage limit, or exit 2.")
+@click.option("--until", metavar="TIME", callback=_deadline, help="Stop by then: 07:00, 7am or 8h.")
+@click.option("--skip", metavar="plan,review", default="", callback=_skips, help="Leave out those model stages.")
+@click.option("--allow-red", is_flag=True, help="Start although the project check fails.")
+@with_project
+def main(
+    project: Project, iterations: int | None, until: float, skip: set[str], allow_red: bool, **flags: object
+) -> int:
+    """Work through the backlog. Each task is planned, made, checked and reviewed, then committed or rolled back.
+
+    Exits 0 when done or out of attempts, 1 when it needs you, and 2 at a usage limit.
+    """
+    from nightloop.run import session
+    from nightloop.run.night import Night
+    from nightloop.views import watching
+
+    if iterations is None and until == math.inf and not on_terminal():
+        raise click.UsageError("Say how many attempts to start, as in `-i 30`, or when to stop, as in `--until 07:00`.")
+    project.backlog()
+    if iterations is None and until == math.inf:
+        iterations = click.prompt("How many attempts may this run start?", default=30, type=click.IntRange(1))
+    if "LOOP_WAIT" not in project.settings(**flags).sources and on_terminal():
+        wait = click.confirm("At a usage limit, wait for the reset and go on?", default=True)
+        project.configure({"LOOP_WAIT": str(int(wait))})
+    night = Night(project, project.settings(**flags), skip=skip)
+    with watching.watch(project, night.settings, night.events):
+        return session.run(
+            night, iterations=math.inf if iterations is None else iterations, deadline=until, allow_red=allow_red
+        )

@@ -1,0 +1,25 @@
+"""A link must point at the project's own files."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from nightloop.backlog.task import Task
+from nightloop.gates.finding import Finding
+from nightloop.state.project import FOLDER
+from nightloop.system.change import SYMLINK, Change
+
+
+def check(task: Task, change: Change) -> Iterator[Finding]:
+    for entry in change.entries:
+        if entry.mode == SYMLINK and _leaves(entry.path, PurePosixPath(entry.target)):
+            yield Finding("discard", f"{entry.path} is a symlink that leaves the project. Link to a file inside it.")
+
+
+def _leaves(link: str, target: PurePosixPath) -> bool:
+    climbs = target.parts.count("..")
+    return (
+        target.is_absolute()
+        or climbs > link.count("/")
+        or ".." in target.parts[climbs:]  # after another link, ".." could lead anywhere
+        or any(part.lower() in (".git", FOLDER) for part in target.parts)
+    )

@@ -1,0 +1,21 @@
+"""Tells the critic of what its diff cannot show."""
+
+import posixpath
+from collections.abc import Iterator
+from fnmatch import fnmatch
+
+from nightloop.backlog.task import Task
+from nightloop.gates.finding import Finding
+from nightloop.system.change import Change
+from nightloop.system.text import some
+from nightloop.system.workspace.tree import GENERATED
+
+
+def check(task: Task, change: Change) -> Iterator[Finding]:
+    if binary := [entry.path for entry in change.entries if entry.binary and entry.status != "D"]:
+        yield Finding("flag", f"Binary or very large, so not shown: {some(binary)}")
+    written = [path for path in change.ignored if not any(fnmatch(posixpath.basename(path), it) for it in GENERATED)]
+    if written:
+        yield Finding("flag", f"Ignored by git, so removed before verify and not committed: {some(written)}")
+    if rules := [entry.path for entry in change.entries if posixpath.basename(entry.path) == ".gitattributes"]:
+        yield Finding("flag", f"Changes how git treats files: {some(rules)}")

@@ -1,0 +1,80 @@
+"""The steps in which agents make a change."""
+
+import re
+
+from nightloop.providers import Outcome
+from nightloop.run import held
+from nightloop.run.work import Work
+from nightloop.state import progress
+from nightloop.state.evidence import PLAN
+from nightloop.system.text import excerpt, one_line, some
+from nightloop.system.workspace.tree import TooLarge
+
+_BLOCKED = re.compile(r"^[*_#> ]{0,6}BLOCKED[*_]{0,2}:[*_]{0,2}\s*(.+)", re.MULTILINE | re.DOTALL)
+_FINDINGS_SHOWN = 3
+
+
+def begin(work: Work) -> None:
+    """Starts at the tip, with the change that the last attempt left to repair."""
+    repo, record = work.night.repo, work.record
+    record.base = held.tip(work.night)
+    record.since = record.since or record.base
+    if work.past.repair and repo.resolve(f"{work.past.repair}^"):
+        tree, conflicts = repo.replay(work.past.repair, record.base)
+        if conflicts:
+            work.night.notice(f"Task {record.task.id} starts clean: its earlier change conflicts in {some(conflicts)}.")
+        else:
+            work.keep(tree)
+
+
+def plan(work: Work) -> None:
+    if "plan" in work.night.skip:
+        return
+    work.workspace.prepare(work.record.base)
+    recent = progress.read(work.night.project.window_file)
+    answer = work.ask("planner", progress=recent, findings=work.past.findings[-_FINDINGS_SHOWN:])
+    work.record.plan = excerpt(said(work, "planner", answer), 40_000)
+    work.evidence.write(PLAN, work.record.plan)
+
+
+def review_plan(work: Work) -> None:
+    if work.record.plan:
+        heed(work, "plan_critic", work.ask("plan_critic", plan=work.record.plan))
+
+
+def implement(work: Work) -> None:
+    record = work.record
+    work.hand_over()
+    findings = work.past.findings[-_FINDINGS_SHOWN:]
+    answer = work.ask("implementer", plan=record.plan, findings=findings, started=bool(record.snapshot))
+    if answer.kind != "answer" or _BLOCKED.search(answer.text):
+        snapshot(work)  # the next attempt goes on from these edits
+    record.last_words = one_line(said(work, "implementer", answer)[-300:])
+
+
+def snapshot(work: Work) -> None:
+    try:
+        if work.holds_edits():
+            work.save_edits()
+    except TooLarge as error:
+        raise work.end("FAIL", f"{error} Leave generated files out, or have git ignore them.", "gates") from error
+
+
+def said(work: Work, stage: str, outcome: Outcome) -> str:
+    """The agent's answer, unless it gave none or gave up."""
+    if outcome.kind == "timeout":
+        raise work.end("FAIL", f"The {stage} timed out.", stage, output=outcome.text)
+    if outcome.kind == "too_large":
+        raise work.end("BLOCKED", f"It is too large for the {stage}, so split it: {outcome.text}", stage)
+    if outcome.data is None and (match := _BLOCKED.search(outcome.text)):
+        raise work.end("BLOCKED", excerpt(match[1].strip(), 2000), stage)
+    return outcome.text
+
+
+def heed(work: Work, stage: str, outcome: Outcome) -> None:
+    """Goes on only after a critic's PASS."""
+    said(work, stage, outcome)
+    verdict = outcome.data
+    if verdict["verdict"] != "PASS":
+        proposal = {key: verdict[key] for key in ("files", "tasks") if verdict.get(key)}
+        raise work.end(verdict["verdict"], verdict["reason"] or "The critic gave no reason.", stage, proposal=proposal)

@@ -1,0 +1,56 @@
+"""What the attempts of one run share."""
+
+import os
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+from nightloop import providers
+from nightloop.errors import UserError, command
+from nightloop.run.agents import Agents
+from nightloop.run.common_cause import CommonCause
+from nightloop.run.destination import Branch, WorkingTree
+from nightloop.run.verifier import Verifier
+from nightloop.state.events import Events
+from nightloop.state.journal import Journal
+from nightloop.state.project import Project, user_folder
+from nightloop.state.settings import Settings
+from nightloop.system.git import Repo
+from nightloop.system.sandbox import Sandbox
+from nightloop.system.workspace.pool import Pool
+from nightloop.system.workspace.site import Site
+
+
+def make_sandbox(project: Project, settings: Settings) -> Sandbox:
+    user_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    return Sandbox(
+        confined=settings.risk_mode == "safe",
+        writable=[project.root / Path(path).expanduser() for path in settings.sandbox_paths.split(":") if path],
+        hidden=[project.state, user_folder(), *providers.private_paths()],
+    )
+
+
+class Night:
+    def __init__(self, project: Project, settings: Settings, *, skip: Collection[str] = (), branch: str = "") -> None:
+        self.project = project
+        self.settings = settings
+        self.skip = skip  # "plan", "review"
+        self.repo = Repo(project.root)
+        self.branch = branch or self.repo.branch()
+        if not self.branch:
+            raise UserError("No branch is checked out. Finish any rebase, or `git switch -c NAME`, and try again.")
+        if not self.repo.resolve(f"refs/heads/{self.branch}"):
+            raise UserError(f"The branch {self.branch} has no commit yet. `{command('init')}` makes the first one.")
+        self.journal = Journal(project)
+        self.events = Events(project, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
+        self.sandbox = make_sandbox(project, settings)
+        site = Site(self.repo, self.sandbox, providers.without_keys(os.environ), settings.setup, settings.stage_timeout)
+        self.pool = Pool(site, project.private)
+        self.agents = Agents(project, settings, self.sandbox, self.events)
+        self.verifier = Verifier(project, settings)
+        self.destination = (Branch if settings.commit_on_pass else WorkingTree)(self.repo, self.branch)
+        self.common_cause = CommonCause(project, self.events)
+        self.check_timeout = 0.0
+
+    def notice(self, text: str) -> None:
+        self.events.emit("notice", text=text)

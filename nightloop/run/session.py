@@ -1,0 +1,145 @@
+"""A run from start to end: the lock, the checks that come before any spending, and the exit code."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from nightloop.backlog import lint
+from nightloop.backlog.scope import overlap
+from nightloop.errors import EXIT_INTERRUPTED, EXIT_NEEDS_USER, Interrupted, UserError, command
+from nightloop.run import check, held, order, pruning, recovery
+from nightloop.run.night import Night
+from nightloop.run.scheduler import Scheduler
+from nightloop.run.stops import Halt
+from nightloop.state import control, runlock
+from nightloop.system import awake, process, reaper
+from nightloop.system.text import excerpt, some
+from nightloop.system.workspace.dependencies import SetupFailed
+
+
+def run(night: Night, *, iterations: float, deadline: float, allow_red: bool) -> int:
+    """Works through the backlog, and returns the exit code."""
+    require_sound_backlog(night)
+    with session(night, deadline=deadline) as end:
+        if night.journal.records() or night.project.backlog().runnable():
+            skipped = {"plan": ("planner", "plan_critic"), "review": ("impl_critic",)}
+            stages = ["implementer", *(stage for name in skipped if name not in night.skip for stage in skipped[name])]
+            rehearse(night, stages, allow_red=allow_red)
+            Scheduler(night, iterations).run()
+        raise _what_is_left(night)
+    return end[0].code
+
+
+@contextmanager
+def session(night: Night, *, deadline: float = float("inf"), kind: str = "tasks") -> Iterator[list[Halt]]:
+    """Holds the project for one run, and records how it ended: by the Halt that the list holds afterwards."""
+    project, end = night.project, [Halt("The run is over.", 0, "done")]
+    project.create()
+    process.cancel_on_signals()
+    with runlock.hold(project.state, reaper.TOKEN) as dead_token, awake.keep():
+        project.guard.reset()
+        with control.edit(project) as wishes:
+            night.agents.limits.was_hit = bool(wishes.limits)
+            wishes.stop, wishes.limits = False, {}
+        settings = night.settings
+        night.events.emit(
+            "run_start", kind=kind, pid=os.getpid(), branch=night.branch, cli=settings.cli, jobs=settings.jobs
+        )
+        try:
+            night.agents.limits.deadline = deadline
+            threading.Thread(target=_cancel_at, args=[deadline], daemon=True).start()
+            recovery.recover(night, dead_token)
+            if not night.sandbox.confined:
+                night.sandbox.around = project.guard.watch
+            yield end
+        except Halt as halt:
+            end[0] = halt
+        except Interrupted:
+            end[0] = Halt("Interrupted. Run the same command to go on.", EXIT_INTERRUPTED, "interrupted")
+            if time.time() >= deadline:
+                end[0] = Halt("The time is up. The next run goes on from here.", 0, "time")
+        except SetupFailed as error:
+            end[0] = Halt(f"{error}\n{excerpt(error.output, 2000).rstrip()}\nFix that or LOOP_SETUP, and run again.")
+        except UserError as error:
+            end[0] = Halt(str(error))
+        except OSError as error:
+            end[0] = Halt(f"{error}. Fix that and run the same command again.")
+        night.events.emit("run_complete", exit_code=end[0].code, status=end[0].status, reason=str(end[0]))
+        project.guard.reset()
+        pruning.prune(night)
+
+
+def require_sound_backlog(night: Night) -> None:
+    if problems := lint(night.project.backlog()):
+        lines = "".join(f"\n  {problem}" for problem in problems[:20])
+        raise UserError(f"Fix .loop-agent/backlog.md, then run again:{lines}")
+
+
+def require_fit_repository(night: Night) -> None:
+    repo, prefix = night.repo, night.settings.branch_prefix
+    repo.require_version()
+    if not night.branch.startswith(prefix):
+        raise UserError(
+            f"The branch {night.branch} does not start with {prefix} (LOOP_REQUIRE_BRANCH_PREFIX). "
+            f"Make one that does: git switch -c {prefix}work"
+        )
+    if unfinished := repo.unfinished():
+        raise UserError(f"A {unfinished} is half done here. Finish it, or `git {unfinished} --abort`, and run again.")
+    try:
+        repo.commit(repo.tree(night.destination.tip()), night.destination.tip(), "Rehearsal", sign=True)
+    except UserError as error:
+        raise UserError(f"{error} Set git's user.name and user.email, or unlock your signing key.") from error
+
+
+def rehearse(night: Night, stages: Sequence[str], *, allow_red: bool) -> None:
+    """Everything that could stop the night for want of the user, before anything is spent."""
+    require_fit_repository(night)
+    for warning in night.settings.warnings:
+        night.notice(warning)
+    night.sandbox.probe()
+    night.agents.preflight(stages)
+    for cli in night.agents.clis(stages):
+        provider = night.agents.provider(cli)
+        night.notice(provider.billing())
+        if quota := provider.quota():
+            night.agents.limits.quota_used[cli] = quota.used
+    _mention_dirty_files(night)
+    check.at_start(night, allow_red=allow_red)
+    paused = (
+        f" The project is paused: `{command('resume')}` sets it going." if control.read(night.project).paused else ""
+    )
+    night.notice(f"Ready on branch {night.branch}. There will be no more questions: it is safe to walk away.{paused}")
+
+
+def _mention_dirty_files(night: Night) -> None:
+    dirty = [path.removeprefix(night.repo.prefix) for path in night.repo.dirty() if path.startswith(night.repo.prefix)]
+    if dirty and night.project.backlog_file.exists():
+        tasks = (task for task in night.project.backlog().tasks.values() if task.state == "pending")
+        touched = [task.id for task in tasks if overlap(task.files, dirty[:200])]
+        overlaps = f" They overlap task {some(touched)}, whose work may have to wait for you." if touched else ""
+        night.notice(f"Agents will not see your uncommitted changes to {some(dirty)}.{overlaps}")
+
+
+def _what_is_left(night: Night) -> Halt:
+    backlog = night.project.backlog()
+    _, waiting, _ = held.split(night)
+    ready = order.ready(backlog, [record.task.id for record in waiting], longest_first=False)
+    left = [task for task in backlog.tasks.values() if task.state != "done" and not task.skipped]
+    if not left:
+        return Halt("All tasks are done.", 0, "done")
+    if control.read(night.project).stop:
+        return Halt("Stopped, as you asked.", 0, "stopped")
+    if ready:
+        return Halt(f"This run is over, with {len(left)} of the tasks left. Run again to go on.", 0, "iterations")
+    why = waiting[-1].held if waiting else "They are blocked, or wait on one that is."
+    ids = some([task.id for task in left])
+    return Halt(f"Tasks that need you: {ids}. {why} See `{command('status')}`.", EXIT_NEEDS_USER)
+
+
+def _cancel_at(deadline: float) -> None:
+    with suppress(Interrupted):
+        while time.time() < deadline:
+            process.sleep(min(deadline - time.time(), 5))  # naps, so that a suspend counts
+        process.cancel()

@@ -1,0 +1,92 @@
+"""One attempt in its workspace: claiming it, and keeping its edits."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from nightloop.backlog.task import Task
+from nightloop.providers import Outcome
+from nightloop.run.night import Night
+from nightloop.run.stops import Ended
+from nightloop.state import evidence, history
+from nightloop.state.evidence import Evidence
+from nightloop.state.journal import Record
+from nightloop.system import change
+from nightloop.system.workspace import Workspace
+from nightloop.system.workspace.pool import unsaved
+
+
+def claim(night: Night, task: Task, owner: str = "run", *, listed: bool = True, **extra: Any) -> Record | None:
+    """Opens an attempt at `task`, unless someone else has one open."""
+    with night.journal.edit() as pages:
+        if any(record.task.id == task.id for record in pages.records.values()):
+            return None
+        if Evidence(night.project, pages.next_loop).folder.exists():  # LoopDex's, or the journal was lost
+            pages.next_loop = max(evidence.folders(night.project)) + 1
+        loop = pages.next_loop
+        pages.next_loop += 1
+        past = history.of(night.project, task)
+        number = max(past.attempts, task.fail_count) + 1
+        record = Record(loop, f"{loop}-{os.urandom(4).hex()}", task, number, owner, night.branch, listed=listed)
+        record.since, record.passed_before, record.tests_before = past.since, past.passed_before, past.tests_before
+        record.extra = extra
+        if past.plan:
+            record.plan, record.finished = past.plan, ["plan", "review_plan"]
+        pages.records[loop] = record
+    night.events.emit("task_selected", **record.labels, task_name=task.title, attempt=number, owner=owner)
+    return record
+
+
+@dataclass
+class Work:
+    night: Night
+    record: Record
+    workspace: Workspace
+
+    @cached_property
+    def past(self) -> history.History:
+        return history.of(self.night.project, self.record.task)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.night.project, self.record.loop)
+
+    def change(self, ignored: list[str] | None = None) -> change.Change:
+        return change.between(self.night.repo, self.record.base, self.record.snapshot, ignored or ())
+
+    def ask(self, stage: str, *, prompt: str = "", **values: object) -> Outcome:
+        budget = self.night.settings.task_tokens
+        if 0 < budget <= self.past.tokens + self.record.tokens:
+            raise self.end("BUDGET", f"It has spent its budget of {budget:,} tokens (LOOP_TASK_TOKENS).", stage)
+        values = {"task": self.record.task.text, "notes": self.past.notes, **values}
+        return self.night.agents.ask(stage, values, workspace=self.workspace, record=self.record, prompt=prompt)
+
+    def end(self, outcome: str, reason: str, stage: str, **more: Any) -> Ended:
+        """To raise. Unless `repair` says otherwise, the next attempt goes on from this one's change."""
+        return Ended(outcome, reason, stage, **{"repair": self.record.snapshot, **more})
+
+    def hand_over(self) -> None:
+        """Readies the workspace for an implementer, and marks it so that nothing resets it before `save_edits`."""
+        self.workspace.prepare(self.record.snapshot or self.record.base, head=self.record.base)
+        self.record.workspace = str(self.workspace.folder)
+        self.night.journal.save(self.record)
+        unsaved(self.workspace.folder).write_text(self.record.key)
+
+    def holds_edits(self) -> bool:
+        mark = unsaved(self.workspace.folder)
+        return mark.exists() and mark.read_text() == self.record.key
+
+    def save_edits(self) -> None:
+        self.keep(self.workspace.snapshot(self.record.task.files))
+        self.night.journal.save(self.record)
+        unsaved(self.workspace.folder).unlink(missing_ok=True)
+
+    def keep(self, tree: str) -> None:
+        """Makes `tree` the attempt's snapshot."""
+        repo, record = self.night.repo, self.record
+        if tree == repo.tree(record.base):
+            record.snapshot = ""
+        elif not record.snapshot or tree != repo.tree(record.snapshot):
+            record.snapshot = repo.commit(tree, record.base, f"Attempt {record.number} at task {record.task.id}")
+            repo.pin(f"attempts/{record.loop}", record.snapshot)

@@ -1,0 +1,154 @@
+"""The branch moves only to a checked tree, and never over anything of the user's."""
+
+import pytest
+
+from support.project import DEFAULTS, PASS, gate, task
+
+WRITE = DEFAULTS["implementer"]
+
+
+def test_the_users_work_survives_a_rollback_and_a_landing(project):
+    project.backlog(task("1", verify="false"), task("2"))
+    before = project.make_mess()
+    result = project.run(code=1, LOOP_MAX_ATTEMPTS=1)
+    assert project.landed() == ["2"]
+    assert project.mess() == before
+    assert "Agents will not see your uncommitted changes" in result.stdout
+
+
+@pytest.mark.parametrize("kind", ["edited", "untracked", "ignored", "deleted"])
+def test_work_is_held_while_the_users_file_is_in_the_way(project, kind):
+    project.git("config", "merge.autoStash", "true")
+    if kind in ("edited", "deleted"):
+        project.commit({"t1.txt": "old\n"})
+    project.backlog(task("1", verify="grep 1 t1.txt"), task("2", depends="Task 1", verify="grep 1 t1.txt t2.txt"))
+    mine = project.root / "t1.txt"
+    if kind == "ignored":  # the user ignores it only after the agent's work is taken
+        project.agent(impl_critic=f"{gate('review')}; {PASS}")
+        child = project.start("run", "-i", 5)
+        project.reach("review")
+        project.write({".git/info/exclude": "t1.txt\n", "t1.txt": "mine\n"})
+        project.open("review")
+        project.finish(child, code=1)
+    else:
+        mine.unlink() if kind == "deleted" else mine.write_text("mine\n")
+        assert "refs/nightloop/held" in project.run(code=1).stdout
+    assert not mine.exists() if kind == "deleted" else mine.read_text() == "mine\n"
+    assert project.landed() == [] and project.landed("refs/nightloop/held") == ["1", "2"]
+    assert "[ ] Task 1" in project.read(".loop-agent/backlog.md")
+    project.git("checkout", "t1.txt") if kind in ("edited", "deleted") else mine.unlink()
+    if kind != "untracked":
+        project.commit({"other.txt": "meanwhile\n"})
+    project.run()
+    assert project.landed() == ["1", "2"] and len(project.calls()) == 8
+    assert project.git("for-each-ref", "refs/nightloop/held") == ""
+
+
+def test_a_commit_and_a_switch_mid_run_are_kept_and_the_work_goes_to_the_first_branch(project):
+    project.backlog(task("1"))
+    with project.meanwhile():
+        project.commit({"mine.txt": "mine\n"}, "Mine")
+        project.git("switch", "-qc", "other")
+    assert project.git("log", "--format=%s", "main").splitlines()[:2] == ["Task 1: Write t1", "Mine"]
+    assert project.landed("other") == [] and not (project.root / "t1.txt").exists()
+
+
+def test_a_commit_that_the_user_dropped_mid_run_stays_dropped(project):
+    project.commit({"oops.txt": "oops\n"})
+    project.backlog(task("1"))
+    with project.meanwhile():
+        project.git("reset", "-q", "--hard", "HEAD~")
+    assert project.git("ls-files").split() == ["README.md", "app.py", "t1.txt"]
+
+
+def test_backlog_edits_mid_run_are_kept_and_heeded(project):
+    project.backlog(task("1"), task("2"))
+    with project.meanwhile("-j1", i=9):
+        project.backlog("My note.\n\n", task("1", title="Write it better"), task("3"))
+    assert project.landed() == ["1", "3"] and project.outcomes() == ["VOID", "PASS"]
+    assert "My note." in project.read(".loop-agent/backlog.md")
+
+
+def test_a_red_check_stops_the_run_before_any_model_call(project):
+    project.backlog(task("1"))
+    assert "--allow-red" in project.run(code=1, LOOP_CHECK="echo RED; false").stdout
+    assert project.calls() == []
+
+
+@pytest.mark.parametrize("start", ["allow-red", "no code"])
+def test_a_red_check_gates_from_its_first_green(project, start):
+    if start == "no code":
+        project.git("rm", "-q", "app.py")
+        project.git("commit", "-qm", "Docs only")
+    project.backlog(task("1"), task("2"), task("3"))
+    flags = ["--allow-red"] * (start == "allow-red")
+    project.run("-j1", *flags, code=1, LOOP_CHECK="test -f t2.txt && ! test -f t3.txt", LOOP_MAX_ATTEMPTS=1)
+    assert project.landed() == ["1", "2"] and project.outcomes("3") == ["FAIL"]
+
+
+def test_a_flaky_check_is_reported_and_not_charged(project):
+    project.backlog(task("1"))
+    project.run(LOOP_CHECK='! test -f t1.txt || ! mkdir "$SCRATCH/once"')
+    assert project.outcomes() == ["PASS"] and "flaky" in project.events("decision")[0]["flags"][0]
+
+
+@pytest.mark.parametrize("breakage", ["commit", "service"])
+def test_a_check_that_breaks_on_the_bare_tip_is_not_charged(project, breakage):
+    project.backlog(task("1"))
+    with project.meanwhile(i=5, code=1, LOOP_CHECK='! test -e broken -o -e "$SCRATCH/down"'):
+        project.commit({"broken": ""}) if breakage == "commit" else (project.scratch / "down").touch()
+    assert project.outcomes() == []
+    project.run()
+    assert project.landed() == ["1"] and len(project.calls()) == 4
+
+
+def test_without_commits_work_collects_in_the_working_tree(project):
+    project.backlog(task("1"), task("2", depends="Task 1", verify="cat t1.txt t2.txt"), task("3", depends="Task 2"))
+    before, head = project.make_mess(), project.git("rev-parse", "HEAD")
+    project.run(i=1, COMMIT_ON_PASS=0)
+    project.run(i=1, COMMIT_ON_PASS=0)
+    assert (project.read("t1.txt"), project.read("t2.txt")) == ("1\n", "2\n")
+    assert project.git("rev-parse", "HEAD") == head and project.mess() == before
+    project.commit({"t1.txt": "reviewed\n"})
+    (project.root / "t2.txt").unlink()
+    project.agent(implementer="cat t?.txt > seen; mv seen t3.txt; echo done")
+    project.run(COMMIT_ON_PASS=0)
+    assert project.read("t3.txt") == "reviewed\n" and not (project.root / "t2.txt").exists()
+
+
+def test_without_commits_the_users_file_is_not_overwritten(project):
+    project.backlog(task("1"))
+    project.write({"t1.txt": "mine\n"})
+    project.run(code=1, COMMIT_ON_PASS=0)
+    assert project.read("t1.txt") == "mine\n" and project.outcomes() == []
+
+
+@pytest.mark.parametrize("commit", [1, 0])
+def test_a_file_can_become_a_folder_and_a_link(project, commit):
+    project.commit({"a": "file\n", "b/c": "in a folder\n"})
+    project.backlog(task("1", files="**", verify="test -f a/x -a -f b -a -L app.py"))
+    project.agent(implementer="rm -r a b app.py; mkdir a; echo x | tee a/x b; ln -s b app.py")
+    project.run(COMMIT_ON_PASS=commit)
+    assert [project.read(name) for name in ("a/x", "b", "app.py")] == ["x\n"] * 3
+
+
+def test_a_run_refuses_to_start_where_it_should_not(project):
+    assert "init" in project.run(code=1).stderr
+    project.backlog(task("1", depends="Task 9"))
+    assert "line" in project.run(code=1).stderr
+    project.backlog(task("1"))
+    assert "-i 30" in project.cli("run", code=64).stderr
+    assert "git switch -c night/" in project.run(code=1, LOOP_REQUIRE_BRANCH_PREFIX="night/").stdout
+    assert "`false` failed" in project.run(code=1, LOOP_SETUP="false").stdout
+    project.write({".git/MERGE_HEAD": project.git("rev-parse", "HEAD")})
+    assert "git merge --abort" in project.run(code=1).stdout
+    project.git("merge", "--abort")
+    project.git("switch", "-q", "--detach")
+    assert "No branch" in project.run(code=1).stderr
+    assert project.calls() == []
+
+
+def test_a_second_run_is_refused_and_told_who_holds_the_lock(project):
+    project.backlog(task("1"))
+    with project.meanwhile() as child:
+        assert f"process {child.pid}" in project.run(code=1).stderr

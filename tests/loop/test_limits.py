@@ -1,0 +1,133 @@
+"""Limits, outages and budgets cost a task nothing."""
+
+import time
+
+import pytest
+
+from nightloop.state.events import seconds
+from support import wait_for
+from support.project import DEFAULTS, gate, task
+
+WRITE = DEFAULTS["implementer"]
+
+
+def once(script, then):
+    return f'if mkdir "$SCRATCH/once" 2>/dev/null; then {script}; else {then}; fi'
+
+
+def limit(delay):
+    return f"""echo "{{\\"resets_at\\": $(($(date +%s) + {delay}))}}"; exit 75"""
+
+
+@pytest.mark.parametrize("stage", list(DEFAULTS))
+def test_a_limit_exits_2_and_the_same_command_resumes_at_that_stage(project, stage):
+    project.backlog(task("1"))
+    project.agent(**{stage: once("""echo '{"resets_at": 4102495200}'; exit 75""", DEFAULTS[stage])})
+    assert "01 Jan 14:00" in project.run(i=1, code=2).stdout
+    project.run(i=1)
+    assert project.calls() == [f"{name} 1 1" for name in DEFAULTS for _ in range(1 + (name == stage))]
+    assert project.outcomes() == ["PASS"]
+
+
+@pytest.mark.parametrize("stop", [limit(2), "exit 75"])
+def test_waiting_goes_on_after_the_reset_with_the_edits_kept(project, stop):
+    project.backlog(task("1"))
+    project.agent(implementer=once(f"echo half > t1.txt; {stop}", "echo rest >> t1.txt; echo done"))
+    project.run("--wait", i=1)
+    assert project.read("t1.txt") == "half\nrest\n" and project.outcomes() == ["PASS"]
+    hit, over = project.events("limit")
+    assert seconds(over) >= hit["until"] - 0.001
+
+
+def test_a_limit_pauses_every_task_and_open_ones_finish_first(project):
+    project.backlog(*map(task, "123"))
+    limited = f"{gate('1')}; {once(limit(3600), 'true')}"
+    project.agent(planner=f"case $LOOP_TASK_ID in 1) {limited};; 2) {gate('2')};; esac; echo plan")
+    child = project.start("run", "-i", 9, "-j2", "--no-wait")
+    project.reach("2")
+    project.open("1")
+    wait_for(lambda: project.events("limit"))
+    project.open("2")
+    project.finish(child, code=2)
+    assert sorted(project.calls()) == ["planner 1 1", "planner 2 1"]
+    project.run("-j3")
+    order = [(event["event"], event.get("task_id")) for event in project.events()]
+    assert order.index(("task_selected", "3")) > max(order.index(("decision", name)) for name in "12")
+
+
+def test_until_stops_in_time_and_keeps_the_edits(project):
+    project.backlog(task("1"))
+    project.agent(implementer=once("echo half > t1.txt; sleep 600", "echo rest >> t1.txt; echo done"))
+    assert "time is up" in project.cli("run", "--until", "4s").stdout
+    project.agent(implementer="[ -e t1.txt ] || echo half > t1.txt; echo rest >> t1.txt; echo done")
+    project.run()
+    assert project.read("t1.txt") == "half\nrest\n" and project.outcomes() == ["PASS"]
+    project.cli("run", "--until", "breakfast", code=64)
+
+
+def test_a_reset_after_the_deadline_is_not_waited_for(project):
+    project.backlog(task("1"))
+    project.agent(planner=limit(86400 * 2))
+    project.cli("run", "--wait", "--until", time.strftime("%H:%M", time.gmtime(time.time() + 7200)), code=2)
+
+
+def test_a_crash_is_retried(project):
+    project.backlog(task("1"))
+    project.agent(implementer=once("kill -9 $$", WRITE))
+    project.run()
+    assert project.outcomes() == ["PASS"]
+
+
+@pytest.mark.parametrize("script", ["echo 'connection reset' >&2; exit 1", "true", "no-such-cli"])
+def test_an_outage_stops_the_run_and_charges_nobody(project, script):
+    project.backlog(*map(task, "123456789"))
+    project.agent(planner=script)
+    project.run("-j2", code=1)
+    assert project.events("decision") == [] and len(project.events("task_selected")) <= 4
+
+
+def test_with_wait_an_outage_is_sat_out(project):
+    project.backlog(task("1"))
+    project.agent(planner='[ $(wc -l < "$SCRATCH/calls") -gt 8 ] && echo plan')
+    project.run("--wait", LOOP_RETRY_DELAY=0.001)
+    assert project.outcomes() == ["PASS"]
+
+
+def test_one_task_that_crashes_the_agent_does_not_hold_up_the_rest(project):
+    project.backlog(task("1"), task("2"))
+    project.agent(planner="[ $LOOP_TASK_ID = 2 ] && echo plan")
+    project.run("-j1", code=1)
+    assert project.landed() == ["2"] and project.outcomes("1") == []
+
+
+@pytest.mark.parametrize("jobs", ["1", "4"])
+def test_one_outside_reason_stops_the_run_instead_of_blocking_the_backlog(project, jobs):
+    project.backlog(*(task(name, verify=f"echo test {name}: Connection refused; false") for name in "123456"))
+    assert "not running" in project.run("-j", jobs, "--skip", "plan", code=1, LOOP_MAX_ATTEMPTS=2).stdout
+    backlog = project.read(".loop-agent/backlog.md")
+    assert "[!]" not in backlog and backlog.count("Fail count: 0") == 6
+
+
+def test_a_runs_token_budget_stops_it_cleanly(project):
+    project.backlog(task("1"))
+    assert "budget" in project.run(LOOP_RUN_TOKENS=1).stdout
+    assert project.calls() == ["planner 1 1"]
+    project.run()
+    assert len(project.calls()) == 4
+
+
+def test_a_tasks_token_budget_blocks_only_that_task(project):
+    project.backlog(task("1"), task("2"))
+    project.agent(planner="[ $LOOP_TASK_ID = 2 ] || seq 20000; echo plan")
+    project.run(code=1, LOOP_TASK_TOKENS=10_000)
+    assert project.outcomes("1") == ["BUDGET"] and project.landed() == ["2"]
+
+
+def test_the_machine_is_kept_awake_for_the_run(project, monkeypatch):
+    project.backlog(task("1", verify='test -f t1.txt -a -f "$SCRATCH/awake"'))
+    fake = project.scratch / "caffeinate"
+    fake.write_text('#!/bin/sh\nshift; touch "$SCRATCH/awake"; "$@"; rm "$SCRATCH/awake"\n')
+    fake.chmod(0o755)
+    monkeypatch.setenv("PATH", str(project.scratch), prepend=":")
+    project.run()
+    assert project.outcomes() == ["PASS"] and not (project.scratch / "awake").exists()

@@ -1,0 +1,101 @@
+"""Tasks in parallel, and the landing queue."""
+
+from support import wait_for
+from support.project import DEFAULTS, PASS, gate, on_attempt, task
+
+WRITE = DEFAULTS["implementer"]
+HELD_BACK = gate("$LOOP_TASK_ID")
+
+
+def started(project):
+    return [event["task_id"] for event in project.events("task_selected")]
+
+
+def test_tasks_start_as_soon_as_their_dependencies_land_and_their_files_are_free(project):
+    project.backlog(task("1"), task("2"), task("3", depends="Task 2"), task("4", files="t*.txt"))
+    project.agent(implementer=f"{HELD_BACK}; {WRITE}")
+    child = project.start("run", "-i", 9)
+    project.reach("1")
+    project.open("2")
+    project.reach("3")
+    assert sorted(started(project)) == ["1", "2", "3"]
+    for name in "134":
+        project.open(name)
+    project.finish(child)
+    assert project.landed()[-1] == "4"
+    assert project.git("rev-list", "--count", "--no-merges", "HEAD") == "5"
+
+
+def test_the_longest_chain_goes_first_except_at_one_job(project):
+    project.backlog(task("1"), task("2"), task("3"), task("4", depends="Task 3"))
+    project.run("-j1", i=1)
+    project.run("-j2", i=1)
+    assert started(project) == ["1", "3"]
+
+
+def test_two_tasks_that_break_together_never_both_land(project):
+    project.backlog(task("1", verify="test -f t1.txt && ! grep -s bad t2.txt"), task("2"))
+    loser = on_attempt(f"{gate('2')}; echo bad > t2.txt", "true", "echo good > t2.txt")
+    project.agent(implementer=f"if [ $LOOP_TASK_ID = 1 ]; then touch t1.txt; else {loser}; fi; echo done")
+    child = project.start("run", "-i", 9)
+    project.reach("2")
+    wait_for(project.landed)
+    project.open("2")
+    project.finish(child)
+    assert project.outcomes("2") == ["CLASH", "FAIL", "PASS"]
+    assert [event["fail_count"] for event in project.events("decision") if event["task_id"] == "2"][:2] == [0, 1]
+    assert "grep -s bad" in project.prompt("implementer", "2", 2)
+    assert project.read("t2.txt") == "good\n"
+
+
+def test_a_tasks_own_verify_runs_again_on_a_moved_tip(project):
+    project.backlog(task("1", verify="test -f t1.txt && grep 1 app.py"))
+    with project.meanwhile():
+        project.commit({"app.py": "VALUE = 2\n"})
+    assert project.outcomes() == ["CLASH"] and project.landed() == []
+
+
+def test_a_conflict_is_made_again_on_the_new_tip(project):
+    project.backlog(task("1", files="app.py", verify="grep AGENT app.py"))
+    with project.meanwhile(i=2, then="echo AGENT >> app.py; echo done"):
+        project.commit({"app.py": "VALUE = 1\nUSER\n"})
+    assert project.outcomes() == ["CLASH", "PASS"]
+    assert project.read("app.py") == "VALUE = 1\nUSER\nAGENT\n"
+    assert "+AGENT" in project.prompt("implementer", attempt=2)
+
+
+def test_waiting_changes_are_checked_as_a_batch_and_bisected(project):
+    project.backlog(*map(task, "12345"))
+    project.agent(impl_critic=f"{HELD_BACK}; {PASS}")
+    check = f'echo t?.txt >> "$SCRATCH/checked"; if test -f t1.txt; then {gate("check")}; fi; ! test -f t4.txt'
+    child = project.start("run", "-i", 5, "-j5", LOOP_CHECK=check)
+    for name in "12345":
+        project.reach(name)
+    project.open("1")
+    project.reach("check")
+    for name in "2345":
+        project.open(name)
+    wait_for(lambda: [event["stage"] for event in project.events("stage_start")].count("landing") == 5)
+    project.open("check")
+    project.finish(child)
+    assert sorted(project.landed()) == ["1", "2", "3", "5"] and project.outcomes("4") == ["CLASH"]
+    checked = (project.scratch / "checked").read_text().splitlines()
+    assert checked[2] == "t1.txt t2.txt t3.txt t4.txt t5.txt"
+    assert "t1.txt t2.txt t3.txt t5.txt" in checked
+
+
+def test_verify_commands_take_turns_and_never_pass_twice_on_a_tree(project):
+    port = 'mkdir "$SCRATCH/port" || touch "$SCRATCH/clash"; sleep 0.05; rmdir "$SCRATCH/port"'
+    log = f'{port}; ls | xargs >> "$SCRATCH/ran"'
+    project.backlog(*(task(name, verify=log) for name in "1234"))
+    project.run(LOOP_CHECK=log)
+    ran = (project.scratch / "ran").read_text().splitlines()
+    assert len(ran) == len(set(ran)) and not (project.scratch / "clash").exists()
+    assert len(project.landed()) == 4
+
+
+def test_a_setting_lets_verify_commands_run_at_once_each_with_its_own_worker(project):
+    meet = 'touch "$SCRATCH/w$LOOP_WORKER"; until test -e "$SCRATCH/w1" -a -e "$SCRATCH/w2"; do sleep 0.02; done'
+    project.backlog(*(task(name, verify=f"test -f t{name}.txt || exit 1; {meet}") for name in "12"))
+    project.run(LOOP_VERIFY_JOBS=2, LOOP_VERIFY_TIMEOUT=20, LOOP_MAX_ATTEMPTS=1)
+    assert len(project.landed()) == 2
