@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 State = Literal["pending", "done", "blocked"]
 
@@ -23,3 +23,17 @@ class Task:
     @property
     def skipped(self) -> bool:
         return self.state == "blocked" and self.verdict == "SKIPPED"
+
+
+class NewTask(NamedTuple):
+    """A task to be written. Whatever its texts hold, only `files`, `verify` and `depends` have any effect."""
+
+    title: str
+    files: tuple[str, ...] = ()
+    verify: tuple[str, ...] = ()
+    depends: tuple[str, ...] = ()
+    description: str = ""
+    criteria: tuple[str, ...] = ()
+    id: str = ""  # empty for the next free one
+    state: State = "pending"
+    source: str = ""

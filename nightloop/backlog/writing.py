@@ -1,0 +1,112 @@
+"""Writes tasks and fields in a file's own style. Free text is written so that it can never read as anything more."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from nightloop.backlog import syntax
+from nightloop.backlog.body import VERIFY, fields_of
+from nightloop.backlog.syntax import FIELD, MARKS, TASK
+from nightloop.backlog.task import NewTask, State
+from nightloop.errors import UserError
+from nightloop.system.text import one_line, plain
+
+
+class Style(NamedTuple):
+    newline: str = "\n"
+    bullet: str = "-"
+    lead: str = "  - "  # of a field
+    emphasis: str = ""
+    colon: str = ":"
+
+    def field(self, name: str, value: str) -> str:
+        return f"{self.lead}{self.emphasis}{name}{self.colon} {value}".rstrip() + self.newline
+
+    def nested(self, line: str) -> str:
+        indent = self.lead[: len(self.lead) - len(self.lead.lstrip())] or "  "
+        return f"{indent * 2}{line}".rstrip() + self.newline
+
+    def passage(self, name: str, text: str) -> str:
+        """A field of free text. Quoted lines mean nothing to the parser."""
+        lines = plain(text.replace("\r\n", "\n").replace("\r", "\n")).strip().split("\n")
+        if len(lines) == 1 and not VERIFY.search(lines[0]):
+            return self.field(name, lines[0])
+        return self.field(name, "") + "".join(self.nested(f"> {line}") for line in lines)
+
+
+def style_of(task_text: str, newline: str) -> Style:
+    lines = syntax.lines_of(task_text)
+    bullet = task_text.lstrip()[:1]
+    style = Style(newline, bullet if bullet in ("*", "+") else "-")
+    for field in fields_of(lines):
+        if field.name and (match := FIELD.match(lines[field.start])):
+            return style._replace(lead=match["lead"], emphasis=match["em"], colon=match["colon"])
+    return style._replace(lead=f"{' ' * syntax.indent_of(task_text)}  {style.bullet} ")
+
+
+def render(task: NewTask, style: Style) -> str:
+    if not re.fullmatch(syntax.ID, task.id):
+        raise UserError(f"{one_line(task.id)!r} is not a task id. Use digits and dots, such as 1.2.")
+    text = f"{style.bullet} [{MARKS[task.state]}] Task {task.id}: {one_line(task.title, 1000)}{style.newline}"
+    if task.files:
+        text += style.field("Files", spans(task.files))
+    if task.description.strip():
+        text += style.passage("Description", task.description)
+    if task.criteria:
+        text += style.field("Completion criteria", "")
+    for criterion in (one_line(criterion, len(criterion)) for criterion in task.criteria):
+        item = f"{style.bullet} [ ] {criterion}"
+        text += style.nested(f"> {item}" if VERIFY.search(item) or TASK.match(item) else item)
+    text += "".join(style.field("Verify", spans([command])) for command in task.verify)
+    text += style.field("Depends", task_list(task.depends))
+    if task.source:
+        text += style.field("Source", one_line(task.source, len(task.source)))
+    return text + style.field("Fail count", "0")
+
+
+def spans(values: Iterable[str]) -> str:
+    return ", ".join(_span(value.strip()) for value in values)
+
+
+def _span(value: str) -> str:
+    if not value or "\n" in value or plain(value) != value:
+        raise UserError(f"{value[:80]!r} cannot be a path or a verify command. Give it as one line of plain text.")
+    ticks = "`" * (max(map(len, re.findall("`+", value)), default=0) + 1)
+    return f"`{value}`" if ticks == "`" else f"{ticks} {value} {ticks}"
+
+
+def task_list(ids: Iterable[str]) -> str:
+    return ", ".join(f"Task {one_line(id)}" for id in dict.fromkeys(ids)) or "none"
+
+
+def with_state(text: str, state: State) -> str:
+    head = TASK.match(text)
+    assert head
+    if head["mark"].lower() == MARKS[state]:
+        return text
+    return text[: head.start("mark")] + MARKS[state] + text[head.end("mark") :]
+
+
+def with_fields(text: str, values: Mapping[str, str | None], newline: str) -> str:
+    """Sets each field to a value of one line, in place or at the end. None removes it."""
+    style = style_of(text, newline)
+    lines = syntax.lines_of(syntax.ended(text, newline))
+    fields = fields_of(lines)
+    for name, value in values.items():
+        old = [field for field in fields if field.name == name.lower()]
+        match = FIELD.match(lines[old[0].start].rstrip()) if old else None
+        if len(old) == 1 and old[0].values == [value]:
+            continue
+        first = lines[old[0].start] if old else ""
+        for number in (number for field in old for number in field.lines):
+            lines[number] = ""
+        if value is not None and match:
+            lines[old[0].start] = f"{first[: match.end('colon')]} {value}{first[match.end() :]}"
+        elif value is not None:
+            lines.append(style.field(name, value))
+    return like(text, "".join(lines))
+
+
+def like(old: str, new: str) -> str:
+    """A file that did not end its last line still does not."""
+    return new if old.endswith(("\n", "\r")) else new.rstrip("\r\n")
