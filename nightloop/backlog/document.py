@@ -110,11 +110,14 @@ class Backlog:
             text = "".join(writing.render(task._replace(id=task.id or next(ids)), style) for task in new)
         return self._append(text, heading) if text else self
 
-    def insert_before(self, id: str, new: Iterable[NewTask]) -> "Backlog":
-        style = self._style(id)
-        return self._replace({id: "".join(writing.render(task, style) for task in new) + self._text_of(id)})
+    def precede(self, id: str, new: Sequence[NewTask]) -> "Backlog":
+        """Puts tasks in front of this one, which then waits for them."""
+        depends = self.task(id).depends
+        new = [task._replace(id=free, depends=depends) for task, free in zip(new, self._free_ids(id), strict=False)]
+        text = "".join(writing.render(task, self._style(id)) for task in new) + self._text_of(id)
+        return self._replace({id: text}).set_depends(id, [*depends, *(task.id for task in new)])
 
-    def free_ids(self, parent: str) -> Iterable[str]:
+    def _free_ids(self, parent: str) -> Iterable[str]:
         return (id for n in count(1) if (id := f"{parent}.{n}") not in self.tasks and id not in self.indexed)
 
     def split(self, id: str, parts: Sequence[NewTask]) -> "Backlog":
@@ -122,7 +125,7 @@ class Backlog:
         parent, children = self.task(id), list[NewTask]()
         if not parts:
             raise UserError(f"There is nothing to split Task {id} into. Name at least one part.")
-        for part, child in zip(parts, self.free_ids(id), strict=False):
+        for part, child in zip(parts, self._free_ids(id), strict=False):
             inherits = len(children) == len(parts) - 1 or not part.verify
             filled = part._replace(
                 id=child,

@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -37,3 +38,19 @@ class NewTask(NamedTuple):
     id: str = ""  # empty for the next free one
     state: State = "pending"
     source: str = ""
+
+    @classmethod
+    def from_json(cls, spec: Mapping[str, object]) -> "NewTask":
+        """From a proposal's JSON, in which one text may stand for a list of one."""
+
+        def texts(*keys: str) -> tuple[str, ...]:
+            value = next((spec[key] for key in keys if spec.get(key)), [])
+            return tuple(map(str, value if isinstance(value, list) else [value]))
+
+        return cls(
+            title=" ".join(texts("title", "name")),
+            files=tuple(path for entry in texts("files") for path in entry.split(", ")),
+            verify=texts("verify"),
+            description="\n".join(texts("description")),
+            criteria=texts("criteria", "completion_criteria"),
+        )

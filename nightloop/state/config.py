@@ -64,7 +64,7 @@ def load(path: Path, flags: Mapping[str, object] | None = None) -> Settings:
         offers: list[tuple[str, str, str | None]] = [
             ("flag", "On the command line", None if flag is None else str(flag)),
             ("environment", "In the environment", os.environ.get(name)),
-            ("config.env", *written.get(name, ("", None))),
+            ("config.env", *written[name]) if name in written else ("", "", None),
         ]
         for source, where, text in offers:
             # An empty value switches off a setting that can be off, and otherwise says nothing.
