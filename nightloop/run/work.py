@@ -1,6 +1,7 @@
 """One attempt in its workspace: claiming it, and keeping its edits."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -52,8 +53,8 @@ class Work:
     def evidence(self) -> Evidence:
         return Evidence(self.night.project, self.record.loop)
 
-    def change(self, ignored: list[str] | None = None) -> change.Change:
-        return change.between(self.night.repo, self.record.base, self.record.snapshot, ignored or ())
+    def change(self, ignored: Sequence[str] = ()) -> change.Change:
+        return change.between(self.night.repo, self.record.base, self.record.snapshot or self.record.base, ignored)
 
     def ask(self, stage: str, *, prompt: str = "", **values: object) -> Outcome:
         budget = self.night.settings.task_tokens
