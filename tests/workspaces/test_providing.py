@@ -169,10 +169,10 @@ def test_a_failure_gets_its_likely_cause(bench, project, command, advice):
     assert advice in diagnosis.likely_cause(output, bench.repo)
 
 
-def test_a_hooks_folder_that_is_nowhere_is_reported(bench, project):
-    assert not hooks.missing(bench.start().workspace)
+def test_a_hooks_folder_that_is_nowhere_is_reported(project):
+    assert not hooks.missing(Repo(project.root))
     project.git("config", "core.hooksPath", ".husky/_")
-    assert ".husky/_" in hooks.missing(bench.start().workspace)
+    assert ".husky/_" in hooks.missing(Repo(project.root))
 
 
 def test_filters_work_and_cannot_run_an_agents_code_unconfined(bench, project, home):

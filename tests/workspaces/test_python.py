@@ -121,3 +121,19 @@ def test_a_set_up_command_may_make_the_environment_itself(shop):
     shop.start(setup="uv venv && uv pip install -e .").change(RAISE_PRICE)
     assert shop.sh("echo $VIRTUAL_ENV") == f"{shop.root}/.venv"
     shop.sh("pytest -q")
+
+
+def test_files_that_an_install_generates_are_made_here_too(bench, project, registry, monkeypatch):
+    monkeypatch.setenv("UV_NO_BUILD_ISOLATION", "1")
+    setup = "version_file = open('_version.py', 'w').close()\n__import__('setuptools').setup(name='a', py_modules=[])"
+    project.commit({"setup.py": setup, ".gitignore": "_version.py\n"})
+    bench.user("uv venv -q && uv pip install -q devtools && uv pip install -q -e .")
+    assert bench.start().change("python -c 'import _version'") == []
+    bench.sh("python -c 'import _version'")
+
+
+def test_a_folder_with_an_environment_of_its_own(bench, project, registry):
+    project.commit({"backend/requirements.txt": "alpha\n", "docs/requirements.txt": "nowhere\n"})
+    bench.user("cd backend && uv venv -q && uv pip install -q alpha")
+    bench.start().change("echo beta >> backend/requirements.txt")
+    bench.sh("cd backend && .venv/bin/python -c 'import alpha, beta'")

@@ -21,14 +21,13 @@ def run(workspace: Workspace, hook: str, *arguments: str, timeout: float) -> Res
     return workspace.shell(shlex.join(words), timeout)
 
 
-def missing(workspace: Workspace) -> str:
-    """A warning if the user has named a hooks folder and this prepared workspace lacks it. Else empty."""
-    repo = workspace.site.repo
-    if not repo.config.get("core.hookspath") or _folder(repo, workspace.root).exists():
+def missing(repo: Repo) -> str:
+    """A warning if the user has named a hooks folder that their checkout lacks. Else empty."""
+    if not repo.config.get("core.hookspath") or _folder(repo, repo.top).exists():
         return ""
     return (
-        f"No commit hooks will run: core.hooksPath names {repo.config['core.hookspath']}, which does not exist. "
-        "Generate it in your checkout (for husky, with `npm install`), or unset core.hooksPath."
+        f"core.hooksPath names {repo.config['core.hookspath']}, which does not exist, so no commit hook runs unless "
+        "set-up makes it. Generate it in your checkout (for husky, with `npm install`), or unset core.hooksPath."
     )
 
 

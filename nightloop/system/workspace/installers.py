@@ -6,19 +6,22 @@ import re
 import shlex
 import shutil
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from nightloop.system import manifests
 from nightloop.system.workspace import patterns
 from nightloop.system.workspace.checkout import Listing
-from nightloop.system.workspace.python import Interpreter, canonical
+from nightloop.system.workspace.python import Interpreter
+from nightloop.system.workspace.requirements import PythonProject, table
 from nightloop.system.workspace.site import Site
 
 _NPM = "npm install --no-audit --no-fund"
+_PIP = "python -m pip install --no-input"
 _NODE = {
     "pnpm-lock.yaml": "pnpm install --package-import-method=clone-or-copy --config.confirmModulesPurge=false",
     "yarn.lock": "yarn install",
@@ -40,12 +43,6 @@ _OTHERS = {  # manifest: command, and the folder that it fills
 }
 _NODE_FILES = {"package.json", "pnpm-workspace.yaml", *_NODE}
 _PYTHON_FILES = {"pyproject.toml", "setup.py", "setup.cfg", "Pipfile", *_PYTHON}
-_FOR_TESTS = ("dev", "test", "tests", "testing")
-_REQUIREMENTS = ["requirements.txt", "requirements/base.txt"] + [
-    form.format(word)
-    for word in _FOR_TESTS
-    for form in ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
-]
 _ASIDE = ("doc", "docs", "example", "examples", "test", "tests", "benchmarks")
 _SLACK_SECONDS = 2  # an installer writes its lock file last
 
@@ -107,7 +104,7 @@ class Installers:
             for member in (members if self._has_members(folder) else [folder])
             if member == folder or self._is_member(member)
             for kind in ("dependencies", "devDependencies")
-            for name in _table(self._parsed(member, "package.json"), kind)
+            for name in table(self._parsed(member, "package.json"), kind)
         ]
         if not (wanted or self._has_members(folder) or self._is_broken(folder, "package.json")):
             return None
@@ -120,41 +117,23 @@ class Installers:
         return self._judged(folder, command, paths, present, stamps)
 
     def _python(self, folder: str, paths: list[str]) -> Installer | None:
-        venv = next((path for path in self._layers if os.path.dirname(path) == folder), self._venv)
-        venv = self._venv if patterns.within(self._site.checkout.project, folder) else venv
+        own = next((path for path in self._layers if os.path.dirname(path) == folder), self._venv)
+        venv = self._venv if patterns.within(self._site.checkout.project, folder) else own
+        wanted = PythonProject(partial(self._text, folder), self._parsed(folder, "pyproject.toml"))
         below = self._layers.get(venv)
-        if not below:
-            return None
-        pyproject = self._parsed(folder, "pyproject.toml")
-        project, groups = _table(pyproject, "project"), _table(pyproject, "dependency-groups")
-        optional = _table(project, "optional-dependencies")
-        extras = [name for name in _FOR_TESTS if name in optional]
-        core = _strings(project, "dependencies") + [line for name in extras for line in _strings(optional, name)]
-        tools = [line for name in _FOR_TESTS for line in _strings(groups, name)]
-        lists = [name for name in _REQUIREMENTS if any(self._requirements(folder, name))]
-        lines = [*core, *tools, *(line for name in lists for line in self._requirements(folder, name))]
-        elsewhere = "install_requires" in self._text(folder, "setup.py") + self._text(folder, "setup.cfg")
-        elsewhere |= "dependencies" in _strings(project, "dynamic") or "poetry" in _table(pyproject, "tool")
-        if not (lines or elsewhere or self._has(folder, "Pipfile.lock") or self._is_broken(folder, "pyproject.toml")):
+        if not below or not (wanted.needs_install() or self._is_broken(folder, "pyproject.toml")):
             return None
         installed = below.installed()
-        locked = [_PYTHON[lock] for lock in _PYTHON if self._has(folder, lock) and self._finds(_PYTHON[lock])]
-        if locked:
-            command = locked[0] + "".join(f" --extra {name}" for name in extras if locked[0].startswith("uv"))
-        else:
-            package = elsewhere or "build-system" in pyproject or self._is_broken(folder, "pyproject.toml")
-            words = ["-e", f".[{','.join(extras)}]" if extras else "."] if package else core
-            words = [*words, *tools, *(word for name in lists for word in ("-r", name))]
-            command = f"{self._pip(installed)} {shlex.join(words)}"
-        names = (re.match(r"([A-Za-z0-9][\w.-]*)\s*(?:[\[<>=!~@(#][^;]*)?$", line) for line in lines)
-        present = all(canonical(name[1]) in installed for name in names if name)
-        stamps = [] if self._holds_copy(below, folder) else list(map(Path, below.sites))
-        return self._judged(folder, command, paths, present, stamps, venv)
-
-    def _pip(self, installed: set[str]) -> str:
-        if "pip" not in installed and self._finds("uv"):
-            return "uv pip install"
-        return "python -m ensurepip && " * ("pip" not in installed) + "python -m pip install --no-input"
+        locked = (_PYTHON[lock] for lock in _PYTHON if self._has(folder, lock) and self._finds(_PYTHON[lock]))
+        command = next(locked, "")
+        if command.startswith("uv"):
+            command += "".join(f" --extra {name}" for name in wanted.extras)
+        if not command:
+            pip = "uv pip install" if "pip" not in installed and self._finds("uv") else _PIP
+            steps = ["python -m ensurepip"] if "pip" not in installed and pip == _PIP else []
+            command = " && ".join([*steps, *(f"{pip} {shlex.join(words)}" for words in wanted.pip_arguments())])
+        stamps = [] if wanted.generates or self._holds_copy(below, folder) else list(map(Path, below.sites))
+        return self._judged(folder, command, paths, wanted.names() <= installed, stamps, venv)
 
     def _holds_copy(self, below: Interpreter, folder: str) -> bool:
         """Whether the project is installed there and not editable, so that tests would import the old code."""
@@ -178,10 +157,6 @@ class Installers:
         folders = [self._site.env.get("PATH", ""), *(str(self._root / venv / "bin") for venv in self._layers)]
         return bool(shutil.which(command.split()[0], path=os.pathsep.join(folders)))
 
-    def _requirements(self, folder: str, name: str) -> Iterator[str]:
-        lines = (line.strip(" \t\\") for line in self._text(folder, name).splitlines())
-        return (line for line in lines if line and not line.startswith("#"))
-
     def _has(self, folder: str, name: str) -> bool:
         return os.path.join(folder, name) in self._found.manifests
 
@@ -199,14 +174,6 @@ class Installers:
 
     def _is_broken(self, folder: str, name: str) -> bool:
         return "" in self._parsed(folder, name)
-
-
-def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
-    return value if isinstance(value := parent.get(key), dict) else {}
-
-
-def _strings(parent: dict[str, Any], key: str) -> list[str]:
-    return [item for item in value if isinstance(item, str)] if isinstance(value := parent.get(key), list) else []
 
 
 def _newest(paths: list[Path]) -> float:
