@@ -43,7 +43,7 @@ _OTHERS = {  # manifest: command, and the folder that it fills
 }
 _NODE_FILES = {"package.json", "pnpm-workspace.yaml", *_NODE}
 _PYTHON_FILES = {"pyproject.toml", "setup.py", "setup.cfg", "Pipfile", *_PYTHON}
-_ASIDE = ("doc", "docs", "example", "examples", "test", "tests", "benchmarks")
+ASIDE = ("doc", "docs", "example", "examples", "test", "tests", "benchmarks")
 _SLACK_SECONDS = 2  # an installer writes its lock file last
 
 
@@ -84,7 +84,7 @@ class Installers:
         checkout = self._site.checkout
         folders = {os.path.dirname(path).removesuffix("requirements").rstrip("/") for path in paths}
         own = {folder for folder in folders if patterns.within(checkout.project, folder)}
-        inner = {f for f in folders if os.path.dirname(f) == checkout.project and os.path.basename(f) not in _ASIDE}
+        inner = {f for f in folders if os.path.dirname(f) == checkout.project and os.path.basename(f) not in ASIDE}
         used = folders & {os.path.dirname(path) for path in (*checkout.packages, *checkout.venvs)}
         return sorted((own or inner) | used)
 

@@ -10,7 +10,7 @@ from nightloop.errors import UserError
 from nightloop.system import files
 from nightloop.system.workspace import included, mirror, patterns, python, submodules
 from nightloop.system.workspace.checkout import Listing
-from nightloop.system.workspace.installers import is_python
+from nightloop.system.workspace.installers import ASIDE, is_python
 from nightloop.system.workspace.python import Interpreter
 from nightloop.system.workspace.site import Site
 
@@ -58,9 +58,13 @@ class Supplies:
         if same or (above and not active):
             self.venv = (same or above)[0]
             return
-        declared = any(is_python(path) and checkout.near(path) for path in found.manifests)
+        declared = [path for path in found.manifests if is_python(path) and checkout.near(path)]
+        served = [*map(os.path.dirname, self.layers), *(site.repo.prefix + name for name in ASIDE)]
+        unserved = any(not any(patterns.within(path, folder) for folder in served) for path in declared)
         below = python.find(site, active) if declared or active or site.env.get("CONDA_PREFIX") else None
-        if below and (declared or not site.sandbox.confined or self._imports_checkout(below)):
+        if below and (
+            unserved or (active and (declared or not site.sandbox.confined)) or self._imports_checkout(below)
+        ):
             usual = site.repo.prefix + ".venv"
             # A set-up command may make `.venv` itself, and some tools refuse to replace one.
             self.venv = site.repo.prefix + SPARE_VENV if site.setup or usual in self.layers else usual
