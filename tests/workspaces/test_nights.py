@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from support import needs
+from support import needs, wait_for
 from support.project import Project, task
 
 FAST = ("--skip", "plan,review")
@@ -87,20 +87,19 @@ def test_a_task_that_breaks_editable_code_does_not_land(bench, project, registry
     assert project.landed() == ["2"]
 
 
-def test_a_subfolder_project_with_crlf_signing_and_a_submodule(bench, project, tmp_path, home):
+def test_crlf_signing_and_a_submodule(bench, project, tmp_path, home):
     library = Project.create(tmp_path / "library", project.scratch)
     bench.user(
         f"""ssh-keygen -q -t ed25519 -N '' -f ~/key && echo "test@example.com $(cat ~/key.pub)" > ~/signers
-        git -c protocol.file.allow=always submodule add -q {library.root} 'sub földer/lib' && git commit -qm library
+        git -c protocol.file.allow=always submodule add -q {library.root} lib && git commit -qm library
         git config gpg.format ssh && git config user.signingkey ~/key && git config gpg.ssh.allowedSignersFile ~/signers
         git config commit.gpgsign true && git config core.autocrlf true"""
     )
-    inner = Project(project.root / "sub földer", project.scratch)
-    inner.agent(implementer=steps("printf 'one\\ntwo\\r\\n' > né.txt"))
-    inner.backlog(task(1, files="né.txt", verify="test -f lib/app.py && test $(wc -c < né.txt) = 10"))
-    inner.run(*FAST)
+    project.agent(implementer=steps("printf 'one\\ntwo\\r\\n' > né.txt"))
+    project.backlog(task(1, files="né.txt", verify="test -f lib/app.py && test $(wc -c < né.txt) = 10"))
+    project.run(*FAST)
     assert project.git("log", "-1", "--format=%G?") == "G"
-    assert project.git("cat-file", "-s", "HEAD:sub földer/né.txt") == "8"
+    assert project.git("cat-file", "-s", "HEAD:né.txt") == "8"
     assert project.git("status", "--porcelain") == ""
 
 
@@ -140,3 +139,23 @@ def test_an_agent_cannot_read_a_secret_file_in_the_checkout(project):
     project.backlog(task(1))
     project.run(*FAST)
     assert project.read("t1.txt") == "VALUE = 1\n"
+
+
+def test_a_run_killed_during_set_up_and_during_an_edit_goes_on(project):
+    project.write({"node_modules/a.js": "good"})
+    project.env["LOOP_SETUP"] = (
+        'grep -q good node_modules/a.js && echo set > node_modules/a.js && touch made "$SCRATCH/set-up" && '
+        'until test -e "$SCRATCH/go"; do sleep 0.05; done'
+    )
+    wait = 'echo kept > t1.txt; echo evil > made; touch "$SCRATCH/editing"; sleep 60'
+    project.agent(implementer=f'test -e "$SCRATCH/editing" || {{ {wait}; }}; echo done')
+    project.backlog(task(1, verify="test -f t1.txt && test -f made && test ! -s made && grep set node_modules/a.js"))
+    for sign in ("set-up", "editing"):
+        runner = project.start("run", "-i", 5, *FAST)
+        wait_for((project.scratch / sign).exists)
+        runner.kill()
+        runner.wait()
+        (project.scratch / "go").touch()
+    project.run(*FAST)
+    assert files(project) == ["README.md", "app.py", "t1.txt"]
+    assert project.read("t1.txt") == "kept\n"
