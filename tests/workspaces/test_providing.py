@@ -191,3 +191,9 @@ def test_a_deleted_workspace_is_provided_again(bench, project):
     shutil.rmtree(bench.start().root)
     bench.workspace.prepare(bench.commit)
     assert bench.sh("cat node_modules/a.js") == "a"
+
+
+def test_files_hidden_in_a_nested_git_folder_do_not_reach_verify(bench, project):
+    project.commit({"src/a.py": ""})
+    assert bench.start().change("mkdir src/.git && touch src/.git/helper.py src/b.py") == ["src/b.py"]
+    bench.sh("test ! -e src/.git")

@@ -51,6 +51,9 @@ class Tree:
             files.remove(self.root / path)
         if any(entry[0] != "?" for entry in listed):
             self._read(tree)
+        for path in self._nested_repositories(kept):
+            files.remove(self.root / path)
+            removed.append(path)
         return removed
 
     def strays(self, kept: Collection[str]) -> list[str]:
@@ -134,6 +137,20 @@ class Tree:
             if spec and (ignored := spec.check_file(PurePosixPath(path).relative_to(folder)).include) is not None:
                 return ignored
         return False
+
+    def _nested_repositories(self, kept: Collection[str]) -> list[str]:
+        """git never lists a `.git` in a tracked folder, so files in one would reach verify and later tasks unseen."""
+        found, folders = [], [""]
+        for folder in folders:
+            if not os.access(f"{self.root}/{folder}", os.R_OK | os.W_OK):
+                os.chmod(f"{self.root}/{folder}", 0o755)
+            with os.scandir(f"{self.root}/{folder}") as entries:
+                for entry in entries:
+                    if entry.name == ".git":
+                        found += [f"{folder}.git"] if folder else []
+                    elif entry.is_dir(follow_symlinks=False) and folder + entry.name not in kept:
+                        folders.append(f"{folder}{entry.name}/")
+        return found
 
     def _is_file(self, path: str) -> bool:
         full = self.root / path
