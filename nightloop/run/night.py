@@ -58,5 +58,11 @@ class Night:
         self.common_cause = CommonCause(project, self.events)
         self.check_timeout = 0.0
 
+    @property
+    def stages(self) -> list[str]:
+        """The model stages of an attempt."""
+        planning = [] if "plan" in self.skip else ["planner", "plan_critic"]
+        return [*planning, "implementer", *([] if "review" in self.skip else ["impl_critic"])]
+
     def notice(self, text: str) -> None:
         self.events.emit("notice", text=text)

@@ -1,10 +1,11 @@
 """A run from start to end: the lock, the checks that come before any spending, and the exit code."""
 
+import math
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from nightloop.backlog import lint
 from nightloop.backlog.scope import overlap
@@ -14,6 +15,7 @@ from nightloop.run.night import Night
 from nightloop.run.scheduler import Scheduler
 from nightloop.run.stops import Halt
 from nightloop.state import control, runlock
+from nightloop.state.guard import StateChanged
 from nightloop.system import awake, process, reaper
 from nightloop.system.text import excerpt, some
 from nightloop.system.workspace.dependencies import SetupFailed
@@ -21,21 +23,20 @@ from nightloop.system.workspace.dependencies import SetupFailed
 
 def run(night: Night, *, iterations: float, deadline: float, allow_red: bool) -> int:
     """Works through the backlog, and returns the exit code."""
-    require_sound_backlog(night)
-    with session(night, deadline=deadline) as end:
+
+    def work() -> Halt:
         if night.journal.records() or night.project.backlog().runnable():
-            skipped = {"plan": ("planner", "plan_critic"), "review": ("impl_critic",)}
-            stages = ["implementer", *(stage for name in skipped if name not in night.skip for stage in skipped[name])]
-            rehearse(night, stages, allow_red=allow_red)
+            rehearse(night, night.stages, allow_red=allow_red)
             Scheduler(night, iterations).run()
-        raise _what_is_left(night)
-    return end[0].code
+        return _what_is_left(night)
+
+    require_sound_backlog(night)
+    return session(night, work, deadline=deadline)
 
 
-@contextmanager
-def session(night: Night, *, deadline: float = float("inf"), kind: str = "tasks") -> Iterator[list[Halt]]:
-    """Holds the project for one run, and records how it ended: by the Halt that the list holds afterwards."""
-    project, end = night.project, [Halt("The run is over.", 0, "done")]
+def session(night: Night, work: Callable[[], Halt], *, deadline: float = math.inf, kind: str = "tasks") -> int:
+    """Holds the project while `work` runs, records how it ended, and returns the exit code."""
+    project, settings = night.project, night.settings
     project.create()
     process.cancel_on_signals()
     with runlock.hold(project.state, reaper.TOKEN) as dead_token, awake.keep():
@@ -43,32 +44,37 @@ def session(night: Night, *, deadline: float = float("inf"), kind: str = "tasks"
         with control.edit(project) as wishes:
             night.agents.limits.was_hit = bool(wishes.limits)
             wishes.stop, wishes.limits = False, {}
-        settings = night.settings
         night.events.emit(
             "run_start", kind=kind, pid=os.getpid(), branch=night.branch, cli=settings.cli, jobs=settings.jobs
         )
+        night.agents.limits.deadline = deadline
+        threading.Thread(target=_cancel_at, args=[deadline], daemon=True).start()
         try:
-            night.agents.limits.deadline = deadline
-            threading.Thread(target=_cancel_at, args=[deadline], daemon=True).start()
             recovery.recover(night, dead_token)
             if not night.sandbox.confined:
                 night.sandbox.around = project.guard.watch
-            yield end
-        except Halt as halt:
-            end[0] = halt
-        except Interrupted:
-            end[0] = Halt("Interrupted. Run the same command to go on.", EXIT_INTERRUPTED, "interrupted")
-            if time.time() >= deadline:
-                end[0] = Halt("The time is up. The next run goes on from here.", 0, "time")
-        except SetupFailed as error:
-            end[0] = Halt(f"{error}\n{excerpt(error.output, 2000).rstrip()}\nFix that or LOOP_SETUP, and run again.")
-        except UserError as error:
-            end[0] = Halt(str(error))
-        except OSError as error:
-            end[0] = Halt(f"{error}. Fix that and run the same command again.")
-        night.events.emit("run_complete", exit_code=end[0].code, status=end[0].status, reason=str(end[0]))
+            end = work()
+        except (Interrupted, SetupFailed, StateChanged, UserError, OSError) as error:
+            end = _explain(error, deadline)
+        night.events.emit("run_complete", exit_code=end.code, status=end.status, reason=str(end))
         project.guard.reset()
         pruning.prune(night)
+    return end.code
+
+
+def _explain(error: BaseException, deadline: float) -> Halt:
+    match error:
+        case Halt():
+            return error
+        case Interrupted() if time.time() >= deadline:
+            return Halt("The time is up. The next run goes on from here.", 0, "time")
+        case Interrupted():
+            return Halt("Interrupted. Run the same command to go on.", EXIT_INTERRUPTED, "interrupted")
+        case SetupFailed():
+            return Halt(f"{error}\n{excerpt(error.output, 2000).rstrip()}\nFix that or LOOP_SETUP, and run again.")
+        case OSError():
+            return Halt(f"{error}. Fix that and run the same command again.")
+    return Halt(str(error))
 
 
 def require_sound_backlog(night: Night) -> None:
