@@ -5,10 +5,9 @@ Each write can be repeated, so after a crash recovery simply settles the attempt
 
 from nightloop.backlog import Backlog
 from nightloop.run.night import Night
-from nightloop.state import history, progress
+from nightloop.state import history, progress, rewards
 from nightloop.state.evidence import FINDINGS, Evidence
 from nightloop.state.journal import Ending, Record
-from nightloop.system import files
 from nightloop.system.text import excerpt, one_line
 
 RETRIED = ("FAIL", "CLASH", "VOID")  # any other rejection waits for the user
@@ -105,4 +104,4 @@ def _note_progress(night: Night, record: Record, ending: Ending) -> None:
     heading = f"{ending.outcome} Task {record.task.id}: {one_line(record.task.title, 100)}"
     progress.append(path, record.loop, heading, one_line(ending.reason))
     progress.trim(path, night.settings.progress_size, night.settings.progress_keep)
-    files.write_atomic(night.project.window_file, progress.window(progress.read(path)), sync=False)
+    rewards.write_window(night.project)

@@ -1,0 +1,71 @@
+"""`status --json`: safe to share, with no transcript, secret or absolute path."""
+
+from typing import Any
+
+from nightloop.state.stored import VERSION
+from nightloop.views import sharing
+from nightloop.views.past import Run
+from nightloop.views.rows import Row
+from nightloop.views.summary import Summary
+
+
+def attention(summary: Summary) -> dict[str, Any]:
+    return {
+        "project": summary.project.root.name,
+        "waits_on": summary.waits_on,
+        "severity": summary.severity,
+        "health": summary.health,
+        "next_command": summary.next_command,
+    }
+
+
+def status(summary: Summary) -> Any:
+    data = {
+        "version": VERSION,
+        **attention(summary),
+        "running": summary.live,
+        "paused": summary.control.paused,
+        "limits": summary.limits,
+        "counts": {state: summary.counts[state] for state in ("pending", "running", "done", "blocked", "skipped")},
+        "needs": [need._asdict() for need in summary.needs],
+        "night": {
+            "landed": [it.attempt.task_id for it in summary.landed],
+            "attempts": len(summary.night),
+            "tokens": summary.tokens,
+        },
+        "tasks": [_task(row) for row in summary.rows.values()],
+        "runs": [_run(run) for run in list(summary.past.runs.values())[-20:]],
+        "rewards": [reward._asdict() for reward in summary.rewards[-20:]],
+    }
+    return sharing.cleaned(data, summary.project.root)
+
+
+def _task(row: Row) -> dict[str, Any]:
+    task, landing = row.task, row.landing
+    return {
+        "id": task.id,
+        "title": task.title,
+        "state": row.state,
+        "depends": task.depends,
+        "fail_count": task.fail_count,
+        "reason": row.reason,
+        "commit": (landing and landing.commit) or None,
+        "skipped": task.skipped,
+        "held": bool(row.held),
+        "attempts": len(row.attempts),
+        "seconds": round(row.seconds, 3),
+        "tokens": row.tokens,
+        "size": landing and {key: landing.decision.get(key, 0) for key in ("files", "added", "removed")},
+        "flags": landing.flags if landing else [],
+    }
+
+
+def _run(run: Run) -> dict[str, Any]:
+    return {
+        "id": run.id,
+        "branch": run.start.get("branch"),
+        "started": run.start["timestamp"],
+        "ended": run.end.get("timestamp"),
+        "status": run.end.get("status"),
+        "exit_code": run.end.get("exit_code"),
+    }

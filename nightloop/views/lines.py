@@ -1,0 +1,45 @@
+"""A run's events in words: one plain line each."""
+
+from nightloop.state.events import Event
+from nightloop.system.text import one_line, plain, some
+from nightloop.views import words
+from nightloop.views.past import tokens
+
+
+def describe(event: Event) -> str:
+    """Empty for an event that is not worth a line. What the runner says to the user is kept whole."""
+    name = event["event"]
+    if name in ("notice", "run_complete"):
+        return plain(event.get("text") or event.get("reason", ""))
+    return one_line(_sentence(name, event), 2000)
+
+
+def _sentence(name: str, event: Event) -> str:
+    task = f"Task {event['task_id']}" if "task_id" in event else ""
+    reason, stage = event.get("reason", ""), event.get("stage", "")
+    match name:
+        case "run_start":
+            return (
+                f"Run {event.get('run')} on {event.get('branch')} with {event.get('cli')}, {event.get('jobs')} at once"
+            )
+        case "task_selected" | "task_resumed":
+            verb = "started" if name == "task_selected" else "resumed"
+            return f"{task} {verb}, attempt {event.get('attempt')}: {event.get('task_name', '')}"
+        case "stage_start":
+            return f"{task} {words.stage(stage)}"
+        case "stage_end" if spent := tokens(event):
+            return f"{task} {words.stage(stage)} took {words.duration(event['seconds'])}, {words.amount(spent)} tokens"
+        case "decision" if event["outcome"] == "PASS":
+            where = "uncommitted" if event.get("uncommitted") else f"as {event.get('commit_hash', '')[:7]}"
+            flags = "".join(f" ! {flag}" for flag in event.get("flags", ()))
+            return f"{task} landed {where} ({words.size(event)}): {event.get('task_name', '')}{flags}"
+        case "decision":
+            return f"{task} {words.outcome(event['outcome'])} ({stage}): {reason}"
+        case "limit_over":
+            return f"The limit on {event.get('cli')} is over."
+        case "refund":
+            return f"Tasks {some(event['tasks'])} are not charged: {reason}"
+        case "activity" | "stage_end":
+            return ""
+    said = reason or event.get("text", "")
+    return f"{task} {name.replace('_', ' ')}{': ' if said else ''}{said}"

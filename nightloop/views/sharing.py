@@ -1,0 +1,53 @@
+"""Takes secrets and this machine's paths out of text that leaves it."""
+
+import os
+import re
+from functools import cache
+from typing import Any
+
+from nightloop.system.text import plain
+
+HIDDEN = "[hidden]"
+_SECRET_NAME = r"(?i:secret|token|passw(?:or)?d|api_?key|private_key|access_key)"
+_ASSIGNED = re.compile(rf"({_SECRET_NAME}[\"']?(?:=[\"']?|\s?[=:]\s?[\"'])|Bearer )[\w+/=.@!#%^&*~-]{{8,}}(?![\w(\[.])")
+_LOGIN = re.compile(r"(://[^\s/:@]{0,100}:)[^\s/@]{1,200}(?=@)")
+_KEY_BLOCK = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z0-9 ]*-----|\Z)", re.DOTALL)
+# One name alone, such as /health, is more often a route than a file.
+_ABSOLUTE = re.compile(r"(?:file://|(?<![\w./~*}\])<-])(?!(?<=:)//))/(?:[^\s/'\"`:,;()]+/)+([^\s/'\"`:,;()]*)")
+
+
+def without_secrets(text: str) -> str:
+    text = _LOGIN.sub(rf"\1{HIDDEN}", _ASSIGNED.sub(rf"\1{HIDDEN}", _KEY_BLOCK.sub(HIDDEN, plain(text))))
+    for value in _own_secrets():
+        text = text.replace(value, HIDDEN)
+    return _known_forms().sub(HIDDEN, text) if re.search(r"[\w-]{20}", text) else text
+
+
+def shareable(text: str, root: os.PathLike[str]) -> str:
+    """Paths in the project become relative. Of any other, only the last name is left."""
+    text = without_secrets(text).replace(f"{root}/", "").replace(str(root), ".")
+    if len(home := os.path.expanduser("~")) > 1:
+        text = re.sub(rf"(?<![\w.]){re.escape(home)}\b", "~", text)
+    return _ABSOLUTE.sub(r"…/\1", text)
+
+
+def cleaned(data: Any, root: os.PathLike[str]) -> Any:
+    """`shareable` on every string in JSON data."""
+    if isinstance(data, dict):
+        return {key: cleaned(value, root) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [cleaned(value, root) for value in data]
+    harmless = not isinstance(data, str) or re.fullmatch(r"[0-9a-f]{40}|[\w.]{0,7}|[\dTZ:.-]+", data)
+    return data if harmless else shareable(data, root)
+
+
+@cache
+def _own_secrets() -> list[str]:
+    return [value for name, value in os.environ.items() if len(value) >= 8 and re.search(_SECRET_NAME, name)]
+
+
+@cache
+def _known_forms() -> re.Pattern[str]:
+    from nightloop.gates.secrets import _FORMS
+
+    return re.compile(f"(?:{'|'.join(_FORMS.values())})[\\w+/=-]*")
