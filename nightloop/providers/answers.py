@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 Schema = dict[str, Any]
 
-_OPENER = re.compile(r'\{\s*["}]|\[')
-_MAX_FALSE_STARTS = 200  # each can cost a pass over the whole answer
+_OPENERS = {"{": re.compile(r'\{\s*"'), "[": re.compile(r"\[")}
+_MOST_VALUES = 1000  # each can cost a pass over the whole answer
 
 
 def joined(*parts: str) -> str:
@@ -48,12 +48,10 @@ def checked(outcome: Outcome, schema: Schema | None) -> Outcome:
         return replace(outcome, kind="bad_output", text="The answer was empty.")
     if schema is None:
         return outcome
-    values = list(_values(outcome.text))
-    # Only the last one counts: an earlier one may be quoted from the prompt, or left from a broken stream.
-    values = [value for value in values if validator(schema).is_type(value, _top_type(schema, value))] or values
-    if not values:
-        return replace(outcome, kind="bad_output", text=f"The answer held no JSON: {one_line(outcome.text)}")
-    data = _without_optional_nulls(values[-1], schema)
+    try:
+        data = _without_optional_nulls(_last_json(outcome.text, "[" if schema.get("type") == "array" else "{"), schema)
+    except (ValueError, RecursionError):
+        return replace(outcome, kind="bad_output", text=f"The answer held no whole JSON: {one_line(outcome.text)}")
     if error := next(validator(schema).iter_errors(data), None):
         problem = one_line(f"{error.json_path}: {error.message}")
         return replace(outcome, kind="bad_output", text=f"The answer did not fit the schema at {problem}")
@@ -98,24 +96,23 @@ def _validator(text: str) -> "Validator":
     return kind(schema)
 
 
-def _top_type(schema: Schema, value: Any) -> str:
-    return schema["type"] if isinstance(schema.get("type"), str) else "object"
+def _last_json(text: str, bracket: str) -> Any:
+    """The whole text, or else the last value in it that opens with `bracket`. Raises ValueError if that is broken.
 
-
-def _values(text: str) -> Iterator[Any]:
-    """The whole text as JSON, or else each outermost object and array in it."""
+    An earlier one never counts: it may be quoted from the prompt, or left from a stream that was tried again.
+    """
     decoder = json.JSONDecoder(strict=False)
-    try:
-        yield decoder.decode(text)
-        return
-    except (ValueError, RecursionError):
-        position = false_starts = 0
-    while false_starts < _MAX_FALSE_STARTS and (opener := _OPENER.search(text, position)):
-        try:
-            value, position = decoder.raw_decode(text, opener.start())
-            yield value
-        except (ValueError, RecursionError):
-            position, false_starts = opener.start() + 1, false_starts + 1
+    with suppress(ValueError):
+        return decoder.decode(text)
+    position = last = 0
+    for _ in range(_MOST_VALUES):
+        opener = _OPENERS[bracket].search(text, position)
+        if not opener:
+            return decoder.raw_decode(text, last)[0]
+        last, position = opener.start(), opener.start() + 1
+        with suppress(ValueError):
+            position = decoder.raw_decode(text, last)[1]
+    raise ValueError
 
 
 def _without_optional_nulls(value: Any, schema: Any) -> Any:

@@ -62,7 +62,7 @@ class Provider(ABC):
     def call(self, request: Request, site: Site) -> Call: ...
 
     @abstractmethod
-    def reader(self, call: Call) -> Reader: ...
+    def reader(self, request: Request) -> Reader: ...
 
     @abstractmethod
     def check(self, run: Run) -> None:
@@ -80,6 +80,10 @@ class Provider(ABC):
         """Only where asking costs no tokens."""
         return None
 
+    def recover(self, outcome: Outcome) -> bool:
+        """Mends, from outside the sandbox, what `outcome` would need the user for. Says whether it could."""
+        return False
+
     def disclosures(self) -> list[str]:
         """What the user should know before a night with this CLI."""
         return []
@@ -92,8 +96,8 @@ class Provider(ABC):
         """Its own folders, with what it must be able to write there to stay signed in."""
         return ()
 
-    def history(self, cwd: Path) -> Policy:
-        """Makes and opens the folders, within its homes, where it keeps the threads of `cwd`. Critics get none."""
+    def history(self, request: Request) -> Policy:
+        """Makes and opens the folders, within its homes, where it keeps this thread. Critics get none."""
         return Policy()
 
     def last_thread(self, cwd: Path) -> str | None:

@@ -44,8 +44,11 @@ def ask(
             note = f"Your last answer could not be used. {tries[-1].text}\nAnswer again, in full."
             again = replace(request, prompt=answers.joined(request.prompt, note))
         closing.clear()
-        tries.append(answers.checked(_try(provider, again, sandbox, relay), request.schema))
-        return tries[-1]
+        outcome = answers.checked(_try(provider, again, sandbox, relay), request.schema)
+        if outcome.kind == "needs_user" and sandbox.confined and not tries and provider.recover(outcome):
+            outcome = replace(outcome, kind="transient")
+        tries.append(outcome)
+        return outcome
 
     def pause(state: RetryCallState) -> float:
         usual = max(_USUAL_RETRY_DELAY * 4.0 ** (state.attempt_number - 1), tries[-1].retry_after or 0)
@@ -60,7 +63,11 @@ def ask(
     )(once)
     outcome = replace(outcome, usage=sum((each.usage for each in tries), Usage()))
     own = events.completed(outcome.usage) if outcome.kind == "answer" else events.failed(outcome.text)
-    on_event(closing[-1] if len(tries) == 1 and closing and closing[-1]["type"] == own["type"] else own)
+    if len(tries) == 1 and closing and closing[-1]["type"] == own["type"]:
+        own = closing[-1]  # Codex's own says more
+    elif outcome.kind != "answer":
+        on_event({"type": "error", "message": outcome.text})
+    on_event(own)
     return outcome
 
 
@@ -80,7 +87,7 @@ def preflight(provider: Provider, requests: Sequence[Request], sandbox: Sandbox)
     with ThreadPoolExecutor() as pool:
         for result in pool.map(run, unlike.values()):
             if provider.no_prompt not in result.stderr:
-                raise UserError(provider.reader(Call((), "")).outcome(result).text)
+                raise UserError(provider.reader(requests[0]).outcome(result).text)
 
 
 def _worth_another_try(outcome: Outcome) -> bool:
@@ -91,7 +98,7 @@ def _worth_another_try(outcome: Outcome) -> bool:
 def _try(provider: Provider, request: Request, sandbox: Sandbox, on_event: Callable[[Event], None]) -> Outcome:
     settings = provider.settings
     with _prepared(provider, request, sandbox) as (call, policy):
-        reader = provider.reader(call)
+        reader = provider.reader(request)
         for event in reader.before():
             on_event(event)
 
@@ -144,7 +151,7 @@ def _prepared(provider: Provider, request: Request, sandbox: Sandbox) -> Iterato
         env = {name: value for name, value in request.env.items() if name not in foreign}
         root = request.root or request.cwd
         remembers = sandbox.confined and request.access != "none"
-        history = provider.history(request.cwd.resolve()) if remembers else Policy()
+        history = provider.history(request) if remembers else Policy()
         policy = Policy(
             writable=(root, *history.writable) if request.access == "write" else history.writable,
             readable=(root, *request.readable, *request.images, *scratch, *history.readable, *provider.credentials()),

@@ -6,6 +6,7 @@ import mimetypes
 import os
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,8 @@ _ENV = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "DISABLE_AUTOUPDATER": "1",
 }
+_TOKENS = ".credentials.json"
+_SIGN_IN = "nightloop-sign-in"
 _SCRATCH = """
     projects backups sessions session-env shell-snapshots rm-guard file-history debug todos tasks cache statsig
     telemetry ide .credentials.json.* .*.lock* .claude.json.*
@@ -62,14 +65,17 @@ class Claude(Provider):
             argv += ["--json-schema", json.dumps({k: v for k, v in request.schema.items() if k != "$schema"})]
             note = ""
         prompt = answers.not_a_command(answers.joined(instructions, request.prompt, note))
+        env = dict(_ENV)
+        if site.confined and _shares_sign_in():
+            env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = str(_home() / _SIGN_IN)
         if not request.images:
-            return Call(argv, prompt, _ENV)
+            return Call(argv, prompt, env)
         content = [*map(_image, request.images), {"type": "text", "text": prompt}]
         message = {"type": "user", "message": {"role": "user", "content": content}}
-        return Call([*argv, "--input-format", "stream-json"], f"{json.dumps(message)}\n", _ENV)
+        return Call([*argv, "--input-format", "stream-json"], f"{json.dumps(message)}\n", env)
 
-    def reader(self, call: Call) -> Reader:
-        return ClaudeStream()
+    def reader(self, request: Request) -> Reader:
+        return ClaudeStream(request.cwd)
 
     def check(self, run: Run) -> None:
         installed.require("claude", "@anthropic-ai/claude-code")
@@ -101,11 +107,13 @@ class Claude(Provider):
         return ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY", *tokens)
 
     def homes(self) -> tuple[Home, ...]:
-        own = Home(_home(), (".credentials.json",), scratch=tuple(_SCRATCH.split()))
+        own = Home(_home(), (_TOKENS,), scratch=tuple(_SCRATCH.split()))
+        if _shares_sign_in():
+            own = replace(own, writable=(_TOKENS, f"{_SIGN_IN}/"), aliases=((_TOKENS, f"{_SIGN_IN}/{_TOKENS}"),))
         return (own, Home(Path.home() / "Library/Keychains", scratch=("*",))) if sys.platform == "darwin" else (own,)
 
-    def history(self, cwd: Path) -> Policy:
-        memory = installed.made(_project_folder(cwd) / "memory")  # would reach the user's own sessions
+    def history(self, request: Request) -> Policy:
+        memory = installed.made(_project_folder(request.cwd.resolve()) / "memory")  # the user's sessions read it
         return Policy(writable=(memory.parent,), readable=(memory,))
 
     def last_thread(self, cwd: Path) -> str | None:
@@ -132,6 +140,14 @@ def _image(path: Path) -> dict[str, Any]:
 
 def _home() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def _shares_sign_in() -> bool:
+    """A refresh token works once, so Claude Code takes a lock beside it. Each bubblewrap would have a lock of its own.
+
+    The tokens are therefore shown in a folder that all the calls share, and that holds nothing else.
+    """
+    return sys.platform == "linux" and (_home() / _TOKENS).is_file()
 
 
 def _settings() -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from nightloop.providers import events
@@ -31,8 +32,8 @@ class ClaudeStream(Stream):
     cli = "claude"
     sign_in = _SIGN_IN
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, cwd: Path) -> None:
+        super().__init__(cwd)
         self._opened = False
         self._error = ""
         self._limits: dict[str, Any] = {}
@@ -71,7 +72,7 @@ class ClaudeStream(Stream):
         if not last.get("is_error") or last.get("terminal_reason") == "completed":  # the latter: a tool was refused
             return Outcome("answer", text)
         message = text or " ".join(map(str, last.get("errors") or ()))
-        if last.get("api_error") == "usage_limit_reached" or self._limits.get("status") == "rejected":
+        if last.get("api_error") == "usage_limit_reached":
             return self.failure("limit", message, resets_at=self._limits.get("resetsAt"))
         if last.get("api_error_status") == 429:
             return self.failure("limit", message, retry_after=UNSTATED_RATE_WAIT)

@@ -2,19 +2,22 @@
 
 import json
 import os
+from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from nightloop.errors import UserError
 from nightloop.providers import answers, installed
+from nightloop.providers import codex_account as account
 from nightloop.providers.base import Call, Provider, Reader, Run, Site
 from nightloop.providers.codex_stream import CodexStream
 from nightloop.providers.installed import dig
-from nightloop.providers.stream import objects
-from nightloop.providers.turn import Quota, Request
+from nightloop.providers.turn import Outcome, Quota, Request
 from nightloop.system.sandbox import Home, Policy
 
 _KEYS = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
+_TOKEN_MARGIN = 600  # seconds
 _ALWAYS = {
     "approval_policy": "never",
     "allow_login_shell": False,  # a login profile can replace PATH, and lose the project's environment
@@ -32,7 +35,10 @@ _LEAN = {
     "notify": [],
     **{f"features.{name}": False for name in _UNUSED_FEATURES.split()},
 }
-_READER = {"features.hooks": False}  # a hook runs outside Codex's own sandbox
+_READER = {
+    "features.hooks": False,  # a hook runs outside Codex's own sandbox
+    "include_permissions_instructions": False,  # inside ours, they would promise full access
+}
 _CRITIC = {
     "include_environment_context": False,
     "project_doc_max_bytes": 0,
@@ -40,8 +46,9 @@ _CRITIC = {
     "features.shell_tool": False,
     "features.view_image": False,
 }
+_NO_SHELL = "On this machine you cannot read files. Work from the text you are given, and say what you assume."
 # The databases hold memories and queued messages, which would reach the user's own threads.
-_SCRATCH = ("*.sqlite*", "tmp", ".tmp", "log", "cache", "*_cache.json", "shell_snapshots", "*-locks", "sessions")
+_SCRATCH = ("*.sqlite*", "tmp", ".tmp", "log", "cache", "*_cache.json", "shell_snapshots", "*lock*", "sessions")
 
 
 class Codex(Provider):
@@ -50,10 +57,13 @@ class Codex(Provider):
 
     def call(self, request: Request, site: Site) -> Call:
         # Inside our sandbox, Codex's own would only block registries and local services.
-        free = request.access == "write" or (site.confined and request.access == "read" and request.lean)
+        free = request.access == "write" or (site.confined and request.access == "read")
         argv = ["codex", "exec", "--json", "--skip-git-repo-check", "-s", "danger-full-access" if free else "read-only"]
         options = self._options(request)
         instructions = request.instructions
+        if request.access == "read" and not free and request.lean and not self._can_confine:
+            options["features.shell_tool"] = False
+            instructions = answers.joined(instructions, _NO_SHELL)
         if instructions and request.access != "write":  # Codex's own 18 KB are about editing
             options["model_instructions_file"] = str(site.save("instructions.md", answers.encoded(instructions)))
             instructions = ""
@@ -73,13 +83,17 @@ class Codex(Provider):
             argv += ["resume", request.resume]
         for number, image in enumerate(request.images):  # copied, since Codex splits a path at commas
             argv.append(f"--image={site.save(f'image-{number}{image.suffix}', image.read_bytes())}")
-        return Call([*argv, "-"], answers.joined(instructions, request.prompt))
+        if site.confined:
+            account.refresh(lasting=self.settings.stage_timeout + _TOKEN_MARGIN)
+        return Call(
+            [*argv, "-"], answers.joined(instructions, request.prompt), account.NO_REFRESH if site.confined else {}
+        )
 
     def _options(self, request: Request) -> dict[str, Any]:
         options: dict[str, Any] = dict(_ALWAYS)
         if request.lean:
             options |= _LEAN
-            if servers := _config().get("mcp_servers"):
+            if servers := account.config().get("mcp_servers"):
                 options["mcp_servers"] = {name: {"enabled": False} for name in servers}
         if request.access != "write":
             options |= _READER
@@ -89,22 +103,27 @@ class Codex(Provider):
             options["model_reasoning_effort"] = request.effort
         return options
 
-    def reader(self, call: Call) -> Reader:
-        return CodexStream(_home() / "sessions")
+    @cached_property
+    def _can_confine(self) -> bool:
+        """Where its own sandbox cannot start, every command of a read-only turn would fail."""
+        return "bwrap: " not in installed.query(["codex", "sandbox", "--", "true"]).stderr
+
+    def reader(self, request: Request) -> Reader:
+        return CodexStream(request.cwd, account.home() / "sessions")
 
     def check(self, run: Run) -> None:
         installed.require("codex", "@openai/codex")
-        key = _own_provider().get("env_key")
+        key = account.model_provider().get("env_key")
         if key and not os.environ.get(key):
             raise UserError(f"Codex's model provider takes its key from {key}, which is not set. Export it.")
-        if _needs_login() and not os.environ.get("CODEX_API_KEY") and not run(["codex", "login", "status"]).ok:
-            in_keyring = _config().get("cli_auth_credentials_store") in ("keyring", "auto")
+        if account.uses_login() and not run(["codex", "login", "status"]).ok:
+            in_keyring = account.config().get("cli_auth_credentials_store") in ("keyring", "auto")
             first = 'The sandbox hides the keyring: set cli_auth_credentials_store = "file" in its config.toml. '
             raise UserError(f"Codex is not signed in. {first if in_keyring else ''}{CodexStream.sign_in}")
 
     def billing(self) -> str:
-        if not _needs_login():
-            return f"Codex uses your model provider `{_config()['model_provider']}`, on that provider's terms."
+        if not account.uses_openai():
+            return f"Codex uses your model provider `{account.config()['model_provider']}`, on that provider's terms."
         if os.environ.get("CODEX_API_KEY"):
             return "Codex bills the metered API key in CODEX_API_KEY, and no subscription."
         status = installed.query(["codex", "login", "status"])
@@ -117,38 +136,26 @@ class Codex(Provider):
     def models(self) -> list[str]:
         catalog = dig(installed.parsed(installed.query(["codex", "debug", "models"]).stdout), "models") or []
         listed = sorted((entry for entry in catalog if entry["visibility"] == "list"), key=lambda e: e["priority"])
-        return installed.names(_config().get("model"), *(entry["slug"] for entry in listed))
+        return installed.names(account.config().get("model"), *(entry["slug"] for entry in listed))
 
     def quota(self) -> Quota | None:
-        if not _needs_login() or os.environ.get("CODEX_API_KEY"):
-            return None
-        messages = [
-            {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "nightloop", "version": "0"}}},
-            {"method": "initialized"},
-            {"id": 2, "method": "account/rateLimits/read"},
-        ]
-        result = installed.query(
-            ["codex", "app-server"],
-            "".join(f"{json.dumps(message)}\n" for message in messages),
-            until=lambda line: dig(installed.parsed(line), "id") == 2,
-        )
-        windows = [
-            Quota(window["usedPercent"] / 100, window.get("resetsAt"))
-            for reply in objects(result.stdout)
-            for name in ("primary", "secondary")
-            if (window := dig(reply, "result", "rateLimits", name))
-        ]
-        return max(windows, key=lambda window: window.used, default=None)
+        return account.quota()
+
+    def recover(self, outcome: Outcome) -> bool:
+        return CodexStream.sign_in in outcome.text and account.refresh()
 
     def disclosures(self) -> list[str]:
-        found = [name for name in ("AGENTS.override.md", "AGENTS.md") if (_home() / name).is_file()]
+        found = [name for name in ("AGENTS.override.md", "AGENTS.md") if (account.home() / name).is_file()]
         folder = "$CODEX_HOME" if os.environ.get("CODEX_HOME") else "~/.codex"
+        notes = [f"A global {folder}/AGENTS.md would reach every stage, the critics included. You have none."]
         if found:
-            return [f"Your global {folder}/{found[0]} reaches every stage, the critics included."]
-        return [f"A global {folder}/AGENTS.md would reach every stage, the critics included. You have none."]
+            notes = [f"Your global {folder}/{found[0]} reaches every stage, the critics included."]
+        if self.settings.risk_mode != "safe" and not self._can_confine:
+            notes.append("Codex's own sandbox cannot start here, so its planner gets no shell and reads no files.")
+        return notes
 
     def key_names(self) -> list[str]:
-        providers = (_config().get("model_providers") or {}).values()
+        providers = (account.config().get("model_providers") or {}).values()
         own = [
             name
             for each in providers
@@ -157,37 +164,21 @@ class Codex(Provider):
         return installed.names(*_KEYS, *own)
 
     def homes(self) -> tuple[Home, ...]:
-        return (Home(_home(), ("auth.json", "installation_id"), ("app-server-control", "app-server-daemon"), _SCRATCH),)
+        return (Home(account.home(), ("installation_id",), ("app-server-control", "app-server-daemon"), _SCRATCH),)
 
-    def history(self, cwd: Path) -> Policy:
-        return Policy(writable=(installed.made(_home() / "sessions"),))
+    def history(self, request: Request) -> Policy:
+        day = "" if request.resume else f"{date.today():%Y/%m/%d}"  # a new database indexes every thread it can see
+        return Policy(writable=(installed.made(account.home() / "sessions" / day),))
 
     def last_thread(self, cwd: Path) -> str | None:
-        for path in installed.newest_first(_home().glob("sessions/*/*/*/rollout-*.jsonl")):
+        for path in installed.newest_first(account.home().glob("sessions/*/*/*/rollout-*.jsonl")):
             about = dig(installed.first_line(path), "payload")
             if dig(about, "cwd") == str(cwd) and dig(about, "source") == "exec":
                 return str(about["id"])
         return None
 
     def credentials(self) -> tuple[Path, ...]:
-        return (Path.home() / ".aws",) if "bedrock" in str(_config().get("model_provider")) else ()
-
-
-def _home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-
-
-def _config() -> dict[str, Any]:
-    return installed.config(_home() / "config.toml")
-
-
-def _own_provider() -> dict[str, Any]:
-    config = _config()
-    return dig(config, "model_providers", config.get("model_provider", "")) or {}
-
-
-def _needs_login() -> bool:
-    return _config().get("model_provider", "openai") == "openai" or bool(_own_provider().get("requires_openai_auth"))
+        return (Path.home() / ".aws",) if "bedrock" in str(account.config().get("model_provider")) else ()
 
 
 def _toml(value: Any) -> str:

@@ -8,6 +8,7 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
+from nightloop.providers.codex_account import NOWHERE
 from nightloop.providers.installed import dig
 from nightloop.providers.stream import UNSTATED_RATE_WAIT, Stream, objects, stated_delay
 from nightloop.providers.turn import Event, Kind, Outcome, Usage
@@ -35,10 +36,11 @@ class CodexStream(Stream):
     cli = "codex"
     sign_in = _SIGN_IN
 
-    def __init__(self, sessions: Path) -> None:
-        super().__init__()
+    def __init__(self, cwd: Path, sessions: Path) -> None:
+        super().__init__(cwd)
         self._sessions = sessions
         self._thread = ""
+        self._commands_started: set[bool] = set()
         self._last: dict[str, Any] = {}
 
     def read(self, line: dict[str, Any]) -> Iterator[Event]:
@@ -47,17 +49,24 @@ class CodexStream(Stream):
                 self._thread = thread
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 self.answer = text
+            case {"type": "item.completed", "item": {"aggregated_output": str(output), "exit_code": code}}:
+                self._commands_started.add(not code or not output.startswith("bwrap: "))
             case {"type": "turn.completed" | "turn.failed"}:
                 self._last, self.finished = line, True
         if "type" in line:
             yield line
 
     def ending(self, result: Result) -> Outcome:
+        if self._commands_started == {False}:  # the turn completes all the same
+            advice = "Allow it to use user namespaces."
+            return self.failure("needs_user", "its own sandbox cannot start, so it ran no command", advice)
         if self._last["type"] == "turn.completed":
             counts = self._last.get("usage") or {}
             usage = Usage(*(counts.get(f"{name}_tokens", 0) for name in ("input", "cached_input", "output")))
             return Outcome("answer", self.answer, usage=usage, quota_used=self._quota_used())
         message = str(dig(self._last, "error", "message"))
+        if NOWHERE in message:  # it tried to refresh a token
+            return self.failure("needs_user", "the service refused its token", _SIGN_IN)
         if "hit your usage limit" in message:
             return self.failure("limit", message, resets_at=_reset(message))
         for pattern, kind, advice in _FAILURES:
@@ -72,7 +81,7 @@ class CodexStream(Stream):
     def cut_short(self, result: Result) -> Outcome:
         if "input_too_large" in result.stderr:
             return self.failure("too_large", "the prompt is over its limit of 1,048,576 characters")
-        if "--skip-git-repo-check" in result.stderr or "No prompt provided" in result.stderr:
+        if re.search("--skip-git-repo-check|No prompt provided|Output schema file", result.stderr):
             return self.refused(result, "")
         return super().cut_short(result)
 

@@ -24,16 +24,15 @@ class Command(Provider):
     def call(self, request: Request, site: Site) -> Call:
         if request.resume:
             raise UserError("`--cli command` keeps no threads to resume. Put the earlier turn in the prompt.")
-        prompt = joined(request.instructions, request.prompt, schema_note(request))
         env = {
             "LOOP_MODEL": request.model,
             "LOOP_EFFORT": request.effort,
             "LOOP_IMAGES": "\n".join(map(str, request.images)),
         }
-        return Call(["sh", "-c", self.settings.agent_command], prompt, env)
+        return Call(["sh", "-c", self.settings.agent_command], _prompt(request), env)
 
-    def reader(self, call: Call) -> Reader:
-        return _Output(call.stdin)
+    def reader(self, request: Request) -> Reader:
+        return _Output(_prompt(request))
 
     def check(self, run: Run) -> None:
         if not self.settings.agent_command.strip():
@@ -43,6 +42,10 @@ class Command(Provider):
 
     def billing(self) -> str:
         return "LOOP_AGENT_COMMAND decides what is billed; token counts are estimates."
+
+
+def _prompt(request: Request) -> str:
+    return joined(request.instructions, request.prompt, schema_note(request))
 
 
 @dataclass

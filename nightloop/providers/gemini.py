@@ -54,7 +54,7 @@ class Gemini(Provider):
         for number, image in enumerate(request.images):
             copy = site.save(f"image-{number}{image.suffix}", image.read_bytes())
             argv += ["--include-directories", str(copy.parent)]
-            prompt += f'\n@"{copy}"'
+            prompt += f"\nAn image is attached. First open it with read_file: {copy}"  # `@` skips images
         if self.settings.gemini_prompt_arg and request.prompt and len(answers.encoded(prompt)) < _LONGEST_ARGUMENT:
             return Call([*argv, f"--prompt={prompt}"], "", env)
         return Call(argv, prompt, env)
@@ -76,8 +76,8 @@ class Gemini(Provider):
             flags += ["--resume", request.resume]
         return flags
 
-    def reader(self, call: Call) -> Reader:
-        return GeminiStream()
+    def reader(self, request: Request) -> Reader:
+        return GeminiStream(request.cwd)
 
     def check(self, run: Run) -> None:
         installed.require("gemini", "@google/gemini-cli")  # a run without a prompt checks the sign-in
@@ -109,7 +109,8 @@ class Gemini(Provider):
     def homes(self) -> tuple[Home, ...]:
         return (Home(_home(), _SIGN_IN_FILES, scratch=_SCRATCH),)
 
-    def history(self, cwd: Path) -> Policy:
+    def history(self, request: Request) -> Policy:
+        cwd = request.cwd.resolve()
         chats = installed.made(_project_folder(cwd) / "chats")
         mark = chats.with_name(".project_root")  # by this, Gemini finds the folder again
         if not mark.exists():

@@ -1,10 +1,12 @@
 """Reads `gemini --output-format stream-json`. Exit 0 does not mean success, so the `result` event decides."""
 
+import io
 import re
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -12,7 +14,7 @@ from nightloop.providers import events
 from nightloop.providers.installed import dig
 from nightloop.providers.stream import UNSTATED_RATE_WAIT, Stream, stated_delay
 from nightloop.providers.turn import Event, Outcome, Usage
-from nightloop.system.process import Result
+from nightloop.system.process import MAX_LINE_BYTES, Result
 
 # An API failure exits with its HTTP status, modulo 256.
 _BAD_REQUEST, _UNAUTHORISED, _FORBIDDEN, _TOO_MANY = (status % 256 for status in (400, 401, 403, 429))
@@ -24,9 +26,9 @@ class GeminiStream(Stream):
     cli = "gemini"
     sign_in = "Export GEMINI_API_KEY, or run `gemini` and sign in (a personal Google account cannot)."
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._pieces: list[str] = []
+    def __init__(self, cwd: Path) -> None:
+        super().__init__(cwd)
+        self._text = io.StringIO()
         self._notice = ""
         self._last: dict[str, Any] = {}
 
@@ -35,7 +37,8 @@ class GeminiStream(Stream):
             case {"type": "init", "session_id": str(thread)}:
                 yield from events.opening(thread)
             case {"type": "message", "role": "assistant", "content": str(piece)}:
-                self._pieces.append(piece)
+                if self._text.tell() < MAX_LINE_BYTES:  # a flood must not fill memory
+                    self._text.write(piece)
             case {"type": "tool_use", "tool_id": str(key), "tool_name": str(name)}:
                 yield from self._message()
                 yield self._use(key, name, line.get("parameters"))
@@ -87,8 +90,7 @@ class GeminiStream(Stream):
 
     def _message(self) -> Iterator[Event]:
         """Text comes in pieces. Only what follows the last tool call is the answer."""
-        self.answer = "".join(self._pieces)
-        self._pieces.clear()
+        self.answer, self._text = self._text.getvalue(), io.StringIO()
         if self.answer:
             yield self.said("agent_message", self.answer)
 

@@ -25,7 +25,7 @@ def parsed(text: str) -> Any:
     """None where the text is not JSON."""
     try:
         return json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
 
 

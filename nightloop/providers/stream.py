@@ -1,12 +1,12 @@
 """What the readers of JSON-lines CLIs share."""
 
-import json
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
-from nightloop.providers import events
+from nightloop.providers import events, installed
 from nightloop.providers.base import Reader
 from nightloop.providers.turn import Event, Kind, Outcome
 from nightloop.system.process import Result
@@ -23,11 +23,7 @@ _REFUSAL = re.compile(r"^(error|bwrap|sandbox-exec|unknown arg|invalid values|--
 def objects(text: str) -> Iterator[dict[str, Any]]:
     """The lines of `text` that are JSON objects."""
     for line in text.split("\n"):
-        try:
-            value = json.loads(line)
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(value, dict):
+        if line.startswith("{") and (value := installed.parsed(line)):
             yield value
 
 
@@ -43,8 +39,9 @@ class Stream(Reader):
     cli: str
     sign_in: str  # the advice for a lost login
 
-    def __init__(self) -> None:
+    def __init__(self, cwd: Path) -> None:
         self.answer = ""
+        self._cwd = cwd
         self._started = False
         self._items = 0
         self._open: dict[str, dict[str, Any]] = {}
@@ -66,7 +63,9 @@ class Stream(Reader):
 
     def cut_short(self, result: Result) -> Outcome:
         """The outcome where no terminal event came."""
-        if not self._started and (result.code == 127 or _REFUSAL.search(result.stderr)):
+        if not self._started and (result.code == 127 or "execvp" in result.stderr):
+            return self.refused(result, "Install it, or put it on your PATH.")
+        if not self._started and _REFUSAL.search(result.stderr):
             return self.refused(result, "Correct its settings, or update it.")
         return self.failure("transient", f"stopped with exit code {result.code}. {_complaint(result)}")
 
@@ -84,7 +83,7 @@ class Stream(Reader):
         return self._start(key, "command_execution", command=command, aggregated_output="", exit_code=None)
 
     def edit(self, key: str, path: str, kind: str) -> Event:
-        return self._start(key, "file_change", changes=[{"path": path, "kind": kind}])
+        return self._start(key, "file_change", changes=[{"path": str(self._cwd / path), "kind": kind}])
 
     def tool(self, key: str, name: str, arguments: Any) -> Event:
         """The event model has no item for a CLI's other built-in tools, so they pass as calls to its own server."""

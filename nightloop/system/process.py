@@ -89,7 +89,8 @@ def run(
         )
     except (FileNotFoundError, PermissionError) as error:
         message = f"{error.filename}: {error.strerror}"
-        return Result(127, message if merge_stderr else "", message, "exit", 0.0)
+        code = 1 if error.filename == cwd else 127  # as a shell would say; 127 means "install it"
+        return Result(code, message if merge_stderr else "", message, "exit", 0.0)
     stdout, stderr = _Stream(on_line), _Stream(None)
     with child:
         try:

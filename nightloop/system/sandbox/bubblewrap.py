@@ -43,4 +43,7 @@ def wrap(policy: Policy, mentions: Iterable[str]) -> list[str]:
             seals += ["--remount-ro", path]
         else:
             arguments += ["--ro-bind", os.devnull, path]
+    for home in policy.homes:
+        for names in home.aliases:
+            arguments += ["--bind-try", *(f"{os.path.realpath(home.folder)}/{name}" for name in names)]
     return [*arguments, *seals, "--"]

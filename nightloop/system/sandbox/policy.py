@@ -12,6 +12,7 @@ class Home:
     writable: tuple[str, ...] = ()  # names in the folder; one that ends in "/" is a folder, made if missing
     hidden: tuple[str, ...] = ()
     scratch: tuple[str, ...] = ()  # patterns of working files: private to the command on Linux, shared on macOS
+    aliases: tuple[tuple[str, str], ...] = ()  # Linux: (file, a second path for it in a writable folder of the home)
 
 
 @dataclass(frozen=True)

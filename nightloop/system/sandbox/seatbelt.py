@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 from nightloop.system.sandbox.policy import Policy
 
@@ -23,9 +24,19 @@ def wrap(policy: Policy) -> list[str]:
         (policy.writable, write),
     ):
         rules |= {os.path.realpath(path): rule for path in paths}
+    rules = {path: rule.format(_quoted(path)) for path, rule in rules.items()}
+    for home in homes:
+        for pattern in home.scratch:
+            folder = os.path.realpath(home.folder)
+            regex = re.escape(f"{folder}/{pattern}").replace(r"\*", "[^/]*")
+            rules[f"{folder}/{pattern}"] = f"(allow file-read* file-write* (regex {_quoted(f'^{regex}(/|$)')}))"
     # The last matching rule wins, so parents go first.
     profile = ["(version 1) (allow default) (deny file-write*) (deny appleevent-send) (deny lsopen)"]
     profile += ['(allow file-write* (subpath "/dev"))']
-    profile += [rule.format(json.dumps(path, ensure_ascii=False)) for path, rule in sorted(rules.items())]
+    profile += [rule for _, rule in sorted(rules.items())]
     profile += ["(allow file-read-metadata)"]  # resolving a path inside a hidden folder stats its parents
     return ["sandbox-exec", "-p", "\n".join(profile)]
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,88 @@
+"""Codex's home, configuration and sign-in.
+
+Codex saves a refreshed token by renaming a file, which the sandbox cannot allow, and the old token is spent by then.
+So a confined Codex never refreshes: its app server does that for it, outside, with no agent running.
+"""
+
+import base64
+import json
+import math
+import os
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from nightloop.providers import installed
+from nightloop.providers.installed import dig
+from nightloop.providers.stream import objects
+from nightloop.providers.turn import Quota
+
+NOWHERE = "about:blank"
+NO_REFRESH = {"CODEX_REFRESH_TOKEN_URL_OVERRIDE": NOWHERE}
+
+_refreshing = threading.Lock()
+
+
+def home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def config() -> dict[str, Any]:
+    return installed.config(home() / "config.toml")
+
+
+def model_provider() -> dict[str, Any]:
+    """The user's own, if any."""
+    settings = config()
+    return dig(settings, "model_providers", settings.get("model_provider", "")) or {}
+
+
+def uses_openai() -> bool:
+    return config().get("model_provider", "openai") == "openai" or bool(model_provider().get("requires_openai_auth"))
+
+
+def uses_login() -> bool:
+    return uses_openai() and not os.environ.get("CODEX_API_KEY")
+
+
+def refresh(lasting: float = math.inf) -> bool:
+    """Refreshes a ChatGPT token, unless it is known to last that many seconds. Says whether there is a new one."""
+    with _refreshing:
+        token = _access_token()
+        if not token or not uses_login() or _expiry(token) > time.time() + lasting:
+            return False
+        _ask_server("account/read", {"refreshToken": True})
+        return _access_token() != token
+
+
+def quota() -> Quota | None:
+    limits = dig(_ask_server("account/rateLimits/read"), "rateLimits") if uses_login() else None
+    windows = filter(None, (dig(limits, name) for name in ("primary", "secondary")))
+    fullest = max(windows, key=lambda window: window["usedPercent"], default=None)
+    return fullest and Quota(fullest["usedPercent"] / 100, fullest.get("resetsAt"))
+
+
+def _ask_server(method: str, params: object = None) -> Any:
+    messages = [
+        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "nightloop", "version": "0"}}},
+        {"method": "initialized"},
+        {"id": 2, "method": method, "params": params},
+    ]
+    result = installed.query(
+        ["codex", "app-server"],
+        "".join(f"{json.dumps(message)}\n" for message in messages),
+        until=lambda line: dig(installed.parsed(line), "id") == 2,
+    )
+    return next((reply.get("result") for reply in objects(result.stdout) if reply.get("id") == 2), None)
+
+
+def _access_token() -> str:
+    return dig(installed.config(home() / "auth.json"), "tokens", "access_token") or ""
+
+
+def _expiry(token: str) -> float:
+    try:
+        return float(json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["exp"])
+    except (ValueError, LookupError, TypeError):
+        return math.inf  # a refused call will tell
