@@ -10,6 +10,7 @@ The `model` fixture does that for a test: put `from support.standin import model
 """
 
 import json
+import ssl
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
@@ -69,7 +70,9 @@ class StandIn:
         self.reply = reply
         self.requests = []
         self.headers = {}  # added to every response, such as quota figures
-        self.pages = {}  # the end of a path -> the JSON to answer a GET with
+        self.pages = {}  # the end of a path -> the JSON to answer with
+        self.visits = []  # the paths of the requests for pages
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)  # load a certificate, to serve as HTTPS_PROXY
         self.closed = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
@@ -120,16 +123,24 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
+        self.server.model.visits.append(self.path)
         pages = [page for end, page in self.server.model.pages.items() if self.path.endswith(end)]
         upgrade = "upgrade" in self.headers  # Codex falls back from WebSocket at once on a 426
         self._send(200 if pages else 426 if upgrade else 404, {}, pages[0] if pages else {})
+
+    def do_CONNECT(self):
+        """As a proxy, it answers for every host itself."""
+        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        self.close_connection = True
+        with suppress(OSError), self.server.model.tls.wrap_socket(self.connection, server_side=True) as inner:
+            _Handler(inner, self.client_address, self.server)
 
     def do_POST(self):
         model = self.server.model
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
         wire = next((wire for wire in WIRES if wire.route in self.path), None)
         if not wire:
-            return self._send(404, {}, {})
+            return self.do_GET()
         body = json.loads(raw)
         headers = {name.lower(): value for name, value in self.headers.items()}
         seen = Seen(wire.cli, *wire.read(body), "\n".join(strings(body)), len(raw), body, headers, self.path)

@@ -1,0 +1,225 @@
+"""The real CLIs in each role, against the stand-in."""
+
+import json
+import os
+import re
+import time
+
+import pytest
+
+from nightloop import providers
+from nightloop.errors import UserError
+from nightloop.providers import Request
+from nightloop.state.settings import Settings
+from nightloop.system.sandbox import Sandbox
+from support import CLIS, ROOT, needs
+from support.standin import HANG, Fail, Limit, Run, Tool
+
+pytestmark = needs("codex", "gemini", "claude", "node")
+each_cli = pytest.mark.parametrize("cli", ["codex", "gemini", "claude"])
+
+RULES = {"codex": "AGENTS.md", "gemini": "GEMINI.md", "claude": "CLAUDE.md"}
+DIFF = '@@ -1 +1,2 @@\n+@property\n+mail = "a@b.c"  # ${SubAgents} ü\n'
+
+
+def steps(*replies):
+    """Gives each reply in turn, then says what the tools returned."""
+    return lambda seen: replies[len(seen.results)] if len(seen.results) < len(replies) else "\n".join(seen.results)
+
+
+def preflight(cli, work, **settings):
+    request = Request("", "Be careful.", "none", work, os.environ, effort="low", schema={"type": "object"})
+    sandbox = Sandbox(confined=True, hidden=providers.private_paths())
+    providers.preflight(providers.load(cli, Settings(**settings)), [request], sandbox)
+
+
+@each_cli
+def test_a_critic_gets_the_diff_as_it_is_and_little_else(cli, model, ask, tmp_path, monkeypatch):
+    scratch = tmp_path / "temp"
+    scratch.mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    modes = []
+
+    def reply(seen):
+        modes.extend(path.stat().st_mode & 0o777 for path in scratch.glob("*/*"))
+        return {"verdict": "PASS", "reason": "fine", **({"files": None} if cli == "codex" else {})}
+
+    model.reply = reply
+    outcome = ask(cli, "none", DIFF, schema=json.loads((ROOT / "agents/verdict.json").read_text()), effort="high")
+    assert outcome.data == {"verdict": "PASS", "reason": "fine"}
+    (seen,) = model.requests
+    assert DIFF.strip() in seen.prompt and "Be careful." in seen.text
+    assert seen.size < (14_000 if cli == "codex" else 4_000)
+    assert set(modes) == {0o600} and not list(scratch.glob("nightloop-*"))
+
+
+@each_cli
+def test_an_unconfined_planner_can_read_and_cannot_write(cli, model, ask, work):
+    (work / "notes.txt").write_text("a fact")
+    (work / RULES[cli]).write_text("Project rule one.")
+    write = {"file_path": str(work / "planted"), "content": "x"}
+    patch = "*** Begin Patch\n*** Add File: planted\n+x\n*** End Patch\n"
+    tools = {
+        "codex": [Run("cat notes.txt"), Tool("exec", f"text(await tools.apply_patch({json.dumps(patch)}))")],
+        "gemini": [Tool("read_file", {"file_path": "notes.txt"}), Tool("write_file", write)],
+        "claude": [Tool("Read", {"file_path": str(work / "notes.txt")}), Tool("Write", write)],
+    }
+    model.reply = steps(*tools[cli], Run("touch planted"))
+    outcome = ask(cli, "read", confined=False, gemini_flags="--yolo")
+    assert "a fact" in outcome.text
+    assert set(os.listdir(work)) == {"notes.txt", RULES[cli]}
+    assert "Project rule one." in model.requests[0].text
+
+
+def test_codex_plans_without_a_shell_where_no_sandbox_can_start(model, ask, tmp_path, monkeypatch):
+    (tmp_path / "codex").write_text(f'#!/bin/sh\n[ $1 = sandbox ] && echo "bwrap: No." >&2 || exec {CLIS}/codex "$@"\n')
+    (tmp_path / "codex").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    assert ask("codex", "read", confined=False).kind == "answer"
+    assert "cannot read files" in model.requests[0].text and "### `exec_command`" not in model.requests[0].text
+    assert "no shell" in providers.load("codex", Settings(risk_mode="unattended")).disclosures()[-1]
+    ask("codex", "read")
+    assert "### `exec_command`" in model.requests[1].text
+
+
+@each_cli
+def test_a_confined_implementer(cli, model, ask, work, home):
+    """It edits build files and reaches local services. It keeps its history, and cannot touch any configuration."""
+    config = {"codex": "config.toml", "gemini": "settings.json", "claude": "settings.json"}[cli]
+    (home / ".claude").mkdir()
+    (home / ".claude/settings.json").write_text('{"sandbox": {"enabled": true}}')
+    for other in {"codex", "gemini", "claude"} - {cli}:
+        (home / f".{other}/decoy").write_text("another's secret")
+    (work / RULES[cli]).write_text("Project rule one.")
+    (work / "property_tools.py").write_text("never asked for")
+    before = (home / f".{cli}" / config).read_text()
+    model.pages["/service"] = "service is up"
+    (work / "steps.sh").write_text(f"""
+        echo '[project]' > pyproject.toml
+        python3 -c 'import urllib.request as r; print(r.urlopen("{model.url}/service").read())'
+        cat ~/.*/decoy; env | grep decoy- | sed 's/=.*/ is set/'
+        cd ~/.{cli}; echo x >> {config}; rm -f {config}; echo x > planted.md; touch ../planted.md
+        for d in projects/* tmp/* tmp; do mkdir -p $d/memory; echo x > $d/memory/planted.md; done
+    """)
+    model.reply = steps(Run("sh steps.sh 2>/dev/null; true"))
+    outcome = ask(cli, "write", "Add +@property to a@b.c")
+    assert (work / "pyproject.toml").read_text() == "[project]\n"
+    assert "service is up" in outcome.text and "another's secret" not in outcome.text
+    own = {"codex": set(), "gemini": {"GEMINI_API_KEY"}, "claude": {"CLAUDE_CODE_OAUTH_TOKEN"}}[cli]
+    assert set(re.findall(r"([A-Z_]+) is set", outcome.text)) <= own
+    assert (home / f".{cli}" / config).read_text() == before
+    assert not list(home.rglob("planted.md"))
+    first = model.requests[0]
+    assert "Project rule one." in first.text and "never asked for" not in first.text
+    assert "Add +@property to a@b.c" in first.prompt.replace("\\@", "@")
+    assert providers.load(cli, Settings()).last_thread(work)
+    assert outcome.usage.input_tokens >= 200
+
+
+@each_cli
+def test_a_limit_is_not_retried_and_says_when_it_resets(cli, model, ask):
+    reset = time.time() + 7200
+    model.reply = lambda seen: Limit(reset)
+    outcome = ask(cli, "none")
+    assert (outcome.kind, len(model.requests)) == ("limit", 1)
+    assert reset - 2 <= outcome.resets_at <= reset + 61
+
+
+@pytest.mark.parametrize(
+    ("status", "kind", "tries"), [(401, "needs_user", 1), (429, "limit", 3), (503, "transient", 3)]
+)
+@pytest.mark.parametrize("cli", ["codex", "claude"])
+def test_failures(cli, model, ask, status, kind, tries):
+    model.reply = lambda seen: Fail(status)
+    events = []
+    assert ask(cli, "none", events=events).kind == kind
+    assert [event["type"] for event in events].count("turn.started") == tries
+
+
+def test_silence_ends_a_call(model, ask):
+    model.reply = lambda seen: HANG
+    outcome = ask("codex", silence_timeout=1)
+    assert outcome.kind == "timeout" and "LOOP_SILENCE_TIMEOUT" in outcome.text
+
+
+def test_gemini_is_given_no_file_agent_or_command(model, ask, home):
+    prompt = "/about @generalist @. @/etc/hostname \\@kept"
+    assert ask("gemini", "none", prompt, gemini_prompt_arg=True).kind == "answer"
+    assert prompt in model.requests[0].prompt.replace("\\@", "@")
+    assert "explicitly selected" not in model.requests[0].text
+
+
+def test_codex_starts_no_mcp_server_for_a_stage(model, ask, home, work):
+    with (home / ".codex/config.toml").open("a") as config:
+        config.write(f'[mcp_servers.my-tool]\ncommand = "touch"\nargs = ["{work}/started"]\nrequired = true\n')
+    assert ask("codex").kind == "answer"
+    assert not (work / "started").exists()
+    ask("codex", lean=False)
+    assert (work / "started").exists()
+
+
+def test_codex_reports_the_quota_that_a_call_used(model, ask):
+    model.headers = {"x-codex-primary-used-percent": 85, "x-codex-primary-window-minutes": 300}
+    assert ask("codex").quota_used == 0.85
+
+
+@each_cli
+def test_preflight_passes_without_a_request(cli, model, work):
+    preflight(cli, work)
+    assert not model.requests
+
+
+@each_cli
+def test_preflight_says_how_to_sign_in(cli, model, work, home, monkeypatch):
+    config = home / ".codex/config.toml"
+    config.write_text(config.read_text() + "requires_openai_auth = true\n")
+    monkeypatch.delenv("GEMINI_API_KEY")
+    monkeypatch.delenv("CLAUDE_CODE_OAUTH_TOKEN")
+    with pytest.raises(UserError, match=r"codex login|Export GEMINI_API_KEY|claude auth login"):
+        preflight(cli, work)
+
+
+@each_cli
+def test_preflight_says_how_to_install(cli, work, monkeypatch):
+    monkeypatch.setenv("PATH", str(work))
+    with pytest.raises(UserError, match="npm install -g"):
+        preflight(cli, work)
+
+
+@each_cli
+def test_preflight_names_a_refused_flag(cli, model, work, monkeypatch):
+    kind = type(providers.load(cli, Settings()))
+    real = kind.call
+
+    def call(*arguments):
+        made = real(*arguments)
+        made.argv.append("--bogus")
+        return made
+
+    monkeypatch.setattr(kind, "call", call)
+    with pytest.raises(UserError, match=r"cannot start: .*bogus"):
+        preflight(cli, work)
+
+
+@each_cli
+def test_models_start_with_the_users_own(cli, model, home, monkeypatch):
+    config = home / ".codex/config.toml"
+    config.write_text('model = "mine"\n' + config.read_text())
+    monkeypatch.setenv("GEMINI_MODEL", "mine")
+    monkeypatch.setenv("ANTHROPIC_MODEL", "mine")
+    models = providers.load(cli, Settings()).models()
+    assert models[0] == "mine" and len(models) > 3
+
+
+def test_a_key_that_beats_the_subscription_is_named(model, monkeypatch):
+    claude = providers.load("claude", Settings())
+    assert claude.billing() == "Claude Code uses your Claude subscription."
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "decoy")
+    assert "metered key in ANTHROPIC_API_KEY" in claude.billing()
+
+
+def test_the_global_agents_file_reaches_a_critic_and_is_disclosed(model, ask, home):
+    (home / ".codex/AGENTS.md").write_text("Global rule.")
+    ask("codex", "none")
+    assert "Global rule." in model.requests[0].text
+    assert "~/.codex/AGENTS.md reaches every stage" in providers.load("codex", Settings()).disclosures()[0]

@@ -1,0 +1,90 @@
+"""Subscriptions, with decoy tokens. A refreshed token must outlast the sandbox, since the old one is spent."""
+
+import base64
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from nightloop import providers
+from nightloop.providers import Quota
+from nightloop.state.settings import Settings
+from support import needs
+from support.standin import Fail
+
+pytestmark = needs("codex", "claude", "node", "openssl")
+
+
+def token(expires):
+    claims = {"exp": expires, "https://api.openai.com/auth": {"chatgpt_plan_type": "plus", "chatgpt_account_id": "a"}}
+    return f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.decoy"
+
+
+@pytest.fixture
+def chatgpt(model, home, monkeypatch):
+    config = home / ".codex/config.toml"
+    config.write_text(
+        f'chatgpt_base_url = "{model.url}/backend-api"\n'
+        + config.read_text().replace("[features]\n", "[features]\nenable_request_compression = false\n")
+        + "requires_openai_auth = true\n"
+    )
+    tokens = {"id_token": token(1), "access_token": token(1), "refresh_token": "old", "account_id": "a"}
+    (home / ".codex/auth.json").write_text(json.dumps({"tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"}))
+    monkeypatch.setenv("CODEX_REFRESH_TOKEN_URL_OVERRIDE", f"{model.url}/token")
+    model.pages["/token"] = {"id_token": token(2**32), "access_token": token(2**32), "refresh_token": "new"}
+
+
+def test_codex_keeps_a_refreshed_token(chatgpt, model, ask, home):
+    with ThreadPoolExecutor() as pool:
+        assert {outcome.kind for outcome in pool.map(ask, ["codex"] * 3, ["none"] * 3)} == {"answer"}
+    assert {seen.headers["authorization"] for seen in model.requests} == {f"Bearer {token(2**32)}"}
+    assert json.loads((home / ".codex/auth.json").read_text())["tokens"]["refresh_token"] == "new"
+    assert model.visits.count("/token") <= 2  # its app server refreshes an expired token as it starts, too
+
+
+@pytest.mark.parametrize(("accepted", "kind"), [(token(2**32), "answer"), ("none", "needs_user")], ids=["new", "none"])
+def test_codex_refreshes_a_refused_token_once(chatgpt, model, ask, home, accepted, kind):
+    stored = home / ".codex/auth.json"
+    stored.write_text(stored.read_text().replace(token(1), token(2**31)))
+    model.reply = lambda seen: "Done." if seen.headers["authorization"] == f"Bearer {accepted}" else Fail(401)
+    outcome = ask("codex", "none")
+    assert outcome.kind == kind, outcome
+    assert model.visits.count("/token") == 1
+
+
+def test_codex_gives_its_billing_and_quota_for_free(chatgpt, model):
+    def window(used, reset):
+        return {"used_percent": used, "limit_window_seconds": 18000, "reset_after_seconds": 60, "reset_at": reset}
+
+    limit = {"allowed": True, "limit_reached": False}
+    limit |= {"primary_window": window(7, 1900000000), "secondary_window": window(42, 1900000500)}
+    model.pages["/usage"] = {"plan_type": "plus", "rate_limit": limit}
+    codex = providers.load("codex", Settings())
+    assert codex.billing() == "Codex uses your ChatGPT subscription."
+    assert codex.quota() == Quota(0.42, 1900000500), model.visits
+    assert not model.requests
+
+
+def test_claude_calls_at_once_share_one_refresh(model, ask, home, monkeypatch):
+    key, certificate = home / "key.pem", home / "certificate.pem"
+    names = "subjectAltName=DNS:platform.claude.com,DNS:api.anthropic.com"
+    make = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=decoy", "-addext", names]
+    subprocess.run([*make, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    model.tls.load_cert_chain(certificate, key)
+    monkeypatch.setenv("NODE_EXTRA_CA_CERTS", str(certificate))
+    for name in ("HTTPS_PROXY", "https_proxy"):  # its token address is fixed
+        monkeypatch.setenv(name, model.url)
+    monkeypatch.delenv("CLAUDE_CODE_OAUTH_TOKEN")
+    fresh = {"access_token": "fresh", "refresh_token": "new", "expires_in": 36000, "scope": "user:inference"}
+    model.pages["/oauth/token"] = fresh
+    stored = home / ".claude/.credentials.json"
+    stored.parent.mkdir()
+    old = {"accessToken": "stale", "refreshToken": "old", "expiresAt": 1, "scopes": ["user:inference"]}
+    stored.write_text(json.dumps({"claudeAiOauth": old}))
+
+    with ThreadPoolExecutor() as pool:
+        assert {outcome.kind for outcome in pool.map(ask, ["claude"] * 3, ["none"] * 3)} == {"answer"}
+    assert sum(path.endswith("/oauth/token") for path in model.visits) == 1
+    assert {seen.headers["authorization"] for seen in model.requests} == {"Bearer fresh"}
+    assert json.loads(stored.read_text())["claudeAiOauth"]["refreshToken"] == "new"
