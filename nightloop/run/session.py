@@ -18,6 +18,7 @@ from nightloop.state import control, runlock
 from nightloop.state.guard import StateChanged
 from nightloop.system import awake, process, reaper
 from nightloop.system.text import excerpt, some
+from nightloop.system.workspace import hooks
 from nightloop.system.workspace.dependencies import SetupFailed
 
 
@@ -103,6 +104,8 @@ def rehearse(night: Night, stages: Sequence[str], *, allow_red: bool) -> None:
     """Everything that could stop the night for want of the user, before anything is spent."""
     require_fit_repository(night)
     for warning in night.settings.warnings:
+        night.notice(warning)
+    if warning := hooks.missing(night.repo):
         night.notice(warning)
     night.sandbox.probe()
     night.agents.preflight(stages)

@@ -159,3 +159,19 @@ def test_a_run_killed_during_set_up_and_during_an_edit_goes_on(project):
     project.run(*FAST)
     assert files(project) == ["README.md", "app.py", "t1.txt"]
     assert project.read("t1.txt") == "kept\n"
+
+
+def test_a_project_in_a_subfolder(project):
+    project.commit({"sub földer/app.py": ""})
+    project.write({"node_modules/a.js": ""})
+    inner = Project(project.root / "sub földer", project.scratch)
+    inner.backlog(task(1, verify="test -f t1.txt && test -f ../node_modules/a.js && touch output"))
+    inner.run(*FAST)
+    assert "sub földer/t1.txt" in project.git("ls-files", "-z")
+
+
+def test_a_missing_hooks_folder_is_not_passed_over_in_silence(project):
+    project.git("config", "core.hooksPath", ".husky/_")
+    project.backlog(task(1))
+    result = project.run(*FAST)
+    assert ".husky/_" in result.stdout + result.stderr

@@ -130,3 +130,10 @@ def test_files_that_an_install_generates_are_made_here_too(bench, project, regis
     bench.user("uv venv -q && uv pip install -q devtools && uv pip install -q -e .")
     assert bench.start().change("python -c 'import _version'") == []
     bench.sh("python -c 'import _version'")
+
+
+def test_a_folder_with_an_environment_of_its_own(bench, project, registry):
+    project.commit({"backend/requirements.txt": "alpha\n", "docs/requirements.txt": "nowhere\n"})
+    bench.user("cd backend && uv venv -q && uv pip install -q alpha")
+    bench.start().change("echo beta >> backend/requirements.txt")
+    bench.sh("cd backend && .venv/bin/python -c 'import alpha, beta'")

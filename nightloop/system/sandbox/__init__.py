@@ -100,9 +100,11 @@ class Sandbox:
         )
 
     def _widened(self, policy: Policy, cwd: Path) -> Policy:
+        # A rule of its own would make a `cwd` inside the workspace read-only, and follow it if it were a link.
+        covered = any(cwd.is_relative_to(path) for path in (*policy.writable, *policy.readable))
         return Policy(
             writable=(*self._writable, *policy.writable),
-            readable=(cwd, *policy.readable),
+            readable=policy.readable if covered else (cwd, *policy.readable),
             hidden=tuple(path for path in (*self._hidden, *policy.hidden) if path not in _folders(policy.homes)),
             homes=tuple(home for home in (self._cache_home, *policy.homes) if self._prepare(home)),
         )
