@@ -25,6 +25,7 @@ from nightloop.system.text import plain
 EXIT_FAILED = 1  # as in `codex exec`, also for a limit or an interrupt
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+_NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 class _Exec(click.Command):
@@ -56,7 +57,7 @@ class _Exec(click.Command):
 @click.option("-C", "--cd", type=click.Path(exists=True, file_okay=False), help="Work in this folder.")
 @click.option("-i", "--image", "images", type=_FILE, multiple=True, help="Attach an image. Repeat for more.")
 @click.option("--json", "as_json", is_flag=True, help="Print the events, one JSON object a line.")
-@click.option("-o", "--output-last-message", "output", type=click.Path(dir_okay=False, path_type=Path), help="Save it.")
+@click.option("-o", "--output-last-message", "output", type=_NEW_FILE, help="Save the final message.")
 @click.option("--output-schema", "schema", type=_FILE, help="A JSON Schema that the final message must fit.")
 @click.option("--last", is_flag=True, help="With resume: the newest thread of this folder.")
 @click.option("--skip-git-repo-check", is_flag=True, hidden=True)  # never needed; scripts for Codex pass it

@@ -27,6 +27,7 @@ class Call:
     argv: Sequence[str]
     stdin: str
     env: Mapping[str, str] = field(default_factory=dict)  # on top of the request's
+    aliases: tuple[tuple[Path, Path], ...] = ()  # as in the sandbox's Policy
 
 
 class Reader(ABC):

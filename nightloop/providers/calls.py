@@ -156,6 +156,7 @@ def _prepared(provider: Provider, request: Request, sandbox: Sandbox) -> Iterato
             writable=(root, *history.writable) if request.access == "write" else history.writable,
             readable=(root, *request.readable, *request.images, *scratch, *history.readable, *provider.credentials()),
             homes=provider.homes(),
+            aliases=call.aliases,
         )
         yield replace(call, env={**env, **call.env}), policy
 

@@ -6,7 +6,6 @@ import mimetypes
 import os
 import re
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -65,14 +64,15 @@ class Claude(Provider):
             argv += ["--json-schema", json.dumps({k: v for k, v in request.schema.items() if k != "$schema"})]
             note = ""
         prompt = answers.not_a_command(answers.joined(instructions, request.prompt, note))
-        env = dict(_ENV)
-        if site.confined and _shares_sign_in():
-            env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = str(_home() / _SIGN_IN)
-        if not request.images:
-            return Call(argv, prompt, env)
-        content = [*map(_image, request.images), {"type": "text", "text": prompt}]
-        message = {"type": "user", "message": {"role": "user", "content": content}}
-        return Call([*argv, "--input-format", "stream-json"], f"{json.dumps(message)}\n", env)
+        if request.images:
+            content = [*map(_image, request.images), {"type": "text", "text": prompt}]
+            prompt = json.dumps({"type": "user", "message": {"role": "user", "content": content}}) + "\n"
+            argv += ["--input-format", "stream-json"]
+        if not (site.confined and _shares_sign_in()):
+            return Call(argv, prompt, _ENV)
+        shared = _home() / _SIGN_IN
+        env = {**_ENV, "CLAUDE_SECURESTORAGE_CONFIG_DIR": str(shared)}
+        return Call(argv, prompt, env, aliases=((_home() / _TOKENS, shared / _TOKENS),))
 
     def reader(self, request: Request) -> Reader:
         return ClaudeStream(request.cwd)
@@ -107,9 +107,8 @@ class Claude(Provider):
         return ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY", *tokens)
 
     def homes(self) -> tuple[Home, ...]:
-        own = Home(_home(), (_TOKENS,), scratch=tuple(_SCRATCH.split()))
-        if _shares_sign_in():
-            own = replace(own, writable=(_TOKENS, f"{_SIGN_IN}/"), aliases=((_TOKENS, f"{_SIGN_IN}/{_TOKENS}"),))
+        writable = (_TOKENS, f"{_SIGN_IN}/") if _shares_sign_in() else (_TOKENS,)
+        own = Home(_home(), writable, scratch=tuple(_SCRATCH.split()))
         return (own, Home(Path.home() / "Library/Keychains", scratch=("*",))) if sys.platform == "darwin" else (own,)
 
     def history(self, request: Request) -> Policy:

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -56,8 +57,8 @@ class Gemini(Provider):
             argv += ["--include-directories", str(copy.parent)]
             prompt += f"\nAn image is attached. First open it with read_file: {copy}"  # `@` skips images
         if self.settings.gemini_prompt_arg and request.prompt and len(answers.encoded(prompt)) < _LONGEST_ARGUMENT:
-            return Call([*argv, f"--prompt={prompt}"], "", env)
-        return Call(argv, prompt, env)
+            argv, prompt = [*argv, f"--prompt={prompt}"], ""
+        return Call(argv, prompt, env, _without_tool_sandbox(site))
 
     def _flags(self, request: Request) -> list[str]:
         try:
@@ -132,6 +133,17 @@ def _policy(request: Request) -> str:
         return rule.format(json.dumps(_UNUSED_TOOLS.split()), "deny", 998) if request.lean else ""
     tools = _READ_TOOLS if request.access == "read" else _CRITIC_TOOLS
     return rule.format('"*"', "deny", 998) + rule.format(json.dumps(tools), "allow", 999)
+
+
+def _without_tool_sandbox(site: Site) -> tuple[tuple[Path, Path], ...]:
+    """Its own sandbox cannot start inside ours, and no flag turns it off. So it is shown other settings."""
+    settings = _settings()
+    if not site.confined or not dig(settings, "security", "toolSandboxing"):
+        return ()
+    if sys.platform != "linux":
+        raise UserError("Sandboxes do not nest on macOS. Turn security.toolSandboxing off in Gemini's settings.json.")
+    settings["security"]["toolSandboxing"] = False
+    return ((site.save("settings.json", json.dumps(settings).encode()), _home() / "settings.json"),)
 
 
 def _literal(prompt: str, request: Request) -> str:

@@ -1,6 +1,7 @@
 """Asks an installed CLI about itself, and reads its configuration."""
 
 import json
+import re
 import shutil
 import tomllib
 from collections.abc import Callable, Iterable, Sequence
@@ -9,6 +10,8 @@ from typing import Any
 
 from nightloop.errors import UserError
 from nightloop.system import process
+
+_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.S)  # Gemini allows them in JSON
 
 
 def require(program: str, package: str) -> None:
@@ -33,7 +36,7 @@ def config(path: Path) -> dict[str, Any]:
     """A TOML or JSON file. Empty where it is missing or broken, which the CLI itself reports better."""
     try:
         text = path.read_text("utf-8-sig")
-        value = tomllib.loads(text) if path.suffix == ".toml" else json.loads(text)
+        value = tomllib.loads(text) if path.suffix == ".toml" else json.loads(_COMMENT.sub(r"\1", text))
     except (OSError, ValueError):
         return {}
     return value if isinstance(value, dict) else {}

@@ -70,6 +70,8 @@ class Stream(Reader):
         return self.failure("transient", f"stopped with exit code {result.code}. {_complaint(result)}")
 
     def refused(self, result: Result, advice: str) -> Outcome:
+        if re.search("thread/resume|resuming session", result.stderr):
+            advice = "Check the thread's id, and resume it in the folder where it began."
         return self.failure("needs_user", f"cannot start: {_complaint(result)}", advice)
 
     def failure(self, kind: Kind, message: str, advice: str = "", **details: Any) -> Outcome:

@@ -92,6 +92,12 @@ def test_codex_is_read_only_by_default_and_resumes_the_last_thread(model, work):
     assert "First." in model.requests[-1].text and not (work / "made").exists()
 
 
+def test_an_unknown_thread_is_named(model, work):
+    thread = "01a2d688-19b9-7e70-9d09-8dbbbdf018eb"
+    error = nightloop("exec", "resume", thread, "Go on.", cwd=work, code=1).stderr
+    assert thread in error and "Check the thread's id" in error
+
+
 def test_writing_spares_the_repository_and_the_settings(work):
     for name in (".git/hooks", ".loop-agent"):
         (work / name).mkdir(parents=True)

@@ -88,6 +88,8 @@ def test_a_confined_implementer(cli, model, ask, work, home):
     config = {"codex": "config.toml", "gemini": "settings.json", "claude": "settings.json"}[cli]
     (home / ".claude").mkdir()
     (home / ".claude/settings.json").write_text('{"sandbox": {"enabled": true}}')
+    gemini = home / ".gemini/settings.json"
+    gemini.write_text(gemini.read_text().replace('"security": {', '"security": {"toolSandboxing": true, // mine\n'))
     for other in {"codex", "gemini", "claude"} - {cli}:
         (home / f".{other}/decoy").write_text("another's secret")
     (work / RULES[cli]).write_text("Project rule one.")

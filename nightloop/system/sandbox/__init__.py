@@ -106,6 +106,7 @@ class Sandbox:
             writable=(*self._writable, *policy.writable),
             readable=policy.readable if covered else (cwd, *policy.readable),
             hidden=tuple(path for path in (*self._hidden, *policy.hidden) if path not in _folders(policy.homes)),
+            aliases=policy.aliases,
             homes=tuple(home for home in (self._cache_home, *policy.homes) if self._prepare(home)),
         )
 

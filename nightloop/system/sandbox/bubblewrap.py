@@ -43,7 +43,6 @@ def wrap(policy: Policy, mentions: Iterable[str]) -> list[str]:
             seals += ["--remount-ro", path]
         else:
             arguments += ["--ro-bind", os.devnull, path]
-    for home in policy.homes:
-        for names in home.aliases:
-            arguments += ["--bind-try", *(f"{os.path.realpath(home.folder)}/{name}" for name in names)]
+    for source, alias in policy.aliases:
+        arguments += ["--bind-try", str(source), str(alias.parent.resolve() / alias.name)]
     return [*arguments, *seals, "--"]

@@ -12,7 +12,6 @@ class Home:
     writable: tuple[str, ...] = ()  # names in the folder; one that ends in "/" is a folder, made if missing
     hidden: tuple[str, ...] = ()
     scratch: tuple[str, ...] = ()  # patterns of working files: private to the command on Linux, shared on macOS
-    aliases: tuple[tuple[str, str], ...] = ()  # Linux: (file, a second path for it in a writable folder of the home)
 
 
 @dataclass(frozen=True)
@@ -23,3 +22,4 @@ class Policy:
     readable: tuple[Path, ...] = ()  # inside a hidden folder or /tmp
     hidden: tuple[Path, ...] = ()
     homes: tuple[Home, ...] = ()
+    aliases: tuple[tuple[Path, Path], ...] = ()  # Linux only: (a file, the path in a home at which it appears)
