@@ -15,6 +15,7 @@ Step = Callable[[Work], None]
 OPENING = (making.begin, judging.baseline)
 MAKING = (making.plan, making.review_plan, making.implement)
 JUDGING = (making.snapshot, judging.gate, judging.commit_hooks, judging.verify, judging.review)
+_FREE = (making.begin, making.snapshot, judging.gate, judging.commit_hooks)  # to repeat, so not worth a synced write
 
 
 def attempt(work: Work, lane: Lane, steps: Sequence[Step] = (*OPENING, *MAKING, *JUDGING)) -> None:
@@ -30,7 +31,8 @@ def advance(work: Work, steps: Sequence[Step]) -> bool:
             if step.__name__ not in record.finished:
                 step(work)
                 record.finished.append(step.__name__)
-                work.night.journal.save(record)
+                if step not in _FREE:
+                    work.night.journal.save(record)
         return True
     except Ended as ended:
         ending = ended.ending

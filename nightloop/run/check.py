@@ -5,17 +5,17 @@ import re
 from nightloop.errors import UserError
 from nightloop.run.night import Night
 from nightloop.run.verifier import Ran, failure
-from nightloop.system.diagnosis import outside_cause
+from nightloop.system.diagnosis import likely_cause
 from nightloop.system.text import excerpt
 from nightloop.system.workspace import Workspace
 
 _NOT_CODE = re.compile(
-    r"\.(md|markdown|txt|rst|adoc|org|pdf|docx?|png|jpe?g|gif|svg)$|(^|/)(\.|LICEN[CS]E|README)", re.I
+    r"\.(md|markdown|txt|rst|adoc|org|pdf|docx?|png|jpe?g|gif|svg|jsonl?|ya?ml)$|(^|/)(\.|LICEN[CS]E|README)", re.I
 )
 
 
 def has_code(night: Night, commit: str) -> bool:
-    paths = night.repo.git.names("ls-tree", "-r", "-z", "--name-only", f"{commit}:{night.repo.prefix}")
+    paths = night.repo.git.names("ls-tree", "-r", "-z", "--name-only", commit, "--", f"./{night.repo.prefix}")
     return not all(map(_NOT_CODE.search, paths))
 
 
@@ -40,12 +40,11 @@ def at_start(night: Night, *, allow_red: bool) -> None:
             red = run(night, workspace, tip) and run(night, workspace, tip)  # twice, so that a flake costs no night
     with night.journal.edit() as pages:
         if red and not (allow_red or pages.check_awaits_green or not has_code(night, tip)):
-            cause = outside_cause(red.output)
             raise UserError(
                 f"The project check is red before any task: `{red.command}` {red.problem}.\n"
                 f"{excerpt(red.output, 2000).rstrip()}\n"
-                + (f"It looks as if {cause}. " if cause else "")
-                + "Fix that, or pass --allow-red to have it gate from its first green."
+                f"{likely_cause(red.output, night.repo)}\n"
+                "Fix that, or pass --allow-red to have it gate from its first green."
             )
         pages.check_awaits_green = bool(red)
     if red:

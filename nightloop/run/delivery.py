@@ -72,7 +72,7 @@ def _finish_move(night: Night) -> None:
     destination = (Branch if moving["kind"] == "branch" else WorkingTree)(night.repo, moving["branch"])
     if night.repo.resolve(destination.ref):
         destination.finish(moving["old"], moving["new"])
-    for record in night.journal.records():
+    for record in sorted(night.journal.records(), key=lambda record: record.commit == moving["new"]):
         if record.commit and (commit := destination.find(record.key, moving["old"])):
             record.commit = commit
             settle_again(night, record, Ending("PASS", stage="landing"))

@@ -1,5 +1,6 @@
 """Where passed work goes: the user's branch, or with COMMIT_ON_PASS=0 their working tree."""
 
+import os
 import re
 from pathlib import Path
 
@@ -66,7 +67,7 @@ class Branch:
 
     def _checkout(self) -> Repo | None:
         """The worktree that has the branch checked out."""
-        if self.repo.branch() == self.name:
+        if (self.repo.git_dir / "HEAD").read_bytes() == os.fsencode(f"ref: {self.ref}\n"):  # spares a process
             return self.repo
         path = self.repo.git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{self.name}")
         return Repo(Path(path)) if path and Path(path).is_dir() else None

@@ -1,6 +1,7 @@
 """The steps that judge a change, cheapest first."""
 
 import posixpath
+from dataclasses import replace
 
 from nightloop import gates
 from nightloop.run import message
@@ -9,7 +10,7 @@ from nightloop.run.stops import Halt
 from nightloop.run.verifier import Ran, failure
 from nightloop.run.work import Work
 from nightloop.state.evidence import DIFF, VERIFY
-from nightloop.system.change import Change, in_repo
+from nightloop.system.change import Change, in_project, in_repo
 from nightloop.system.manifests import LOCK_FILES
 from nightloop.system.text import excerpt, one_line, plain, some
 from nightloop.system.workspace import hooks
@@ -32,7 +33,7 @@ def baseline(work: Work) -> None:
 def gate(work: Work) -> None:
     record, repo = work.record, work.night.repo
     ignored = work.workspace.restore(record.snapshot or record.base)
-    change = work.change(ignored)
+    change = replace(work.change(), ignored=tuple(in_project(repo, path) for path in ignored))
     findings = gates.inspect(record.task, change)
     record.size = change.size
     record.flags = list(dict.fromkeys(one_line(it.message) for it in findings if it.effect == "flag"))[:40]

@@ -70,6 +70,11 @@ class Lane:
         ready = {*night.project.backlog().done_ids, *(record.task.id for record in held.split(night)[1])}
         stacked = []
         for record in (record for record in batch if record.loop in still_open):
+            if record.held and (commit := night.destination.find(record.key, record.parent)):  # the user merged it
+                record.commit = commit
+                settle(night, record, Ending("PASS", stage="landing"))
+                ready.add(record.task.id)
+                continue
             lacking = [task_id for task_id in record.task.depends if task_id not in ready]
             if why := held.withdrawn(night, record) or (lacking and f"Task {lacking[0]} is no longer done."):
                 settle(night, record, Ending("VOID", why, "landing", repair=record.snapshot))
@@ -127,13 +132,13 @@ class Lane:
         return failed
 
     def _landed_since(self, batch: list[Record], tip: str) -> list[tuple[str, ...]]:
-        """The verify commands of the tasks that landed since the batch's tasks began."""
+        """The verify commands of the tasks that landed since the batch's tasks began, or would land with it."""
         night = self._night
         starts = {record.since if night.repo.resolve(f"{record.since}^0") else record.base for record in batch} - {tip}
         ids = dict.fromkeys(task_id for start in starts for task_id in message.tasks_between(night.repo, start, tip))
-        waiting = {record.task.id: record.task.verify for record in night.journal.records() if record.held}
         known = (task_id for task_id in ids if "/" not in task_id)  # anyone can write a trailer
-        groups = (waiting.get(task_id) or tuple(history.load(night.project, task_id).verify) for task_id in known)
+        groups = [tuple(history.load(night.project, task_id).verify) for task_id in known]
+        groups += [record.task.verify for record in held.split(night)[1]]
         return list(dict.fromkeys(filter(None, groups)))
 
     def _reject(self, record: Record, tip: str, reason: str, output: str, *, repair: bool) -> None:

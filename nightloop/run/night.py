@@ -55,7 +55,7 @@ class Night:
         self.agents = Agents(project, settings, self.sandbox, self.events)
         self.verifier = Verifier(project, settings)
         self.destination = (Branch if settings.commit_on_pass else WorkingTree)(self.repo, self.branch)
-        self.common_cause = CommonCause(project, self.events)
+        self.common_cause = CommonCause(project, self.events, settings.max_attempts)
         self.check_timeout = 0.0
 
     @property

@@ -1,20 +1,26 @@
 """Puts right what a killed run left behind. Called with the run lock held."""
 
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 
+from nightloop.backlog import Backlog
 from nightloop.run import delivery
 from nightloop.run.night import Night
 from nightloop.run.work import Work
 from nightloop.state.journal import Record
 from nightloop.system import files, reaper
 from nightloop.system.git import GitError
+from nightloop.system.text import some
 from nightloop.system.workspace import Workspace
 from nightloop.system.workspace.pool import unsaved
 from nightloop.system.workspace.tree import TooLarge
 
 
-def recover(night: Night, dead_token: str) -> None:
+def recover(night: Night, dead_token: str, unchecked_ticks: list[str]) -> None:
+    if unchecked_ticks:
+        night.project.edit_backlog(lambda backlog: reduce(Backlog.reopen, unchecked_ticks, backlog))
+        night.notice(f"Reopened task {some(unchecked_ticks)}: the tick may be an agent's. If it was yours, tick again.")
     if dead_token:
         reaper.clear_after(dead_token)
         night.notice("The last run did not end cleanly. Going on from its journal.")
@@ -39,7 +45,7 @@ def _salvage(night: Night, record: Record) -> None:
     if not all(night.repo.resolve(f"{commit}^0") for commit in (record.base, record.snapshot) if commit):
         night.journal.close(record)  # git has lost its commits, so the task starts afresh
         return
-    if not record.workspace or "snapshot" in record.finished:
+    if not record.workspace:
         return
     folder = Path(record.workspace)
     if unsaved(folder).exists() and (folder / "tree").is_dir() and (folder / "index").exists():

@@ -17,6 +17,7 @@ from nightloop.run.stops import Halt
 from nightloop.state import control, runlock
 from nightloop.state.guard import StateChanged
 from nightloop.system import awake, process, reaper
+from nightloop.system.diagnosis import likely_cause
 from nightloop.system.text import excerpt, some
 from nightloop.system.workspace import hooks
 from nightloop.system.workspace.dependencies import SetupFailed
@@ -41,6 +42,7 @@ def session(night: Night, work: Callable[[], Halt], *, deadline: float = math.in
     project.create()
     process.cancel_on_signals()
     with runlock.hold(project.state, reaper.TOKEN) as dead_token, awake.keep():
+        ticks = project.guard.unchecked_ticks()
         project.guard.reset()
         with control.edit(project) as wishes:
             night.agents.limits.was_hit = bool(wishes.limits)
@@ -51,19 +53,19 @@ def session(night: Night, work: Callable[[], Halt], *, deadline: float = math.in
         night.agents.limits.deadline = deadline
         threading.Thread(target=_cancel_at, args=[deadline], daemon=True).start()
         try:
-            recovery.recover(night, dead_token)
+            recovery.recover(night, dead_token, ticks)
             if not night.sandbox.confined:
                 night.sandbox.around = project.guard.watch
             end = work()
         except (Interrupted, SetupFailed, StateChanged, UserError, OSError) as error:
-            end = _explain(error, deadline)
+            end = _explain(night, error, deadline)
         night.events.emit("run_complete", exit_code=end.code, status=end.status, reason=str(end))
         project.guard.reset()
         pruning.prune(night)
     return end.code
 
 
-def _explain(error: BaseException, deadline: float) -> Halt:
+def _explain(night: Night, error: BaseException, deadline: float) -> Halt:
     match error:
         case Halt():
             return error
@@ -72,7 +74,8 @@ def _explain(error: BaseException, deadline: float) -> Halt:
         case Interrupted():
             return Halt("Interrupted. Run the same command to go on.", EXIT_INTERRUPTED, "interrupted")
         case SetupFailed():
-            return Halt(f"{error}\n{excerpt(error.output, 2000).rstrip()}\nFix that or LOOP_SETUP, and run again.")
+            output, cause = excerpt(error.output, 2000).rstrip(), likely_cause(error.output, night.repo)
+            return Halt(f"{error}\n{output}\n{cause}\nFix that or LOOP_SETUP, and run again.")
         case OSError():
             return Halt(f"{error}. Fix that and run the same command again.")
     return Halt(str(error))
@@ -123,7 +126,12 @@ def rehearse(night: Night, stages: Sequence[str], *, allow_red: bool) -> None:
 
 
 def _mention_dirty_files(night: Night) -> None:
-    dirty = [path.removeprefix(night.repo.prefix) for path in night.repo.dirty() if path.startswith(night.repo.prefix)]
+    repo = night.repo
+    dirty = repo.dirty()
+    if dirty and not night.settings.commit_on_pass:  # agents do see what earlier runs left there
+        ours = repo.bare.names("diff-tree", "-r", "-t", "-z", "--name-only", "HEAD", night.destination.tip())
+        dirty = [path for path in dirty if path.rstrip("/") not in ours]
+    dirty = [path.removeprefix(repo.prefix) for path in dirty if path.startswith(repo.prefix)]
     if dirty and night.project.backlog_file.exists():
         tasks = (task for task in night.project.backlog().tasks.values() if task.state == "pending")
         touched = [task.id for task in tasks if overlap(task.files, dirty[:200])]

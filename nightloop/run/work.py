@@ -1,8 +1,7 @@
 """One attempt in its workspace: claiming it, and keeping its edits."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -44,6 +43,7 @@ class Work:
     night: Night
     record: Record
     workspace: Workspace
+    _changes: dict[tuple[str, str], change.Change] = field(default_factory=dict)
 
     @cached_property
     def past(self) -> history.History:
@@ -53,8 +53,11 @@ class Work:
     def evidence(self) -> Evidence:
         return Evidence(self.night.project, self.record.loop)
 
-    def change(self, ignored: Sequence[str] = ()) -> change.Change:
-        return change.between(self.night.repo, self.record.base, self.record.snapshot or self.record.base, ignored)
+    def change(self) -> change.Change:
+        ends = self.record.base, self.record.snapshot or self.record.base
+        if ends not in self._changes:
+            self._changes = {ends: change.between(self.night.repo, *ends)}
+        return self._changes[ends]
 
     def ask(self, stage: str, *, prompt: str = "", **values: object) -> Outcome:
         budget = self.night.settings.task_tokens
@@ -80,6 +83,7 @@ class Work:
 
     def save_edits(self) -> None:
         self.keep(self.workspace.snapshot(self.record.task.files))
+        self.record.workspace = ""
         self.night.journal.save(self.record)
         unsaved(self.workspace.folder).unlink(missing_ok=True)
 

@@ -42,6 +42,14 @@ class Guard:
     def reset(self) -> None:
         files.remove(self._copies)
 
+    def unchecked_ticks(self) -> list[str]:
+        """The tasks ticked since a run died with an unconfined command at work. Ask before `reset`."""
+        copy = self._copies / self._project.backlog_file.name
+        if not (self._alarms.exists() and copy.exists() and self._project.backlog_file.exists()):
+            return []
+        trusted = Backlog(copy.read_text("utf-8", "replace")).done_ids
+        return [it.id for it in self._project.backlog().tasks.values() if it.state == "done" and it.id not in trusted]
+
     @contextmanager
     def watch(self) -> Iterator[None]:
         with self._project.lock():

@@ -36,7 +36,7 @@ class Record:
     since: str = ""  # the base of the task's first attempt: it answers to the tasks that landed after that
     listed: bool = True  # the task is in the backlog
     finished: list[str] = field(default_factory=list)  # steps
-    workspace: str = ""  # where the implementer works
+    workspace: str = ""  # while it holds edits that the snapshot lacks
     plan: str = ""
     passed_before: list[str] | None = None  # the verify commands that passed without the change
     tests_before: dict[str, int] = field(default_factory=dict)
@@ -91,6 +91,8 @@ class Journal:
     def close(self, record: Record) -> None:
         with self.edit() as pages:
             pages.records.pop(record.loop, None)
+            if pages.moving.get("new") == record.commit:  # the last of its move
+                pages.moving = {}
 
 
 def _record(fields: dict[str, Any]) -> Record:

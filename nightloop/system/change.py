@@ -3,7 +3,6 @@
 import itertools
 import posixpath
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -61,7 +60,7 @@ class Change:
         }
 
 
-def between(repo: Repo, old: str, new: str, ignored: Sequence[str] = ()) -> Change:
+def between(repo: Repo, old: str, new: str) -> Change:
     output = repo.bare("diff-tree", "-r", "-z", "-M", "--raw", "-p", "--ignore-submodules=none", old, new)
     raw, _, patch = output.partition("\0\0")
     sections = re.split(r"(?<=\n)(?=diff --git )", patch + "\n")
@@ -77,7 +76,7 @@ def between(repo: Repo, old: str, new: str, ignored: Sequence[str] = ()) -> Chan
             text = repo.bare("--literal-pathspecs", "diff-tree", "-p", "--text", old, new, "--", path) + "\n"
         target = repo.bare("cat-file", "blob", blob) if mode == SYMLINK else ""
         entries.append(Entry(in_project(repo, path), in_project(repo, old_path), status[0], mode, text, target))
-    return Change(tuple(entries), tuple(in_project(repo, path) for path in ignored))
+    return Change(tuple(entries))
 
 
 def in_project(repo: Repo, path: str) -> str:

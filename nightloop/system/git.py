@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,20 +28,23 @@ class Reply(NamedTuple):
     error: str
 
 
+@cache
+def _program() -> str:
+    if program := shutil.which("git"):
+        return program
+    raise UserError("git is not installed. Install git 2.38 or newer.")
+
+
 class Git:
     """Runs git in a session of its own: killed along with us, it would leave lock files and half-written trees."""
 
-    def __init__(
-        self, cwd: Path, env: Mapping[str, str] | None = None, config: Sequence[str] = (), wrapper: Sequence[str] = ()
-    ) -> None:
-        program = shutil.which("git")
-        if not program:
-            raise UserError("git is not installed. Install git 2.38 or newer.")
+    def __init__(self, cwd: Path, env: Mapping[str, str] | None = None, config: Sequence[str] = ()) -> None:
+        program = _program()
         import git  # fails without the program
 
         self._git = git.Git(cwd)
         self._env = {**(env or {}), reaper.GIT_MARK: reaper.TOKEN, "GIT_OPTIONAL_LOCKS": "0"}
-        self._argv = [*wrapper, program, *(word for setting in (*_QUIET, *config) for word in ("-c", setting))]
+        self._argv = [program, *(word for setting in (*_QUIET, *config) for word in ("-c", setting))]
 
     def __call__(self, *arguments: str, stdin: str = "") -> str:
         """The output without its last newline. Raises GitError on failure."""

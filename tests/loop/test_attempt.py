@@ -1,8 +1,11 @@
 """One task at a time: what lands, what is rolled back, and what each stage is told."""
 
+import os
+import shutil
+
 import pytest
 
-from support.project import PASS, on_attempt, task, verdict
+from support.project import PASS, Project, on_attempt, task, verdict
 
 WRITE = "echo 1 > t1.txt; echo done"
 
@@ -199,3 +202,18 @@ def test_old_evidence_is_pruned_but_a_blocked_task_keeps_its_last(project):
     assert (evidence / "loop-2/implementer.txt").exists() and not (evidence / "loop-4/implementer.txt").exists()
     pins = project.git("for-each-ref", "--format=%(refname:lstrip=3)", "refs/nightloop/attempts")
     assert pins.split() == ["2", "4"]
+
+
+def test_the_workspaces_of_a_project_long_gone_are_removed(project, tmp_path, home):
+    others = [Project.create(tmp_path / name, tmp_path / f"{name}-scratch") for name in ("gone", "just gone", "here")]
+    for other in others:
+        other.backlog(task("1"))
+        other.run(i=0)
+    notes = {os.path.basename(note.read_text()): note for note in home.glob("**/nightloop/projects/*/project")}
+    for name in ("gone", "here"):
+        os.utime(notes[name], (0, 0))
+    for other in others[:2]:
+        shutil.rmtree(other.root)
+    project.backlog(task("1"))
+    project.run(i=0)
+    assert {name for name, note in notes.items() if note.parent.exists()} == {"just gone", "here"}

@@ -147,6 +147,19 @@ def test_an_interrupted_implementer_keeps_its_edits_and_leaves_no_process(projec
     assert project.calls("plan") == ["planner 1 1", "plan_critic 1 1"]
 
 
+def test_a_tick_forged_just_before_a_kill_does_not_count(project):
+    project.backlog(task("1"), task("2"))
+    tick = f"cd {project.state}; sed 's/\\[ \\]/[x]/' backlog.md > new; mv new backlog.md"
+    project.agent(implementer=f"{tick}; {gate('a')}")
+    child = project.start("run", "-i", 1, LOOP_RISK_MODE="unattended")
+    project.reach("a")
+    child.kill()
+    child.communicate()
+    project.agent()
+    project.run()
+    assert sorted(project.landed()) == ["1", "2"]
+
+
 def test_a_closed_terminal_ends_the_run_cleanly(project):
     project.backlog(task("1"))
     project.agent(implementer=HALF_THEN_REST)

@@ -44,6 +44,23 @@ def test_work_is_held_while_the_users_file_is_in_the_way(project, kind):
     assert project.git("for-each-ref", "refs/nightloop/held") == ""
 
 
+def test_held_work_that_the_user_merges_is_done(project):
+    project.backlog(task("1"), task("2", depends="Task 1"))
+    project.write({"t1.txt": "mine\n"})
+    project.run(code=1)
+    (project.root / "t1.txt").unlink()
+    project.git("merge", "refs/nightloop/held")
+    project.run()
+    assert project.landed() == ["1", "2"] and project.outcomes("1") == project.outcomes("2") == ["PASS"]
+
+
+def test_a_task_that_breaks_held_work_does_not_join_it(project):
+    project.backlog(task("1", verify="test -f t1.txt -a ! -f t2.txt"), task("2", depends="Task 1"))
+    project.write({"t1.txt": "mine\n"})
+    project.run(code=1, LOOP_MAX_ATTEMPTS=1)
+    assert project.landed("refs/nightloop/held") == ["1"] and project.outcomes("2") == ["FAIL"]
+
+
 def test_a_commit_and_a_switch_mid_run_are_kept_and_the_work_goes_to_the_first_branch(project):
     project.backlog(task("1"))
     with project.meanwhile():
@@ -106,7 +123,7 @@ def test_without_commits_work_collects_in_the_working_tree(project):
     project.backlog(task("1"), task("2", depends="Task 1", verify="cat t1.txt t2.txt"), task("3", depends="Task 2"))
     before, head = project.make_mess(), project.git("rev-parse", "HEAD")
     project.run(i=1, COMMIT_ON_PASS=0)
-    project.run(i=1, COMMIT_ON_PASS=0)
+    assert "t1.txt" not in project.run(i=1, COMMIT_ON_PASS=0).stdout
     assert (project.read("t1.txt"), project.read("t2.txt")) == ("1\n", "2\n")
     assert project.git("rev-parse", "HEAD") == head and project.mess() == before
     project.commit({"t1.txt": "reviewed\n"})

@@ -82,9 +82,8 @@ class Tree:
             self.git("update-index", "-z", "--add", "--replace", "--stdin", stdin="\0".join(added))
         self._indexed = self.git("write-tree")
         converts = self.repo.config.get("core.autocrlf", "false") != "false"
-        for path in added:  # these can make a file differ from its blob, so have `restore` write it again
-            if converts or any((self.root / folder / ".gitattributes").exists() for folder in Path(path).parents):
-                (self.root / path).unlink()
+        for path in [path for path in added if converts or self._has_attributes(path)]:
+            (self.root / path).unlink()  # it may differ from its blob, so have `restore` write it again
         return self._indexed
 
     def undo_edits(self) -> None:
@@ -151,6 +150,9 @@ class Tree:
                     elif entry.is_dir(follow_symlinks=False) and folder + entry.name not in kept:
                         folders.append(f"{folder}{entry.name}/")
         return found
+
+    def _has_attributes(self, path: str) -> bool:
+        return any((self.root / folder / ".gitattributes").exists() for folder in Path(path).parents)
 
     def _is_file(self, path: str) -> bool:
         full = self.root / path
