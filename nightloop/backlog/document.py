@@ -1,6 +1,6 @@
 """A backlog and its edits."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -56,9 +56,12 @@ class Backlog:
         return self.tasks[id]
 
     def next_id(self) -> str:
-        """The id after the highest in use: 8 after 7, 2.4 after 2.3 or 2.3.1."""
+        return next(self.new_ids())
+
+    def new_ids(self) -> Iterator[str]:
+        """The ids after the highest in use: 8 after 7, 2.4 after 2.3 or 2.3.1."""
         last = max(([int(part) for part in id.split(".")[:2]] for id in (*self.tasks, *self.indexed)), default=[0])
-        return ".".join(map(str, [*last[:-1], last[-1] + 1]))
+        return (".".join(map(str, [*last[:-1], number])) for number in count(last[-1] + 1))
 
     def fail(self, id: str, count: int, summary: str = "", evidence: str = "") -> "Backlog":
         """`count` is absolute, so that doing this again after a crash changes nothing."""
@@ -105,8 +108,7 @@ class Backlog:
         if isinstance(new, str):
             text = "".join(line.rstrip("\r\n") + self._newline for line in syntax.lines_of(new.lstrip(syntax.BOM)))
         else:
-            style, (stem, dot, number) = self._style(), self.next_id().rpartition(".")
-            ids = (f"{stem}{dot}{n}" for n in count(int(number)))
+            style, ids = self._style(), self.new_ids()
             text = "".join(writing.render(task._replace(id=task.id or next(ids)), style) for task in new)
         return self._append(text, heading) if text else self
 

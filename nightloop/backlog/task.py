@@ -38,6 +38,7 @@ class NewTask(NamedTuple):
     id: str = ""  # empty for the next free one
     state: State = "pending"
     source: str = ""
+    skipped: str = ""  # the reason, for a task that starts out set aside
 
     @classmethod
     def from_json(cls, spec: Mapping[str, object]) -> "NewTask":

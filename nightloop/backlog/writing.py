@@ -47,7 +47,8 @@ def style_of(task_text: str, newline: str) -> Style:
 def render(task: NewTask, style: Style) -> str:
     if not re.fullmatch(syntax.ID, task.id):
         raise UserError(f"{one_line(task.id)!r} is not a task id. Use digits and dots, such as 1.2.")
-    text = f"{style.bullet} [{MARKS[task.state]}] Task {task.id}: {one_line(task.title, 1000)}{style.newline}"
+    mark = MARKS["blocked" if task.skipped else task.state]
+    text = f"{style.bullet} [{mark}] Task {task.id}: {one_line(task.title, 1000)}{style.newline}"
     if task.files:
         text += style.field("Files", spans(task.files))
     if task.description.strip():
@@ -61,7 +62,10 @@ def render(task: NewTask, style: Style) -> str:
     text += style.field("Depends", task_list(task.depends))
     if task.source:
         text += style.field("Source", one_line(task.source, len(task.source)))
-    return text + style.field("Fail count", "0")
+    text += style.field("Fail count", "0")
+    if task.skipped:
+        text += style.field("Blocked reason", one_line(task.skipped)) + style.field("Last verdict", "SKIPPED")
+    return text
 
 
 def spans(values: Iterable[str]) -> str:

@@ -1,0 +1,67 @@
+"""Reads other tools' task files. A format is one file in `formats/`, and nothing else needs to know of it."""
+
+import importlib
+import pkgutil
+from collections import Counter
+from pathlib import Path
+from typing import Protocol
+
+from nightloop.backlog.blocks import MAX_TASKS
+from nightloop.errors import UserError
+from nightloop.importers import formats
+from nightloop.importers.merging import Merged, merge
+from nightloop.importers.model import Item, Reading
+from nightloop.importers.source import Source
+from nightloop.system.text import one_line
+
+__all__ = ["Item", "Merged", "Reading", "find", "merge", "read"]
+
+
+class Format(Protocol):
+    NAME: str
+    RANK: int  # lower ones are asked first
+    PLACES: tuple[str, ...]  # globs for where a project usually keeps such a file
+
+    def recognises(self, source: Source) -> bool: ...
+    def read(self, source: Source) -> list[Item]: ...
+
+
+def _formats() -> list[Format]:
+    names = [module.name for module in pkgutil.iter_modules(formats.__path__)]
+    found: list[Format] = [importlib.import_module(f"{formats.__name__}.{name}") for name in names]
+    return sorted(found, key=lambda format: format.RANK)
+
+
+def read(path: Path, tag: str | None = None) -> Reading:
+    """The file's tasks, in its own order. Its content decides the format."""
+    source = Source(path, tag)
+    format = next((format for format in _formats() if format.recognises(source)), None)
+    tasks = format.read(source) if format else []
+    if not format or not tasks:
+        raise UserError(f"{path} has no tasks: {source.why_empty()}")
+    if len(tasks) > MAX_TASKS:
+        raise UserError(f"{path} is over the limit of {MAX_TASKS:,} tasks. Split it into smaller files.")
+    if tag and not source.tag_used:
+        raise UserError(f"{path} has no tags. Leave out --tag.")
+    seen = Counter[str]()
+    for number, task in enumerate(tasks, 1):
+        task.title = one_line(task.title, len(task.title)) or f"Untitled task {task.id or number}"
+        task.id, task.named = (task.id, True) if task.id else (str(number), False)
+        seen[task.id] += 1
+        if seen[task.id] > 1:
+            source.notes.append(f"The id {task.id} is used again. Dependencies on it mean the first.")
+            task.id += f"~{seen[task.id]}"
+    return Reading(format.NAME, path, tasks, source.notes, source.part)
+
+
+def find(root: Path) -> list[Path]:
+    """The project's task files that have work left."""
+    places = dict.fromkeys(path for format in _formats() for glob in format.PLACES for path in sorted(root.glob(glob)))
+    return [path for path in places if path.is_file() and _has_work(path)]
+
+
+def _has_work(path: Path) -> bool:
+    try:
+        return not all(task.done for task in read(path).tasks)
+    except UserError:
+        return False

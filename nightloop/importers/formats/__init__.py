@@ -1,0 +1,1 @@
+"""A file a format. Each has what `importers.Format` lists."""

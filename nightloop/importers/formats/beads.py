@@ -1,0 +1,36 @@
+"""The issues.jsonl of beads: an issue a line, with typed links."""
+
+from nightloop.importers.model import Item
+from nightloop.importers.records import Record, any_has, item, records
+from nightloop.importers.source import Source
+
+NAME = "beads"
+RANK = 80
+PLACES = (".beads/issues.jsonl", ".beads/beads.jsonl")
+
+
+def recognises(source: Source) -> bool:
+    return any_has(source.data, "id") and any_has(source.data, "status", "issuetype")
+
+
+def read(source: Source) -> list[Item]:
+    items, parents = [], {}
+    for number, record in enumerate(records(source.data, source), 1):
+        if "id" not in record:
+            source.notes.append(f"Entry {number} has no id, so it is no issue, and is left out.")
+            continue
+        links = [
+            (link.text("type", "dependencytype") or "blocks", link.text("dependsonid", "id", "title"))
+            for link in map(Record, record.list("dependencies"))
+        ]
+        task = item(record)
+        task.key = f"beads {task.id}"
+        task.depends += dict.fromkeys(id for kind, id in links if kind == "blocks")
+        task.aside = "" if task.aside == "blocked" and task.depends else task.aside
+        parents[task] = next((id for kind, id in links if kind == "parent-child"), None)
+        task.details += "".join(f"\n{kind}: {id}" for kind, id in links if kind not in ("blocks", "parent-child"))
+        items.append(task)
+    by_id: dict[str | None, Item] = {task.id: task for task in items}
+    for task, parent in parents.items():
+        task.parent = by_id.get(parent)
+    return items
