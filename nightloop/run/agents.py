@@ -1,7 +1,6 @@
 """Calls the agent for a stage: picks the CLI, sits out limits, and counts the tokens."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from functools import cache
@@ -18,6 +17,7 @@ from nightloop.state.evidence import Evidence
 from nightloop.state.journal import Record
 from nightloop.state.project import Project
 from nightloop.state.settings import Settings, StageChoice
+from nightloop.system import reaper
 from nightloop.system.sandbox import Sandbox
 from nightloop.system.text import excerpt, one_line
 from nightloop.system.workspace import Workspace
@@ -56,7 +56,7 @@ class Agents:
                     workspace.writes += wording.access == "write" or not self._sandbox.confined
                     place: Workspace | Path = workspace
                 else:
-                    place = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nightloop-")))
+                    place = stack.enter_context(reaper.scratch())
                 env = {"LOOP_STAGE": stage, "LOOP_WORKER": str(workspace.worker if workspace else 1)}
                 if record:
                     env |= {"LOOP_TASK_ID": record.task.id, "LOOP_ATTEMPT": str(record.number)}
@@ -87,10 +87,10 @@ class Agents:
     def preflight(self, stages: Iterable[str]) -> None:
         """Proves, with no tokens, that each CLI is there, signed in and takes our flags. Raises UserError."""
         stages = list(stages)
-        with tempfile.TemporaryDirectory(prefix="nightloop-") as empty:
+        with reaper.scratch() as empty:
             for cli in self.clis(stages):
                 served = [stage for stage in stages if cli in (self.cli(stage), self._settings.fallback)]
-                requests = [self._request(cli, stage, self.prompt(stage), "", Path(empty), {}) for stage in served]
+                requests = [self._request(cli, stage, self.prompt(stage), "", empty, {}) for stage in served]
                 providers.preflight(self.provider(cli), requests, self._sandbox)
 
     def _choice(self, stage: str) -> StageChoice:

@@ -1,7 +1,6 @@
 """Careful changes to the user's own files: only where they hold nothing of the user's."""
 
 import os
-import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
@@ -9,7 +8,7 @@ from pathlib import Path, PurePosixPath
 import psutil
 
 from nightloop.system.git import Git, Repo
-from nightloop.system.reaper import GIT_MARK
+from nightloop.system.reaper import GIT_MARK, scratch
 
 
 class Move:
@@ -104,5 +103,5 @@ def tree_with(repo: Repo, commit: str, paths: Collection[str]) -> str:
 
 @contextmanager
 def _scratch_index(repo: Repo) -> Iterator[Git]:
-    with tempfile.TemporaryDirectory(prefix="nightloop-") as folder:
-        yield Git(repo.top, {"GIT_INDEX_FILE": str(Path(folder, "index"))}, ("core.splitIndex=false",))
+    with scratch() as folder:
+        yield Git(repo.top, {"GIT_INDEX_FILE": str(folder / "index")}, ("core.splitIndex=false",))

@@ -2,14 +2,13 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from nightloop.errors import UserError
-from nightloop.system import process
+from nightloop.system import process, reaper
 from nightloop.system.sandbox import bubblewrap, paths, seatbelt
 from nightloop.system.sandbox.policy import Home, Policy
 from nightloop.system.text import one_line
@@ -53,13 +52,11 @@ class Sandbox:
             stack.enter_context(self.around())
             if self.confined:
                 env = {name: value for name, value in env.items() if name not in paths.SOCKET_VARIABLES}
-                policy = self._widened(policy, cwd)
-                if _LINUX:
-                    env["TMPDIR"] = "/tmp"
-                    argv = [*bubblewrap.wrap(policy, [*argv, *env.values()]), *argv]
-                else:
-                    env["TMPDIR"] = stack.enter_context(tempfile.TemporaryDirectory(prefix="nightloop-"))
-                    argv = [*seatbelt.wrap(replace(policy, writable=(*policy.writable, Path(env["TMPDIR"])))), *argv]
+                env["TMPDIR"] = "/tmp"
+                if not _LINUX:  # where /tmp cannot be made private
+                    env["TMPDIR"] = str(temp := stack.enter_context(reaper.scratch()))
+                    policy = replace(policy, writable=(*policy.writable, temp))
+                argv = [*self.wrapper(policy, cwd, [*argv, *env.values()]), *argv]
             return process.run(
                 argv,
                 cwd=cwd,
@@ -72,12 +69,16 @@ class Sandbox:
                 own_namespace=self.confined and _LINUX,
             )
 
+    def wrapper(self, policy: Policy, cwd: Path, mentions: Sequence[str]) -> list[str]:
+        """The words that confine a command. `mentions` are the command's own, and its environment's values."""
+        policy = self._widened(policy, cwd)
+        return bubblewrap.wrap(policy, mentions) if _LINUX else seatbelt.wrap(policy)
+
     def probe(self) -> None:
         """Proves on decoy files that the sandbox starts and confines. Raises UserError with the fix."""
         if not self.confined:
             return
-        with tempfile.TemporaryDirectory(prefix="nightloop-probe-") as name:
-            root = Path(name)
+        with reaper.scratch() as root:
             for folder in ("inside", "secret"):
                 (root / folder).mkdir()
             (root / "secret/decoy").write_text("decoy")

@@ -18,7 +18,8 @@ def wrap(policy: Policy, mentions: Iterable[str]) -> list[str]:
     """`mentions` is the command and its environment: /tmp is private, but what they name there stays readable."""
     mounts: dict[str, str] = {}  # a later rule for the same path replaces an earlier one
     for match in _IN_TMP.findall("\n".join(mentions)):
-        mounts |= dict.fromkeys((match, match.split()[0]), "--ro-bind")  # a space may or may not end the name
+        names = filter(os.path.exists, (match, match.split()[0]))  # a space may or may not end the name
+        mounts |= dict.fromkeys(names, "--ro-bind")
     for home in policy.homes:
         folder = os.path.realpath(home.folder)
         mounts[folder] = "--tmpfs"
@@ -34,6 +35,8 @@ def wrap(policy: Policy, mentions: Iterable[str]) -> list[str]:
     arguments += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
     seals = []
     for path, kind in sorted(mounts.items()):  # parents first
+        if kind in ("--ro-bind", "hide") and kind == _around(path, mounts):  # each mount costs time
+            continue
         if kind == "--tmpfs":
             arguments += [kind, path]
         elif kind != "hide":
@@ -46,3 +49,11 @@ def wrap(policy: Policy, mentions: Iterable[str]) -> list[str]:
     for source, alias in policy.aliases:
         arguments += ["--bind-try", str(source), str(alias.parent.resolve() / alias.name)]
     return [*arguments, *seals, "--"]
+
+
+def _around(path: str, mounts: dict[str, str]) -> str:
+    """The rule for the nearest folder above `path` that has one."""
+    while path := path.rpartition("/")[0]:
+        if path in mounts or path in ("/tmp", "/dev"):
+            return mounts.get(path, "--tmpfs")
+    return "--ro-bind"

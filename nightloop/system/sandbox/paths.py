@@ -18,9 +18,7 @@ _CONTROL_SOCKETS = """
     /run/docker.sock /run/docker /run/containerd /run/podman /run/dbus /run/systemd/private /run/libvirt /run/screen
     /run/snapd.socket /run/user /var/run/docker.sock /var/snap/lxd/common/lxd/unix.socket
 """
-_XDG_CACHES = """
-    pip/ uv/ pypoetry/ pdm/ pipenv/ pre-commit/ go-build/ yarn/ pnpm/ node/ node-gyp/ deno/ composer/ ccache/ sccache/
-"""
+_XDG_CACHES = "pip uv pypoetry pdm pipenv pre-commit go-build yarn pnpm node node-gyp deno composer ccache sccache"
 _CACHES = """
     .npm .cargo/registry .cargo/git go/pkg .m2/repository .gradle/caches .gradle/wrapper .bun/install/cache
     .yarn/berry .local/share/pnpm/store .nuget/packages Library/Caches
@@ -61,5 +59,8 @@ def caches() -> list[Path]:
 
 
 def cache_home() -> Home:
-    """Shells and editors run code from here too, so only the build tools' parts are writable."""
+    """Shells and editors run code from here too, so only the build tools' parts are writable.
+
+    Each one costs every command a mount, so none is made here. A cache that the user lacks is private to the command.
+    """
     return Home(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"), tuple(_XDG_CACHES.split()))

@@ -7,11 +7,10 @@ filter, and not git, costs nothing until a file really uses one.
 import os
 import re
 import shlex
-import sys
 from pathlib import Path
 
 from nightloop.system.git import Repo
-from nightloop.system.sandbox import Policy, bubblewrap, paths, seatbelt
+from nightloop.system.sandbox import Policy, paths
 from nightloop.system.workspace.site import Site
 
 
@@ -34,7 +33,4 @@ def confined(site: Site, repo: Repo, root: Path) -> list[str]:
 def _wrapper(site: Site, policy: Policy, root: Path, command: str) -> list[str]:
     withheld = sorted({*os.environ.keys() - site.env.keys(), *paths.SOCKET_VARIABLES})
     words = ["env", *(word for name in withheld for word in ("-u", name))]
-    policy = site.sandbox._widened(policy, root)
-    if sys.platform == "linux":
-        return [*words, "TMPDIR=/tmp", *bubblewrap.wrap(policy, [command, *site.env.values()])]
-    return [*words, *seatbelt.wrap(policy)]
+    return [*words, "TMPDIR=/tmp", *site.sandbox.wrapper(policy, root, [command, *site.env.values()])]
