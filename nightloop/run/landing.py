@@ -67,7 +67,8 @@ class Lane:
         """Builds a commit for each record on the one before, and settles those that cannot go there."""
         night, repo = self._night, self._night.repo
         still_open = night.journal.read().records
-        ready = {*night.project.backlog().done_ids, *(record.task.id for record in held.split(night)[1])}
+        done = night.project.backlog().done_ids if any(record.task.depends for record in batch) else ()
+        ready = {*done, *(record.task.id for record in held.split(night)[1])}
         stacked = []
         for record in (record for record in batch if record.loop in still_open):
             if record.held and (commit := night.destination.find(record.key, record.parent)):  # the user merged it
@@ -78,6 +79,9 @@ class Lane:
             lacking = [task_id for task_id in record.task.depends if task_id not in ready]
             if why := held.withdrawn(night, record) or (lacking and f"Task {lacking[0]} is no longer done."):
                 settle(night, record, Ending("VOID", why, "landing", repair=record.snapshot))
+                continue
+            if record.anchored and repo.tree(tip) != repo.tree(record.base):
+                settle(night, record, Ending("VOID", "The branch has moved since it was measured.", "landing"))
                 continue
             tree, conflicts = repo.replay(record.snapshot, tip)
             if conflicts:

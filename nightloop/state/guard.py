@@ -34,6 +34,7 @@ class Guard:
             project.config_file,
             project.backlog_file,
             project.archive_file,
+            project.board_file,
             project.events_file,
             project.journal_file,
         )

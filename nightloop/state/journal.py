@@ -46,6 +46,7 @@ class Record:
     flags: list[str] = field(default_factory=list)
     size: dict[str, int] = field(default_factory=dict)
     tokens: int = 0
+    anchored: bool = False  # it was measured against `base`, so it lands on no other tree
     commit: str = ""  # built by landing, on `parent`
     parent: str = ""
     held: str = ""  # why a commit that passed everything is not delivered yet

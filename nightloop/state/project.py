@@ -34,6 +34,7 @@ class Project:
         self.config_file = self.state / "config.env"
         self.backlog_file = self.state / "backlog.md"
         self.archive_file = self.state / "backlog_archive.md"
+        self.board_file = self.state / "board.yaml"
         self.events_file = self.state / "events.jsonl"
         self.journal_file = self.state / "current_transaction.json"
         self.progress_file = self.state / "progress.txt"
