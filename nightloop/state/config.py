@@ -119,9 +119,10 @@ def _written(path: Path) -> tuple[dict[str, tuple[str, str]], list[str]]:
     for line, text, name, value in _entries(_read(path)):
         where, text = f"{path.name}, line {line}", text.strip()
         if name in _ROWS:
-            if text.count(" #") > value.count(" #") and value.count('"') % 2 and f'"{value}' not in text:
-                raise UserError(f"{where}: a # cuts {name} short. Put the whole value in single quotes.")
-            quoted = _QUOTED.fullmatch(value) if text.partition("=")[2].lstrip()[:1] not in "'\"" else None
+            bare = not text.partition("=")[2].lstrip().startswith(("'", '"'))
+            if bare and " #" in text and (value.count('"') % 2 or value.count("'") % 2):
+                raise UserError(f"{where}: a # cuts {name} short. Put the whole value in quotes.")
+            quoted = _QUOTED.fullmatch(value) if bare else None
             written[name] = where, quoted[quoted.lastindex or 0] if quoted else value
         elif name and (meant := _near(name)):
             raise UserError(f"{where}: there is no setting {one_line(name, 60)}. Did you mean {meant}?")
@@ -159,7 +160,7 @@ def _convert(name: str, text: str, where: str) -> object:
     elif row.choices:
         value, wanted = text.lower() if text.lower() in (*row.choices, "") else None, f"one of {', '.join(row.choices)}"
     else:
-        text = text.replace("\r\n", "\n")
+        text = text.replace("\r\n", "\n").replace("\xa0", " ")  # a shell does not split at a pasted no-break space
         value, wanted = text if plain(text) == text else None, "plain text (single quotes keep a backslash as it is)"
     if value is None:
         raise UserError(f"{where}: {name} is {text[:60]!r}. Make it {wanted}.")
