@@ -1,0 +1,1 @@
+"""Preparing a project, and the setup stage: agents draft tasks, and a person accepts them."""

@@ -1,0 +1,92 @@
+"""Makes a folder a repository that agents can work from. Its commits hold the named paths and nothing else."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from nightloop.backlog import Task
+from nightloop.errors import UserError
+from nightloop.gates import secrets
+from nightloop.planning import documents, ignores
+from nightloop.state.project import FOLDER
+from nightloop.system.change import Change, Entry
+from nightloop.system.git import Git, GitError, Repo
+
+LARGEST_OFFERED = 5_000_000
+_NAMED_AS_SECRET = re.compile(
+    r"(secret|credential|passw|token)[^/]*\.(txt|json|ya?ml|toml|ini|cfg|conf|csv|xml)$"
+    r"|(^|/)(\.(netrc|npmrc|pypirc|envrc|secrets|dev\.vars)|[^/]*\.env|credentials)$",
+    re.I,
+)
+
+
+def refuse_home(root: Path) -> None:
+    if Path.home().resolve().is_relative_to(root):
+        raise UserError(
+            f"{root} is or holds your home directory, and is no project. "
+            "Go to the project's own folder and pass `--project .`."
+        )
+
+
+def exists(root: Path) -> bool:
+    """A repository of dotfiles in the home directory does not count."""
+    marks = [place / ".git" for place in (root, *root.parents) if place != Path.home().resolve()]
+    return any(mark.is_file() or (mark / "HEAD").exists() for mark in marks)
+
+
+def require_identity(repo: Repo) -> None:
+    if repo.git.attempt("var", "GIT_COMMITTER_IDENT").code:
+        raise UserError(
+            "git does not know who you are, so it cannot commit. Run `git config --global user.name NAME` "
+            "and `git config --global user.email ADDRESS`, and try again."
+        )
+
+
+class Files:
+    """The project's files, relative to its root, as they are now."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._git = root, Git(root)
+        self.tracked = self._names("ls-files")
+        self.untracked = self._names("ls-files", "--others", "--exclude-standard")
+        self.all = [*self.tracked, *self.untracked]
+
+    def to_commit(self, repo: Repo, planning: Sequence[str]) -> tuple[list[str], list[str]]:
+        """What to offer for a commit, and what is left out of it as a secret or too large.
+
+        A first commit takes the code as well, or agents would see none. What the user has staged stays theirs.
+        """
+        staged = set(self._names("diff", "--cached", "--relative", "--name-only"))
+        edited = set(self._names("diff", "--relative", "--name-only"))
+        new = {*self.untracked, *self._names("diff", "--cached", "--relative", "--name-only", "--diff-filter=A")}
+        wanted = [path for path in planning if path in new or (documents.is_plan(path) and path in staged | edited)]
+        wanted += [ignores.NAME] * (ignores.NAME in new | staged | edited)
+        wanted += [] if repo.resolve("HEAD") else self.untracked
+        # Committing a file that was edited again after `git add` would lose the staged version.
+        present = [it for it in dict.fromkeys(wanted) if not (it in staged and it in edited) and self._is_file(it)]
+        withheld = list(filter(self._unfit, present))
+        return [path for path in present if path not in withheld], withheld
+
+    def _names(self, command: str, *options: str) -> list[str]:
+        return [path for path in self._git.names(command, "-z", *options) if not path.startswith(f"{FOLDER}/")]
+
+    def _is_file(self, path: str) -> bool:
+        return (self._root / path).is_file() or (self._root / path).is_symlink()
+
+    def _unfit(self, path: str) -> bool:
+        file = self._root / path
+        if _NAMED_AS_SECRET.search(path) or file.lstat().st_size > LARGEST_OFFERED:
+            return True
+        lines = [] if file.is_symlink() else file.read_text("utf-8", "replace").split("\n")
+        as_new = Entry(path, path, "A", "", "\n@@" + "".join(f"\n+{line}" for line in lines))
+        return any(secrets.check(Task("", ""), Change((as_new,))))
+
+
+def commit(root: Path, paths: Iterable[str], message: str) -> None:
+    git, listed = Git(root, {"GIT_LITERAL_PATHSPECS": "1"}), "\0".join(paths)
+    from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
+    try:
+        git("add", *from_stdin, stdin=listed)
+        git("commit", "-q", "--only", "-m", message, *from_stdin, stdin=listed)
+    except GitError as error:
+        raise UserError(f"{error} Fix that, or make the commit yourself, and try again.") from error
