@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import click
+
+from nightloop.errors import UserError, command
+
+
+@click.command()
+@click.option("--keep", metavar="DIR", type=click.Path(path_type=Path), help="Make the toy project here, and leave it.")
+def main(keep: Path | None) -> None:
+    """Watch a night on a toy project. The agent is a script, so it needs no account; all the rest is real."""
+    from nightloop.cli import nightloop
+    from nightloop.demo import night, staged
+
+    scenario = night.SCENARIO
+    click.echo(scenario.introduction)
+    with staged(scenario, keep) as note:
+        click.echo(note)
+        for words in scenario.commands:
+            click.secho(f"\n$ {command(words)}", bold=True)
+            if code := nightloop.main(words.split(), standalone_mode=False):
+                raise UserError(f"The demo's `{words}` exited {code}. `{command('doctor')}` may say why.")
+    click.echo(f"\nThe project is in {keep}." if keep else "\nThe toy project is gone again; --keep DIR leaves it.")
+    click.echo(f"For your own project: {command('init')}")

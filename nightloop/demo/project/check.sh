@@ -1,0 +1,3 @@
+for test in tests/*.sh; do
+  sh "$test" || exit 1
+done

@@ -1,0 +1,3 @@
+seconds_to_minutes() {
+  echo $(($1 / 60))
+}

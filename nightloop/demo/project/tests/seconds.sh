@@ -1,0 +1,2 @@
+. ./expect.sh
+expect "2" seconds_to_minutes 120
