@@ -1,0 +1,62 @@
+import click
+
+from nightloop.cli.dialogue import Dialogue, exits_at_a_limit, open_night, say
+from nightloop.cli.options import with_project
+from nightloop.errors import UserError
+from nightloop.state.project import Project
+from nightloop.state.settings import CLIS
+from nightloop.system.text import one_line, plain
+
+MAX_SENTENCE = 20_000
+
+
+@click.command()
+@click.argument("words", metavar="SENTENCE", nargs=-1, required=True)
+@click.option("--no-agent", is_flag=True, help="Take the sentence as it is, for the whole project and its check.")
+@click.option("--files", metavar="PATH", multiple=True, help="With --no-agent: what the task may change.")
+@click.option("--verify", metavar="COMMAND", multiple=True, help="With --no-agent: what passes once it is done.")
+@click.option("--cli", type=click.Choice(CLIS), help="The agent CLI.")
+@click.option("-y", "--yes", is_flag=True, help="Accept the task if lint and the critic do.")
+@with_project
+@exits_at_a_limit
+def main(
+    project: Project,
+    words: tuple[str, ...],
+    no_agent: bool,
+    files: tuple[str, ...],
+    verify: tuple[str, ...],
+    cli: str | None,
+    yes: bool,
+) -> None:
+    """Make one task from a sentence. The setup agent reads the project to choose its files and its verify command."""
+    from nightloop.planning import jobs
+
+    sentence = plain(" ".join(words)).strip()
+    if not 0 < len(sentence) <= MAX_SENTENCE:
+        raise click.UsageError(f"Say what the task should do, in at most {MAX_SENTENCE:,} characters.")
+    if (files or verify) and not no_agent:
+        raise click.UsageError("--files and --verify go with --no-agent.")
+    if no_agent:
+        ids = [_as_it_is(project, sentence, files, verify)]
+    else:
+        draft = jobs.add(open_night(project, cli=cli), sentence)
+        Dialogue(yes).approve(draft)
+        ids = draft.accept()
+    say(f"Added Task {', '.join(ids)}.")
+
+
+def _as_it_is(project: Project, sentence: str, files: tuple[str, ...], verify: tuple[str, ...]) -> str:
+    from nightloop.backlog import Backlog, NewTask, lint
+    from nightloop.planning.draft import current_backlog
+
+    verify = verify or (project.settings().check,)
+    if not all(verify):
+        raise UserError("A task needs a verify command. Pass --verify COMMAND, or set the project check, LOOP_CHECK.")
+    title = one_line(sentence, 200)
+    task = NewTask(title, files or ("**",), verify, description=sentence, criteria=(title,))
+    if problems := lint(Backlog("").add([task])):
+        raise UserError(problems[0].message.removeprefix("Task 1: "))
+    with project.lock():
+        backlog = current_backlog(project)
+        project.write(project.backlog_file, backlog.add([task]).text)
+    return backlog.next_id()

@@ -1,0 +1,33 @@
+import click
+
+from nightloop.cli.dialogue import say
+from nightloop.cli.options import with_project
+from nightloop.state.project import Project
+from nightloop.state.settings import CLIS
+from nightloop.system.text import plain
+
+_COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
+
+
+@click.command()
+@click.option("--cli", type=click.Choice(CLIS), help="Check this CLI in place of the usual one.")
+@with_project
+def main(project: Project, cli: str | None) -> int:
+    """Check the settings, git, the sandbox, each CLI in use, the backlog and a workspace. Spends no tokens.
+
+    Exits 1 if something would stop a run.
+    """
+    from nightloop.planning.health import Health
+
+    health = Health(project, cli=cli)
+    say("Settings, and where each came from")
+    for name, value, source in sorted(health.table(), key=lambda row: row[2] != "default"):
+        say(f"  {f'{name}={value}':<52} {source}")
+    say()
+    problems = 0
+    for topic, level, text in health.findings():
+        problems += level == "problem"
+        indented = plain(text).replace("\n", "\n" + " " * 19)
+        click.echo(f"{click.style(f'{level:<8}', fg=_COLOURS[level])}{topic:<11}{indented}")
+    say(f"\n{problems} to fix." if problems else "\nReady to run.")
+    return int(problems > 0)

@@ -1,0 +1,150 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from nightloop.cli.dialogue import Dialogue, exits_at_a_limit, open_night, say
+from nightloop.cli.options import with_project
+from nightloop.errors import UserError, command
+from nightloop.state.project import Project
+from nightloop.state.settings import CLIS
+
+if TYPE_CHECKING:
+    from nightloop.run.night import Night
+
+
+@click.command()
+@click.option("--cli", type=click.Choice(CLIS), help="The agent CLI. Default: the first that is installed.")
+@click.option("--model", metavar="NAME", help="Default: the CLI's own.")
+@click.option("--branch-prefix", metavar="PREFIX", help="Run only on such branches, as in loop/. Default: any.")
+@click.option("--backlog-source", "source", metavar="generated|user|FILE", help="Plan from docs, by hand, or import.")
+@click.option("--doc", "named", multiple=True, type=click.Path(True, dir_okay=False), help="Plan from this document.")
+@click.option("--check", metavar="COMMAND", help="The project check. Default: what the project's files suggest.")
+@click.option("-y", "--yes", is_flag=True, help="Take every default, and a backlog that lint and the critic accept.")
+@with_project
+@exits_at_a_limit
+def main(
+    project: Project,
+    cli: str | None,
+    model: str | None,
+    branch_prefix: str | None,
+    source: str | None,
+    named: tuple[str, ...],
+    check: str | None,
+    yes: bool,
+) -> None:
+    """Set a project up, and make its backlog. Running it again loses nothing."""
+    from nightloop.cli import preparing, wizard
+    from nightloop.planning import repository
+    from nightloop.state import registry
+
+    dialogue = Dialogue(yes)
+    repository.refuse_home(project.root)
+    if not (yes or dialogue.asks):
+        raise click.UsageError("There is no terminal to ask on. Pass --yes to take the defaults.")
+    settings = project.settings()
+    repo = preparing.make_repository(dialogue, project)
+    docs = wizard.planning_docs(project, named)
+
+    cli = cli or wizard.cli(dialogue, settings)
+    answers = {"LOOP_CLI": cli, **wizard.model(dialogue, settings, cli, model)}
+    prefix = wizard.branch_prefix(dialogue, project.root, settings.branch_prefix, branch_prefix)
+    chosen = wizard.source(dialogue, project, settings, docs, source or ("generated" if named else None))
+    answers["LOOP_REQUIRE_BRANCH_PREFIX"] = prefix
+    if chosen != "keep":
+        answers["LOOP_BACKLOG_SOURCE"] = "generated" if chosen == "generated" else "user"
+    wizard.save(project, answers)
+    registry.register(project)
+
+    preparing.make_branch(dialogue, repo, prefix)
+    preparing.ignore_and_commit(dialogue, project, repo, [] if chosen in ("keep", "user") else docs)
+    preparing.offer_secret_files(dialogue, project, repo)
+    preparing.require_sandbox(dialogue, project)
+    night = _with_a_check(dialogue, project, cli, check)
+    for note in night.agents.provider(cli).disclosures():
+        say(note)
+    committed = [doc for doc in docs if repo.resolve(f"HEAD:{repo.prefix}{doc}")]
+    _make_backlog(dialogue, night, chosen, docs if named else committed)
+    _say_what_is_next(project)
+
+
+def _with_a_check(dialogue: Dialogue, project: Project, cli: str, flag: str | None) -> "Night":
+    """Settles the project check, and rehearses it."""
+    from nightloop.cli import wizard
+    from nightloop.planning import detection, rehearsal, repository
+    from nightloop.run.check import has_code
+
+    night = open_night(project, cli=cli)
+    known = "LOOP_CHECK" in night.settings.sources
+    check = night.settings.check if known else detection.project_check(project.root, repository.Files(project.root).all)
+    asks = flag is None and (bool(check) or has_code(night, night.destination.tip()))
+    while True:
+        answer = dialogue.text("Project check, which every commit must pass", check) if asks else flag or ""
+        if answer or check:
+            wizard.save(project, {"LOOP_CHECK": answer})
+        night = open_night(project, cli=cli, check=answer)
+        say("Rehearsing in a workspace…")
+        ok, text = rehearsal.rehearse(night)
+        say(text)
+        if ok or not (asks and dialogue.asks) or dialogue.confirm("Go on, and fix that before the first run?"):
+            return night
+        check = answer
+
+
+def _make_backlog(dialogue: Dialogue, night: "Night", source: str | Path, docs: list[str]) -> None:
+    from nightloop import importers
+    from nightloop.cli import importing, wizard
+    from nightloop.planning.stage import STAGES
+
+    project = night.project
+    if source == "user" and not project.backlog_file.exists():
+        project.write(project.backlog_file, wizard.TEMPLATE)
+    try:
+        if source in ("keep", "user"):  # the setup stage makes this check itself
+            night.agents.preflight(STAGES)
+        say(night.agents.provider(night.settings.cli).billing())
+    except UserError as error:
+        say(f"Before the first run: {error}")
+    if isinstance(source, Path):
+        importing.take(dialogue, night, importers.read(source))
+    elif source == "generated":
+        _plan(dialogue, night, docs)
+
+
+def _plan(dialogue: Dialogue, night: "Night", docs: list[str]) -> None:
+    from nightloop.backlog import Backlog
+    from nightloop.cli import preparing
+    from nightloop.planning import answer, ignores, jobs, repository
+    from nightloop.system.text import some
+
+    project = night.project
+    if not docs:
+        raise UserError("No planning document is committed. Commit one, such as SPEC.md, or name yours with --doc.")
+    say(f"Planning from {some(docs)}.")
+    draft = jobs.plan(night, docs)
+    dialogue.approve(draft)
+    text = draft.text
+    say(f"Added {len(draft.accept())} tasks to .loop-agent/backlog.md.")
+    proposed = answer.proposals(text)
+    if proposed.check:
+        project.configure({"LOOP_CHECK": proposed.check})
+        say(f"The project check is `{proposed.check}`. It gates from its first green.")
+    needed = [*repository.Files(project.root).tracked, *(it for t in Backlog(text).tasks.values() for it in t.files)]
+    declined = night.repo.prefix + ignores.NAME in night.repo.dirty()
+    if added := ignores.add_proposed(project.root, proposed.ignore, needed):
+        say(f"Added to .gitignore: {' '.join(added)}")
+        if not declined:
+            preparing.offer_commit(dialogue, project, night.repo, [ignores.NAME], "Ignore what the project generates")
+
+
+def _say_what_is_next(project: Project) -> None:
+    from nightloop.backlog import lint
+    from nightloop.cli import wizard
+
+    backlog, run = project.backlog(), command("run -i 30")
+    if backlog.text == wizard.TEMPLATE:
+        say(f"\nWrite your tasks in .loop-agent/backlog.md, or use `{command('add')}`. Then: {run}")
+    elif problems := lint(backlog):
+        say("\n".join(["\nFix .loop-agent/backlog.md:", *(f"  {it}" for it in problems[:20]), f"Then: {run}"]))
+    else:
+        say(f"\nNext: {run}")

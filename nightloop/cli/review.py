@@ -1,0 +1,53 @@
+import json
+from dataclasses import replace
+
+import click
+
+from nightloop.cli.dialogue import say
+from nightloop.cli.options import with_project
+from nightloop.state.project import Project
+from nightloop.state.settings import CLIS, StageChoice
+
+
+@click.command()
+@click.argument("intent", required=False)
+@click.option("--uncommitted", is_flag=True, help="Staged, unstaged and untracked work. This is the default.")
+@click.option("--commit", metavar="REVISION", help="One commit.")
+@click.option("--base", metavar="BRANCH", help="The commits since this branch left BRANCH.")
+@click.option("--cli", type=click.Choice(CLIS), help="The agent CLI.")
+@click.option("-m", "--model", metavar="NAME", help="The critic's model.")
+@click.option("--json", "as_json", is_flag=True, help="Print the verdict as JSON.")
+@with_project
+def main(
+    project: Project,
+    intent: str | None,
+    uncommitted: bool,
+    commit: str | None,
+    base: str | None,
+    cli: str | None,
+    model: str | None,
+    as_json: bool,
+) -> int:
+    """Run the independent critic on your own change. INTENT says what the change is meant to do.
+
+    Exits 0 on PASS, and 1 otherwise.
+    """
+    from nightloop.planning import review
+    from nightloop.system.git import Repo
+
+    if uncommitted + (commit is not None) + (base is not None) > 1:
+        raise click.UsageError("Give only one of --uncommitted, --commit and --base.")
+    repo = Repo(project.root)
+    if commit is not None:
+        change, what = review.of_commit(repo, commit)
+    elif base is not None:
+        change, what = review.of_branch(repo, base)
+    else:
+        change, what = review.uncommitted(repo)
+    settings = project.settings(wait=False)
+    usual = settings.stages["impl_critic"]
+    critic = StageChoice(cli, effort=usual.effort) if cli and cli != (usual.cli or settings.cli) else usual
+    settings = replace(settings, stages={"impl_critic": critic._replace(model=model or critic.model)})
+    verdict = review.judge(project, settings, change, what, [intent] if intent else [])
+    say(json.dumps(verdict) if as_json else f"{verdict['verdict']}: {verdict['reason']}")
+    return int(verdict["verdict"] != "PASS")
