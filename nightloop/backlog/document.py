@@ -15,7 +15,10 @@ from nightloop.system.text import one_line
 
 
 def load(path: Path) -> "Backlog":
-    text = read_text(path)
+    return within_limits(path, read_text(path))
+
+
+def within_limits(path: Path, text: str) -> "Backlog":
     if problem := over_limit(text):
         raise UserError(f"{path}: {problem}")
     return Backlog(text)

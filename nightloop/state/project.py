@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nightloop.backlog import ARCHIVE_TITLE, Backlog
+from nightloop.backlog.document import within_limits
 from nightloop.errors import UserError, command
 from nightloop.state import config
 from nightloop.state.settings import Settings
@@ -54,7 +55,7 @@ class Project:
         if FOLDER in here.parts:  # the workspaces of visible mode are repositories inside the state folder
             return cls(Path(*here.parts[: here.parts.index(FOLDER)]))
         for place in (here, *here.parents):
-            if (place / FOLDER).is_dir() or (place / ".git").exists():
+            if (place / FOLDER).is_dir() or (place / ".git/HEAD").exists() or (place / ".git").is_file():
                 return cls(place)
         return cls(here)
 
@@ -115,7 +116,7 @@ class Project:
         text = files.read_text(self.backlog_file)
         backlog = self._backlog
         if backlog is None or backlog.text != text:
-            backlog = self._backlog = Backlog(text)
+            backlog = self._backlog = within_limits(self.backlog_file, text)
         return backlog
 
     def archive(self) -> Backlog:

@@ -15,9 +15,9 @@ def test_each_stage_can_have_its_own_cli_model_and_effort(model, project):
     project.backlog(task(1))
     model.reply = WORKING
     stages = {"LOOP_IMPL_CRITIC_CLI": "claude", "LOOP_IMPL_CRITIC_MODEL": "haiku", "LOOP_IMPLEMENTER_EFFORT": "low"}
-    project.run("--cli", "codex", "--skip", "plan", CODEX_MODEL="gpt-5.5", **stages)
+    project.run("--cli", "codex", "--skip", "plan", CODEX_MODEL="gpt-6-sol", **stages)
     seen = {stage_of(request): request for request in model.requests}
-    assert seen["implementer"].body["model"] == "gpt-5.5" and seen["implementer"].body["reasoning"]["effort"] == "low"
+    assert seen["implementer"].body["model"] == "gpt-6-sol" and seen["implementer"].body["reasoning"]["effort"] == "low"
     assert seen["impl_critic"].cli == "claude" and "haiku" in seen["impl_critic"].body["model"]
     assert project.landed() == ["1"]
 
