@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from nightloop.providers import installed
+from nightloop.providers.codex_server import HANDSHAKE
 from nightloop.providers.installed import dig
 from nightloop.providers.stream import objects
 from nightloop.providers.turn import Quota
@@ -64,11 +65,7 @@ def quota() -> Quota | None:
 
 
 def _ask_server(method: str, params: object = None) -> Any:
-    messages = [
-        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "nightloop", "version": "0"}}},
-        {"method": "initialized"},
-        {"id": 2, "method": method, "params": params},
-    ]
+    messages = [*HANDSHAKE, {"id": 2, "method": method, "params": params}]
     result = installed.query(
         ["codex", "app-server"],
         "".join(f"{json.dumps(message)}\n" for message in messages),

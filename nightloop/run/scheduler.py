@@ -8,7 +8,7 @@ from contextlib import suppress
 from nightloop.backlog import lint
 from nightloop.backlog.scope import overlap
 from nightloop.errors import Interrupted, UserError
-from nightloop.run import held, order
+from nightloop.run import held, leases, order
 from nightloop.run.attempt import attempt
 from nightloop.run.landing import Lane
 from nightloop.run.limits import back_off, clock
@@ -70,6 +70,7 @@ class Scheduler:
         if len(self._flying) >= jobs or self._unanswered >= _OUTAGE_TASKS:
             return
         with night.project.lock():
+            leases.release_expired(night)
             for record in night.journal.records():
                 resumable = record.owner == "run" and not record.held and record.loop not in self._parked
                 if resumable and record.loop not in self._flying and len(self._flying) < jobs:

@@ -1,0 +1,24 @@
+import json
+
+import click
+
+from nightloop.cli.options import with_project
+from nightloop.cli.should_run import agent_option
+from nightloop.state.project import Project
+from nightloop.views.summary import Summary
+from nightloop.visible import snapshot, terms
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Answer in JSON.")
+@click.option("--accept-edits", is_flag=True, help="For the user: confirm your edits to settings, prompts or tasks.")
+@agent_option
+@with_project
+def main(project: Project, as_json: bool, accept_edits: bool, agent: str) -> None:
+    """Print the goal, the question that waits for the user, the top todo of each side, and the next safe action."""
+    if project.state.is_dir():
+        project.create()  # one that LoopDex or the user made does not ignore itself yet
+    if accept_edits:
+        terms.accept_edits(project)
+    lines = snapshot.take(project, Summary(project).needs, agent)
+    click.echo(json.dumps({"version": 1, **lines._asdict()}) if as_json else lines)

@@ -1,0 +1,127 @@
+"""Codex's app-server, which a plain TUI runs on. Only ids and states are kept from its replies, never a message."""
+
+import itertools
+import json
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
+
+from nightloop.errors import UserError
+from nightloop.providers import installed
+from nightloop.providers.installed import dig
+from nightloop.system.text import one_line
+
+if TYPE_CHECKING:
+    from websockets.sync.client import ClientConnection
+
+HANDSHAKE: tuple[dict[str, Any], ...] = (
+    {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "nightloop", "version": "0"}}},
+    {"method": "initialized"},
+)
+_REPLY_SECONDS = 60
+
+
+class Refused(UserError):
+    """The server answered with an error."""
+
+
+class Thread(NamedTuple):
+    id: str
+    cwd: str
+    idle: bool
+    used_at: float
+
+
+class Turn(NamedTuple):
+    id: str
+    status: str  # inProgress, completed, interrupted or failed
+    at_limit: bool
+
+
+class Server:
+    def __init__(self, socket: "ClientConnection", version: str) -> None:
+        self.version = version
+        self._socket = socket
+        self._ids = itertools.count(2)
+        self._exchange(HANDSHAKE[0])
+        socket.send(json.dumps(HANDSHAKE[1]))
+
+    def threads(self) -> list[Thread]:
+        """The loaded threads that people started. One stays loaded after its TUI has quit."""
+        found = []
+        for thread_id in self._call("thread/loaded/list")["data"]:
+            try:
+                thread = self._call("thread/read", threadId=thread_id)["thread"]
+            except Refused:  # unloaded meanwhile
+                continue
+            if thread.get("threadSource") == "user" and not thread["ephemeral"]:
+                idle = thread["status"]["type"] in ("idle", "systemError")
+                found.append(Thread(thread_id, thread["cwd"], idle, thread.get("recencyAt") or thread["createdAt"]))
+        return found
+
+    def tui_port(self, thread_id: str) -> int | None:
+        """A TUI gives its threads tools through a loopback port. Whoever listens on that is the thread's TUI."""
+        servers = self._call("mcpServerStatus/list", threadId=thread_id, detail="toolsAndAuthOnly")["data"]
+        return next((urlsplit(it.get("httpOrigin") or "").port for it in servers if it["name"] == "codex_tui"), None)
+
+    def turns(self, thread_id: str) -> list[Turn]:
+        """The last few, newest first, without their messages."""
+        try:
+            turns = self._call("thread/turns/list", threadId=thread_id, limit=5, itemsView="notLoaded")["data"]
+        except Refused as refused:
+            if "before first user message" in str(refused):
+                return []
+            raise
+        return [
+            Turn(it["id"], it["status"], dig(it, "error", "codexErrorInfo") == "usageLimitExceeded") for it in turns
+        ]
+
+    def goal_is_active(self, thread_id: str) -> bool:
+        try:
+            return bool(dig(self._call("thread/goal/get", threadId=thread_id), "goal", "status") == "active")
+        except Refused as refused:
+            if "disabled" in str(refused):
+                return False
+            raise
+
+    def start_turn(self, thread_id: str, text: str) -> str:
+        """Any setting that were given here would stay on the user's thread, so none is."""
+        return str(self._call("turn/start", threadId=thread_id, input=[{"type": "text", "text": text}])["turn"]["id"])
+
+    def _call(self, method: str, **params: Any) -> Any:
+        return self._exchange({"id": next(self._ids), "method": method, "params": params})
+
+    def _exchange(self, request: dict[str, Any]) -> Any:
+        self._socket.send(json.dumps(request))
+        while True:  # passes over notifications, and the server's own requests: those are the user's to answer
+            reply = json.loads(self._socket.recv(_REPLY_SECONDS))
+            if "method" not in reply and reply.get("id") == request["id"]:
+                break
+        if "error" in reply:
+            raise Refused(f"Codex {self.version} refused {request['method']}: {one_line(reply['error']['message'])}")
+        return reply["result"]
+
+
+@contextmanager
+def connect() -> Iterator[Server]:
+    """To the server that is running already. Raises UserError, also when the connection is lost later."""
+    from websockets.exceptions import WebSocketException
+    from websockets.sync.client import unix_connect
+
+    installed.require("codex", "@openai/codex")
+    about = installed.parsed(installed.query(["codex", "app-server", "daemon", "version"]).stdout)
+    if not dig(about, "socketPath"):
+        version = one_line(installed.query(["codex", "--version"]).stdout)
+        raise UserError(
+            f"No shared app-server of {version} is running. Open the TUI with plain `codex`, "
+            "without --no-daemon or --remote, and with the same CODEX_HOME as here."
+        )
+    with ExitStack() as stack:
+        try:
+            path = os.path.realpath(about["socketPath"])  # a link, since a socket's own path has to be short
+            socket = stack.enter_context(unix_connect(path, compression=None, max_size=None, max_queue=None))
+            yield Server(socket, about.get("appServerVersion", ""))
+        except (WebSocketException, ConnectionError, TimeoutError) as error:
+            raise UserError(f"Codex's app-server does not answer ({one_line(str(error))}).") from error

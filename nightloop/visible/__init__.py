@@ -1,0 +1,1 @@
+"""Visible mode: the agent in the user's own TUI makes the change, and the usual attempt judges and lands it."""

@@ -1,0 +1,1 @@
+from support.standin import model as model
