@@ -1,5 +1,3 @@
-import json
-
 import click
 
 from nightloop.cli.options import with_project
@@ -10,16 +8,42 @@ from nightloop.views.summary import Summary
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print JSON that is safe to share.")
+@click.option("--all", "everywhere", is_flag=True, help="All your projects, the most urgent first.")
+@click.option("--watch", is_flag=True, help="Keep it current until Ctrl-C.")
 @click.option("--full", is_flag=True, help="Cut nothing to fit the screen.")
+@click.option("--forget-missing", is_flag=True, help="Drop the projects whose folder has gone, and list the rest.")
 @with_project
-def main(project: Project, as_json: bool, full: bool) -> None:
+def main(project: Project, as_json: bool, everywhere: bool, watch: bool, full: bool, forget_missing: bool) -> None:
     """See what needs you, what landed and what is next."""
-    if not project.state.is_dir():
-        project.backlog()  # says how to make one
-    if as_json:
-        from nightloop.views import export
+    if forget_missing:
+        from nightloop.state import registry
 
-        click.echo(json.dumps(export.status(Summary(project)), indent=2))
-    else:
+        registry.forget_missing()
+        everywhere = True
+    if not (everywhere or project.state.is_dir()):
+        project.backlog()  # says how to make one
+
+    def draw() -> str:
+        if as_json:
+            return _json(project, everywhere)
         width, height = screen.size()
-        click.echo(screen.render(Summary(project), width, screen.UNBOUNDED if full else height))
+        if everywhere:
+            from nightloop.views import attention
+
+            return attention.render(attention.queue(), width)
+        return screen.render(Summary(project), width, screen.UNBOUNDED if full else height)
+
+    if watch:
+        from nightloop.views import following
+
+        following.follow(draw)
+    else:
+        click.echo(draw())
+
+
+def _json(project: Project, everywhere: bool) -> str:
+    import json
+
+    from nightloop.views import attention, export
+
+    return json.dumps(export.queue(attention.queue()) if everywhere else export.status(Summary(project)), indent=2)

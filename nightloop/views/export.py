@@ -2,27 +2,32 @@
 
 from typing import Any
 
+from nightloop.state.project import Project
+from nightloop.state.rewards import Reward
 from nightloop.state.stored import VERSION
 from nightloop.views import sharing
+from nightloop.views.attention import Standing
 from nightloop.views.past import Run
 from nightloop.views.rows import Row
 from nightloop.views.summary import Summary
 
+_ATTENTION = ("waits_on", "severity", "health", "next_command")
 
-def attention(summary: Summary) -> dict[str, Any]:
-    return {
-        "project": summary.project.root.name,
-        "waits_on": summary.waits_on,
-        "severity": summary.severity,
-        "health": summary.health,
-        "next_command": summary.next_command,
-    }
+
+def queue(standings: list[Standing]) -> Any:
+    projects = [sharing.cleaned(_standing(it), it.project.root) for it in standings]
+    return {"version": VERSION, "projects": projects}
+
+
+def reward(project: Project, judgment: Reward, *, appended: bool) -> Any:
+    return sharing.cleaned({"version": VERSION, "appended": appended, **judgment._asdict()}, project.root)
 
 
 def status(summary: Summary) -> Any:
     data = {
         "version": VERSION,
-        **attention(summary),
+        "project": summary.project.root.name,
+        **{key: getattr(summary, key) for key in _ATTENTION},
         "running": summary.live,
         "paused": summary.control.paused,
         "limits": summary.limits,
@@ -38,6 +43,11 @@ def status(summary: Summary) -> Any:
         "rewards": [reward._asdict() for reward in summary.rewards[-20:]],
     }
     return sharing.cleaned(data, summary.project.root)
+
+
+def _standing(it: Standing) -> dict[str, Any]:
+    named = {"id": it.project.private.name, "project": it.project.root.name, "reason": it.reason}
+    return named | {key: getattr(it, key) for key in _ATTENTION}
 
 
 def _task(row: Row) -> dict[str, Any]:

@@ -39,7 +39,7 @@ def _sentence(name: str, event: Event) -> str:
             return f"The limit on {event.get('cli')} is over."
         case "refund":
             return f"Tasks {some(event['tasks'])} are not charged: {reason}"
-        case "activity" | "stage_end":
+        case "activity" | "stage_end" | "not_started":  # the command prints that error itself
             return ""
     said = reason or event.get("text", "")
     return f"{task} {name.replace('_', ' ')}{': ' if said else ''}{said}"

@@ -66,14 +66,15 @@ def render(summary: Summary, width: int, height: int) -> str:
     ]
     brief = 2 if height < UNBOUNDED // 2 else UNBOUNDED
     sections = [
-        ("Needs you", "red", [_need(need, width, brief) for need in summary.needs]),
+        ("Needs you", "red", [need(summary, it, width, brief) for it in summary.needs]),
         ("Landed", "green", _landed(summary.landed, width)),
         ("Running", "cyan", [wrap(line, width, "  ", 1) for line in running(summary)]),
         ("Waiting", "yellow", [wrap(line, width, "  ", 2) for line in waiting(summary)]),
         ("Your judgments", "magenta", [wrap(line, width, "  ", brief) for line in judgments(summary)]),
     ]
     sections = [section for section in sections if section[2]]
-    foot = ["", *wrap(up_next(summary), width, most=1), f"Next: {paint(summary.next_command, bold=True)}"]
+    advice = words.aimed(summary.next_command, summary.project)
+    foot = ["", *wrap(up_next(summary), width, most=1), f"Next: {paint(advice, bold=True)}"]
     room = height - len(head) - len(foot) - 2 * len(sections)
     shown = {}
     # Each section is sure of a line. Landed is the long one, so it gets what the others leave.
@@ -116,15 +117,16 @@ def up_next(summary: Summary) -> str:
     return f"Ready ({len(summary.ready)}): {some(ready + [''] * (len(summary.ready) - 3), 3)}" if ready else ""
 
 
-def _need(need: Need, width: int, most: int) -> Entry:
+def need(summary: Summary, need: Need, width: int, most: int = UNBOUNDED) -> Entry:
     lines = [paint(line, bold=True) for line in wrap(f"{need.task_id} {need.title}", width, "  ", 1)]
     indent = "    " if lines else "  "
     lines += wrap(need.reason, width, indent, most)
     lines += [line for detail in need.details for line in wrap(detail, width, indent)]
     # A command is never cut: it is there to be copied.
-    other = f"   or: {need.otherwise}" if need.otherwise else ""
-    fits = len(indent + need.command + other) <= width
-    return [*lines, indent + paint(need.command, fg="cyan") + (paint(other, dim=True) if other and fits else "")]
+    advice = words.aimed(need.command, summary.project)
+    other = f"   or: {words.aimed(need.otherwise, summary.project)}" if need.otherwise else ""
+    fits = len(indent + advice + other) <= width
+    return [*lines, indent + paint(advice, fg="cyan") + (paint(other, dim=True) if other and fits else "")]
 
 
 def _landed(landed: Sequence[Landed], width: int) -> list[Entry]:

@@ -31,13 +31,14 @@ class Summary:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.now = time.time()
-        self.live = runlock.holder(project.state) is not None
+        locked = runlock.holder(project.state) is not None
         self.control = control.read(project)
         self.records = Journal(project).records()
         self.backlog = project.backlog() if project.backlog_file.exists() else Backlog("")
         self.past = Past(events.read(project))
         self.rewards = rewards.read(project)
         self.run = self.past.last_run
+        self.live = locked and not (self.run and self.run.end)
         self.limits = {cli: until for cli, until in self.control.limits.items() if until > self.now}
         self.working = [record for record in self.records if self._is_worked_on(record)]
         self.rows = rows(self.backlog, project.archive(), self.past, self.records, self.working)
@@ -50,8 +51,11 @@ class Summary:
     @cached_property
     def landed(self) -> list[Landed]:
         """During the night, oldest first."""
+        return self.landings(self.night)
+
+    def landings(self, attempts: list[Attempt]) -> list[Landed]:
         found = []
-        for attempt in self.night:
+        for attempt in attempts:
             if attempt.outcome == "PASS" and not attempt.undone:
                 chain = self.past.chains.get(attempt.task_id, [])
                 tries = chain if attempt in chain else [attempt]

@@ -1,12 +1,14 @@
 """Numbers, times and states as people read them."""
 
+import os
 import time
-from typing import TYPE_CHECKING
 
+from nightloop.errors import command
 from nightloop.state import events
-
-if TYPE_CHECKING:
-    from nightloop.views.summary import Summary
+from nightloop.state.project import Project
+from nightloop.system.text import plain
+from nightloop.views.rows import Row
+from nightloop.views.summary import Summary
 
 STAGES = {
     "baseline": "baseline",
@@ -51,6 +53,10 @@ def outcome(name: str) -> str:
     return OUTCOMES.get(name, name.lower() or "open")
 
 
+def state(row: Row) -> str:
+    return "skipped" if row.task.skipped else "held" if row.held else row.state
+
+
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(max(seconds, 0)), 60)
     if minutes >= 60:
@@ -79,7 +85,20 @@ def clock(seconds: float) -> str:
     return time.strftime("%H:%M" if today else "%a %d %b %H:%M", time.localtime(seconds))
 
 
-def last_run(summary: "Summary") -> str:
+def aimed(advice: str, project: Project, *, anywhere: bool = False) -> str:
+    """The command, naming the project unless it is typed there."""
+    if not anywhere and Project.find().root == project.root:
+        return advice
+    import shlex
+
+    root, home, program = plain(str(project.root)), os.path.expanduser("~/"), command("")
+    place = f"~/{shlex.quote(root.removeprefix(home))}" if root.startswith(home) else shlex.quote(root)
+    if advice.startswith(program):
+        return f"{program}--project {place} {advice.removeprefix(program)}"
+    return f"cd {place} && {advice}"
+
+
+def last_run(summary: Summary) -> str:
     run = summary.run
     if not run:
         return "A run is starting." if summary.live else "No run yet."
@@ -94,7 +113,7 @@ def last_run(summary: "Summary") -> str:
     return f"The run on {branch} {how} ({clock(ended)}, after {duration(ended - started)})."
 
 
-def tally(summary: "Summary") -> str:
+def tally(summary: Summary) -> str:
     counts = summary.counts
     parts = [f"{counts['done']} of {count(len(summary.rows), 'task')} done"] if summary.rows else []
     parts += [f"{counts[state]} {state}" for state in ("running", "pending", "blocked", "skipped") if counts[state]]

@@ -1,0 +1,25 @@
+from contextlib import suppress
+
+import click
+
+from nightloop.cli.options import with_project
+from nightloop.state import registry
+from nightloop.state.project import Project
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free one.")
+@click.option("--open", "open_it", is_flag=True, help="Open it in your browser.")
+@with_project
+def main(project: Project, port: int, open_it: bool) -> None:
+    """Serve live, read-only pages for all your projects, to this machine only. Ctrl-C ends it."""
+    from nightloop.views.web.server import Dashboard
+
+    if project.state.is_dir():
+        registry.register(project)
+    with Dashboard(port) as server, suppress(KeyboardInterrupt):
+        click.echo(server.url)
+        click.echo("Whoever has that address can read your tasks and diffs. Ctrl-C ends it.", err=True)
+        if open_it:
+            click.launch(server.url)
+        server.serve_forever()

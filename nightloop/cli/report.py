@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import click
+
+from nightloop.cli import deciding
+from nightloop.state.project import Project
+from nightloop.system import files
+from nightloop.views import markdown
+from nightloop.views.summary import Summary
+
+
+@click.command()
+@click.option("--html", is_flag=True, help="Write one self-contained page, and print its path.")
+@click.option("--pr", is_flag=True, help="Print a body for `gh pr create --body-file -`.")
+@click.option("--base", metavar="BRANCH", default="", help="With --pr: what it merges into. Default: the main branch.")
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@deciding.with_state
+def main(project: Project, html: bool, pr: bool, base: str, output: Path | None) -> None:
+    """Write the night up. With no option, prints .loop-agent/report.md."""
+    if (html and pr) or (base and not pr):
+        raise click.UsageError("Choose one of --html and --pr. --base goes with --pr.")
+    summary = Summary(project)
+    text = markdown.save(summary)
+    if pr:
+        from nightloop.views import pull_request
+
+        text = pull_request.body(summary, base)
+    if html:
+        from nightloop.views.web import pages
+
+        text = pages.report(summary)
+    if output:
+        output.write_text(text, "utf-8")
+    elif html:
+        output = project.state / "reports" / f"night-{summary.run.id if summary.run else 'none'}.html"
+        output.parent.mkdir(exist_ok=True)
+        files.write_atomic(output, text, sync=False)
+    click.echo(f"{output}\n" if output else text, nl=False)

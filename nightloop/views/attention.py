@@ -1,0 +1,70 @@
+"""One queue of all the user's projects, the most urgent first."""
+
+from typing import NamedTuple
+
+from nightloop.errors import UserError, command
+from nightloop.state import registry
+from nightloop.state.project import Project
+from nightloop.system.text import one_line
+from nightloop.views import screen, words
+from nightloop.views.summary import Summary
+
+_COLOURS = {"high": "red", "medium": "yellow", "low": "cyan", "none": "green"}  # in order of urgency
+_WAITS = {
+    "user": "waits on you",
+    "agent": "waits on the agent",
+    "limit": "waits on a usage limit",
+    "evidence": "waits on outside evidence",
+    "nobody": "waits on nobody",
+}
+
+
+class Standing(NamedTuple):
+    project: Project
+    waits_on: str
+    severity: str
+    health: str
+    reason: str
+    next_command: str
+    summary: Summary | None = None
+
+    @property
+    def waits(self) -> str:
+        return _WAITS[self.waits_on]
+
+    def action(self, *, anywhere: bool = False) -> str:
+        if self.health == "missing":
+            return self.next_command
+        return words.aimed(self.next_command, self.project, anywhere=anywhere)
+
+
+def queue() -> list[Standing]:
+    return sorted(map(standing, registry.projects()), key=lambda it: list(_COLOURS).index(it.severity))
+
+
+def standing(project: Project) -> Standing:
+    try:
+        if not project.state.is_dir():
+            reason = "Its folder has gone, or is not mounted."
+            return Standing(project, "nobody", "none", "missing", reason, command("status --forget-missing"))
+        summary = Summary(project)
+        need = summary.needs[0] if summary.needs else None
+    except (UserError, OSError) as error:
+        return Standing(project, "user", "high", "unreadable", one_line(str(error)), command("doctor"))
+    reason = next(screen.waiting(summary)) if summary.limits else ""
+    if need:
+        more = f" ({len(summary.needs) - 1} more need you)" if summary.needs[1:] else ""
+        reason = one_line(f"Task {need.task_id}: {need.reason}" if need.task_id else need.reason, 200) + more
+    return Standing(project, summary.waits_on, summary.severity, summary.health, reason, summary.next_command, summary)
+
+
+def render(standings: list[Standing], width: int) -> str:
+    blocks = []
+    for it in standings:
+        heading = screen.fit(f"{it.project.root.name}: {it.waits}, severity {it.severity}", width)
+        lines = [screen.paint(heading, fg=_COLOURS[it.severity], bold=True)]
+        if it.summary:
+            lines += screen.wrap(f"{words.last_run(it.summary)} {words.tally(it.summary)}", width, "  ", 2)
+        lines += [*screen.wrap(it.reason, width, "  ", 2), "  " + screen.paint(it.action(), fg="cyan")]
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks) or f"No project yet. `{command('init')}` sets one up."

@@ -1,0 +1,71 @@
+"""A task's attempts with their evidence, for `show` and the pages."""
+
+from collections.abc import Iterator
+
+from nightloop.errors import UserError, command
+from nightloop.state import events, evidence
+from nightloop.state.project import Project
+from nightloop.system.text import one_line, plain
+from nightloop.views import screen, words
+from nightloop.views.past import Attempt
+from nightloop.views.screen import paint
+from nightloop.views.summary import Summary
+
+# The gates write the diff only after the secret gate has passed it, so no view reads the snapshot in git.
+_PARTS = {"Plan": evidence.PLAN, "Diff": evidence.DIFF, "Verify": evidence.VERIFY, "Findings": evidence.FINDINGS}
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def attempts(summary: Summary, task_id: str) -> list[Attempt]:
+    """Undone ones too, but not those of an earlier task that had the id."""
+    found = [attempt for attempt in summary.past.attempts if attempt.task_id == task_id]
+    title = summary.rows[task_id].task.title if task_id in summary.rows else found and found[-1].title
+    return [attempt for attempt in found if attempt.title == title]
+
+
+def parts(project: Project, attempt: Attempt) -> dict[str, str]:
+    kept = evidence.Evidence(project, attempt.loop)
+    found = {title: plain(kept.read(name)).rstrip() for title, name in _PARTS.items()}
+    found["Findings"] = found["Findings"] or plain(attempt.decision.get("reason", ""))
+    found["Flags"] = plain("\n".join(attempt.flags))
+    if attempt.decision and not kept.folder.exists():
+        found["Evidence"] = "Pruned (LOOP_EVIDENCE_KEEP_RUNS)."
+    return {title: text for title, text in found.items() if text}
+
+
+def headline(attempt: Attempt) -> str:
+    outcome = words.outcome(attempt.outcome)
+    if attempt.outcome == "PASS":
+        outcome += f" as {attempt.commit[:7]}" if attempt.commit else " uncommitted"
+        outcome += f", {words.size(attempt.decision)}" + ", and undone" * attempt.undone
+    elif attempt.outcome:
+        outcome += f" ({attempt.decision.get('stage')})"
+    spent = f"{words.duration(attempt.seconds)}, {words.amount(attempt.tokens)} tokens"
+    return f"Attempt {attempt.number} {outcome}. Began {words.clock(events.seconds(attempt.first))}, {spent}."
+
+
+def render(summary: Summary, task_id: str, number: int | None) -> str:
+    row, found = summary.rows.get(task_id), attempts(summary, task_id)
+    if not (row or found):
+        raise UserError(f"There is no task {task_id}. `{command('status')}` lists them.")
+    if number and not (found := [attempt for attempt in found if attempt.number == number]):
+        raise UserError(f"Task {task_id} has no attempt {number}. Leave out --attempt to see them all.")
+    state = f" ({words.state(row)})" if row else ""
+    lines = [paint(one_line(f"Task {task_id}: {row.task.title if row else found[-1].title}") + state, bold=True)]
+    lines += plain(row.task.text).rstrip().split("\n")[1:] if row else []
+    for attempt in found:
+        lines += ["", paint(headline(attempt), bold=True, fg="green" if attempt.outcome == "PASS" else "yellow")]
+        for title, text in parts(summary.project, attempt).items():
+            lines += ["", paint(f"  {title}", bold=True), *_indented(text, is_diff=title == "Diff")]
+    lines += [] if found else ["", "No attempt yet."]
+    said = [it for it in summary.past.marks if it.get("task_id") == task_id and "note" in it]
+    lines += [f"\nYou said ({it['event']}): {one_line(it['note'], 2000)}" for it in said]
+    for need in (need for need in summary.needs if need.task_id == task_id):
+        lines += ["", paint("Needs you", bold=True, fg="red"), *screen.need(summary, need, screen.size()[0])]
+    return "\n".join(lines)
+
+
+def _indented(text: str, *, is_diff: bool) -> Iterator[str]:
+    for line in text.split("\n"):
+        colour = _DIFF_COLOURS.get(line[:1]) if is_diff else None
+        yield f"    {paint(line, fg=colour) if colour else line}"

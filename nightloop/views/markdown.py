@@ -1,0 +1,60 @@
+"""`report.md`, and text that stays text in Markdown."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from nightloop.system import files
+from nightloop.system.text import one_line
+from nightloop.views import screen, words
+from nightloop.views.summary import Landed, Summary
+
+# A code span is inert, so it stays. The rest is markup, or would notify someone or close an issue.
+_ACTIVE = re.compile(r"(?P<code>(?<!`)`[^`]+`(?!`))|(?P<link>[@#](?=\w)|://)|[\\`*\[\]<>&~$]|(?<!\w)_|_(?!\w)")
+
+
+def escape(text: str) -> str:
+    def inert(match: re.Match[str]) -> str:
+        return match["code"] or (f"{match[0][0]}&#8203;{match[0][1:]}" if match["link"] else f"\\{match[0]}")
+
+    return _ACTIVE.sub(inert, one_line(text, 2000))
+
+
+def section(title: str, items: Iterable[str]) -> str:
+    listed = "".join(f"- {item}\n" for item in items)
+    return f"\n## {title}\n\n{listed}" if listed else ""
+
+
+def landed(it: Landed, text: Callable[[str], str] = escape) -> str:
+    attempt, tries = it.attempt, words.count(it.tries, "attempt")
+    facts = f"{words.size(attempt.decision)}, {tries}, {words.duration(it.seconds)}, {words.amount(it.tokens)} tokens"
+    flags = "".join(f"\n  - Flag: {text(flag)}" for flag in attempt.flags)
+    return f"Task {attempt.task_id}: {text(attempt.title)} ({attempt.commit[:7] or 'uncommitted'}; {facts}){flags}"
+
+
+def report(summary: Summary) -> str:
+    needs = (
+        (f"Task {need.task_id}: {escape(need.title)}. " if need.task_id else "")
+        + escape(need.reason)
+        + "".join(f"\n  - {escape(detail)}" for detail in need.details)
+        + f"\n  - `{need.command}`"
+        for need in summary.needs
+    )
+    return "".join(
+        [
+            f"# {escape(summary.project.root.name)}\n\n{escape(words.last_run(summary))}\n{words.tally(summary)}\n",
+            section("Needs you", needs),
+            section("Landed", map(landed, summary.landed)),
+            section("Running", (f"Task {escape(line)}" for line in screen.running(summary))),
+            section("Waiting", map(escape, screen.waiting(summary))),
+            section("Ready", (f"Task {row.task.id}: {escape(row.task.title)}" for row in summary.ready[:20])),
+            section("Your judgments", map(escape, screen.judgments(summary))),
+            f"\nNext: `{summary.next_command}`\n",
+        ]
+    )
+
+
+def save(summary: Summary) -> str:
+    text = report(summary)
+    with summary.project.lock():  # recovery sweeps up half-written files under it
+        files.write_atomic(summary.project.state / "report.md", text, sync=False)
+    return text

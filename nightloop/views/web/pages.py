@@ -1,0 +1,126 @@
+"""Renders the pages. Every value is escaped, and passes the secret filter on its way."""
+
+import base64
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from nightloop.state import rewards
+from nightloop.system.text import excerpt
+from nightloop.views import details, screen, sharing, words
+from nightloop.views.attention import Standing
+from nightloop.views.past import Attempt, tokens
+from nightloop.views.summary import Summary
+from nightloop.views.web import graph, timeline
+
+_TEMPLATES = Path(__file__).parent / "templates"
+_SCRIPT = (_TEMPLATES / "page.js").read_text("utf-8")
+_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
+POLICY = (
+    f"default-src 'none'; script-src 'sha256-{_HASH}'; style-src 'unsafe-inline'; connect-src 'self'; "
+    "img-src data:; base-uri 'none'; form-action 'none'"
+)
+_PART_LIMIT, _PAGE_LIMIT = 100_000, 4_000_000  # characters of evidence
+
+Tried = list[tuple[Attempt, dict[str, str]]]
+
+
+def report(summary: Summary) -> str:
+    return _project(summary, token="", aimed=str)
+
+
+def project(summary: Summary, token: str) -> str:
+    return _project(summary, token=token, aimed=partial(words.aimed, project=summary.project, anywhere=True))
+
+
+def projects(standings: list[Standing], token: str) -> str:
+    return _render("projects.html", title="Projects", standings=standings, token=token)
+
+
+def _project(summary: Summary, *, token: str, aimed: Callable[[str], str]) -> str:
+    return _render(
+        "project.html",
+        title=summary.project.root.name,
+        summary=summary,
+        token=token,
+        aimed=aimed,
+        timeline=timeline.build(summary),
+        graph=graph.build(summary.rows),
+        spending=_spending(summary),
+        evidence=dict(_evidence(summary)),
+    )
+
+
+def _spending(summary: Summary) -> list[tuple[str, int, int, float]]:
+    """By stage: tokens, those of them that came from the provider's cache, and seconds."""
+    spent, cached, seconds = Counter[str](), Counter[str](), dict[str, float]()
+    for stage in (stage for attempt in summary.night for stage in attempt.stages):
+        name = stage["stage"]
+        spent[name] += tokens(stage)
+        cached[name] += stage.get("cached_tokens", 0)
+        seconds[name] = seconds.get(name, 0) + stage.get("seconds", 0)
+    return [(name, total, cached[name], seconds[name]) for name, total in spent.most_common() if total]
+
+
+def _evidence(summary: Summary) -> Iterator[tuple[str, Tried]]:
+    """For the tasks that need the user, then the night's, newest first, until the page is full."""
+    needing = [row.attempts[-1] for row in summary.rows.values() if row.state == "blocked" and row.attempts]
+    room, seen = _PAGE_LIMIT, set()
+    for latest in (*needing, *reversed(summary.night)):
+        if latest.task_id not in seen:
+            seen.add(latest.task_id)
+            chain, tried = summary.past.chains.get(latest.task_id) or [latest], Tried()
+            for attempt in chain:
+                parts = details.parts(summary.project, attempt) if room > 0 else {}
+                parts = {title: excerpt(text, _PART_LIMIT) for title, text in parts.items()}
+                room -= sum(map(len, parts.values()))
+                tried.append((attempt, parts))
+            yield latest.task_id, tried
+
+
+def _diff(text: str) -> Markup:
+    """Filtered whole, since a secret may span lines."""
+    kinds = {"+": "add", "-": "del", "@": "hunk", "d": "file"}
+    lines = sharing.without_secrets(text).split("\n")
+    return Markup("").join(Markup('<span class="{}">{}\n</span>').format(kinds.get(it[:1], "same"), it) for it in lines)
+
+
+def _filtered(value: Any) -> Any:
+    return (
+        sharing.without_secrets(value) if type(value) is str and not (len(value) < 9 and value.isprintable()) else value
+    )
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_filtered,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["diff"] = _diff
+    environment.globals |= {
+        "words": words,
+        "screen": screen,
+        "headline": details.headline,
+        "kind": timeline.kind,
+        "node_size": (graph.WIDTH, graph.HEIGHT),
+        "reward_values": rewards.VALUES,
+        "policy": Markup(POLICY),
+        "script": Markup(_SCRIPT),
+        "style": Markup((_TEMPLATES / "page.css").read_text("utf-8")),
+    }
+    return environment
+
+
+def _render(name: str, *, token: str, **values: Any) -> str:
+    return _environment().get_template(name).render(token=Markup(token), **values)

@@ -1,0 +1,135 @@
+"""What `status`, `show` and the written reports say, and what they keep back."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pexpect
+
+from support import NIGHTLOOP, nightloop
+from support.project import Project, task
+
+QUICK = ("--skip", "plan,review")
+
+
+def test_status_leads_with_what_needs_the_user_and_its_commands_settle_it(night):
+    text = night.cli("status").stdout
+    assert text.index("Needs you (4)") < text.index("Landed (1)") < text.index("Next: nightloop retry 2")
+    assert "Which currency?" in text and "Add to Files: lib/helper.py" in text
+    assert re.search(rf"{night.git('rev-parse', '--short=7', 'HEAD')} +1 file \+1 -0 +1 try +\d+s +[\d.]+k tok", text)
+    shown = night.cli("show", "Task 2").stdout
+    assert all(part in shown for part in ("Attempt 1 failed (verify)", "THE-PLAN", "+<img", "boom", "retry 2"))
+    assert "\x1b" not in text + shown + night.output + night.read(".loop-agent/report.md")
+
+    for command in re.findall(r"^ +nightloop (.+?)(?:   or: .*)?$", text, re.MULTILINE):
+        night.cli(*shlex.split(command))
+    assert "Needs you" not in night.cli("status").stdout + night.read(".loop-agent/report.md")
+    assert [event["task_id"] for name in ("retry", "answer", "accept") for event in night.events(name)] == list("2546")
+
+
+def test_exports_hold_no_transcript_secret_or_absolute_path(night):
+    tasks = night.tasks()
+    assert [it["state"] for it in tasks.values()] == ["done", "blocked", "pending", "blocked", "blocked", "blocked"]
+    assert tasks["1"]["commit"] == night.git("rev-parse", "HEAD") and tasks["3"]["depends"] == ["1", "2"]
+    assert tasks["2"]["fail_count"] == 1 and tasks["2"]["reason"].endswith("boom in …/x.py with [hidden]")
+    body = night.cli("report", "--pr").stdout
+    assert "Verified with `test -f t1.txt`" in body and "Task 2: Write t2 (blocked)" in body
+    assert "@everyone" not in body and not re.search(r"(?<!\\)<", body + night.cli("report").stdout)
+    for text in (night.cli("status", "--json").stdout, night.cli("status", "--all", "--json").stdout, body):
+        assert not any(it in text for it in (night.secret, "/opt/", str(night.root), "THE-TRANSCRIPT", "THE-PLAN"))
+
+
+def test_a_pr_body_lists_what_the_branch_adds_to_its_base(project):
+    project.backlog(task("1"), task("2"))
+    project.run("-j1", *QUICK, i=1)
+    project.git("switch", "-qc", "night")
+    assert "No task has landed" in project.cli("report", "--pr", code=1).stderr
+    project.run(*QUICK)
+    body = project.cli("report", "--pr").stdout
+    assert "Task 2" in body and "Task 1" not in body and "No critic reviewed it" in body
+
+
+def test_a_night_of_thirty_tasks_fits_the_screen(project):
+    project.backlog(*(task(str(n), title=f"長い名前 {n} " * 9) for n in range(1, 30)), task("30", verify="false"))
+    project.run(*QUICK, i=30, code=1, LOOP_MAX_ATTEMPTS=1)
+    for columns, rows in ((80, 24), (40, 24), (120, 50)):
+        lines = project.cli("status", COLUMNS=columns, LINES=rows).stdout.splitlines()
+        assert len(lines) < rows and "    nightloop retry 30" in "\n".join(lines) and "Landed (29)" in lines
+        assert max(len(line) + len(re.findall("[長い名前]", line)) for line in lines) <= columns
+    assert project.cli("status", "--full", COLUMNS=80, LINES=24).stdout.count("+1 -0") == 29
+
+
+def test_a_terminal_gets_colour_unless_no_color_is_set(project, monkeypatch):
+    project.backlog(task("1", mark="!"))
+    command = shlex.join([*NIGHTLOOP, "status"])
+    assert b"\x1b[31m" in pexpect.run(command, cwd=project.root)
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert b"\x1b" not in (text := pexpect.run(command, cwd=project.root)) and b"retry 1" in text
+
+
+def test_a_task_is_running_only_while_its_run_lives(project):
+    project.backlog(task("1"))
+    with project.meanwhile(*QUICK, code=-9) as child:
+        assert project.tasks()["1"]["state"] == "running"
+        assert "1 implementing for" in project.cli("status").stdout
+        child.kill()
+    assert project.tasks()["1"]["state"] == "pending"
+    assert "was killed" in project.cli("status").stdout
+
+
+def test_held_work_is_not_done_and_needs_the_user(project):
+    project.backlog(task("1"))
+    project.write({"t1.txt": "mine\n"})
+    project.run(*QUICK, code=1)
+    status = json.loads(project.cli("status", "--json").stdout)
+    assert [(it["state"], it["commit"], it["held"]) for it in status["tasks"]] == [("pending", None, True)]
+    assert [need["kind"] for need in status["needs"]] == ["held"] and "t1.txt" in status["needs"][0]["reason"]
+
+
+def test_a_reused_id_and_old_or_torn_events_lend_a_task_nothing(project):
+    project.backlog(task("1"))
+    project.run(*QUICK)
+    with (project.state / "events.jsonl").open("a") as file:
+        file.write('{"timestamp":"2025-01-01T00:00:00Z","event":"decision","loop":"1","task_id":"1"}\n{"event": "dec')
+    project.backlog(task("1", title="Another", mark="x"), task("2", depends="Task 9"))
+    assert (project.tasks()["1"]["commit"], project.tasks()["1"]["attempts"]) == (None, 0)
+    assert "unknown Task 9" in project.cli("status").stdout
+    assert "no file changed" in project.cli("undo", "1").stdout and project.read("t1.txt") == "1\n"
+
+
+def test_all_projects_make_one_queue_that_outlives_a_vanished_one(tmp_path):
+    projects = {name: Project.create(tmp_path / name, tmp_path / f"{name}-s") for name in ("a", "b", "c d", "e", "f")}
+    for name, project in projects.items():
+        project.backlog(task("1", mark=" " if name == "b" else "!" if name == "c d" else "x"))
+        project.agent(planner="""echo '{"resets_at": 4000000000}'; exit 75""")
+        project.run(code=None)
+    shutil.rmtree(projects["e"].root)
+    projects["f"].write({".loop-agent/control.json": "{"})
+    queue = json.loads(nightloop("status", "--all", "--json").stdout)["projects"]
+    assert [(it["project"], it["waits_on"], it["severity"], it["health"]) for it in queue] == [
+        ("c d", "user", "high", "needs_user"),
+        ("f", "user", "high", "unreadable"),
+        ("b", "limit", "low", "limit"),
+        ("a", "nobody", "none", "done"),
+        ("e", "nobody", "none", "missing"),
+    ]
+    nightloop(*shlex.split(re.search("  nightloop (.*)", nightloop("status", "--all").stdout)[1]))
+    assert projects["c d"].tasks()["1"]["state"] == "pending"
+    assert "has gone" not in nightloop("status", "--forget-missing").stdout
+
+
+def test_status_imports_nothing_heavy(project):
+    project.backlog(task("1"))
+    command = [sys.executable, "-X", "importtime", *NIGHTLOOP[1:], "status"]
+    imports = subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True).stderr
+    names = {line.split()[-1] for line in imports.splitlines()}
+    assert "click" in names and not names & {"rich", "jinja2", "git", "psutil", "jsonschema", "dotenv", "apprise"}
+
+
+def test_outside_a_project_nothing_is_made(tmp_path):
+    for command in ("status", "pause", "report"):
+        assert "init" in nightloop(command, code=1).stderr
+    assert not (tmp_path / ".loop-agent").exists()
