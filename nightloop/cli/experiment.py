@@ -1,0 +1,150 @@
+import json
+import math
+from typing import Any
+
+import click
+
+from nightloop.cli import run as run_command
+from nightloop.cli.options import on_terminal, with_project
+from nightloop.errors import UserError, command
+from nightloop.state import registry
+from nightloop.state.project import Project
+
+
+def _as_in_run(*names: str) -> list[click.Parameter]:
+    return [option for option in run_command.main.params if option.name in names]
+
+
+@click.group()
+def main() -> None:
+    """Improve a number. A change is kept only if it beats the baseline beyond noise, and every guardrail holds."""
+
+
+@main.command()
+@click.option("--objective", help="What to improve, in a sentence.")
+@click.option("--command", help="Prints the metric as its last line.")
+@click.option("--direction", type=click.Choice(["lower", "higher"]), help="Which is better.")
+@click.option("--files", multiple=True, metavar="PATH", help="What agents may change. Repeat it for more.")
+@click.option("--name", help="The metric's name.")
+@click.option("--measuring", multiple=True, metavar="PATH", help="What does the measuring, and may not change.")
+@click.option("--verify", multiple=True, metavar="COMMAND", help="Proves that the code still works.")
+@click.option("--repeats", type=click.IntRange(1), help="Measurements of each side. Default: 12.")
+@click.option("--min-gain", metavar="N|N%", help="The least gain worth keeping.")
+@click.option("--target", metavar="N", help="Hand back once the metric gets there.")
+@click.option("--quota", type=click.IntRange(0), help="Routes that may be tried in all. Default: 20.")
+@click.option("--allow-write", is_flag=True, help="Let `experiment run` change code and commit it.")
+@with_project
+def init(project: Project, **given: Any) -> None:
+    """Write .loop-agent/board.yaml. Flags fill it in; the rest is yours to edit."""
+    from nightloop.experiments import board, starter
+
+    if on_terminal() and not project.board_file.exists():
+        given["objective"] = given["objective"] or click.prompt("What should improve?")
+        given["command"] = given["command"] or click.prompt("Which command prints the number?")
+        given["direction"] = given["direction"] or click.prompt("Better is", type=click.Choice(["lower", "higher"]))
+        given["files"] = given["files"] or [click.prompt("What may agents change? (paths, with commas between)")]
+    lacking = starter.write(project, given)
+    registry.register(project)
+    if lacking:
+        click.echo(f"Wrote {board.NAME}. Fill it in, and check it with `{command('experiment status')}`.\n{lacking}")
+    else:
+        then = "run -i 10" if given["allow_write"] else "baseline"
+        click.echo(f"Wrote {board.NAME}. Read it over, then: {command(f'experiment {then}')}")
+
+
+@main.command()
+@click.argument("route", required=False)
+@click.option("--json", "as_json", is_flag=True, help="For programs. Safe to share.")
+@with_project
+def status(project: Project, route: str | None, as_json: bool) -> int:
+    """See the board, the readiness and the routes tried, or one ROUTE such as E3. Exits 1 if the board is invalid."""
+    from nightloop.experiments.standing import Standing
+    from nightloop.views import experiment, experiment_export
+
+    standing = Standing(project)
+    if not project.board_file.exists():
+        raise UserError(standing.problem)
+    trial = next((it for it in standing.trials if it.id == (route or "").upper()), None)
+    if route and not trial:
+        raise UserError(f"No route has the id {route[:40]}. `{command('experiment status')}` lists them.")
+    if as_json:
+        data = experiment_export.route(standing, trial) if trial else experiment_export.status(standing)
+        click.echo(json.dumps(data, indent=2))
+    else:
+        click.echo(experiment.route(standing, trial) if trial else experiment.status(standing))
+    return int(bool(standing.problem))
+
+
+@main.command(params=_as_in_run("iterations", "cli", "fallback", "wait", "until", "skip", "allow_red"))
+@click.option("--allow-write", is_flag=True, help="Opt in, for this run, to changing code and committing it.")
+@with_project
+def run(
+    project: Project,
+    iterations: int | None,
+    until: float,
+    skip: set[str],
+    allow_red: bool,
+    allow_write: bool,
+    **flags: object,
+) -> int:
+    """Try routes, one at a time: -i N of them, or else until the board says to hand back.
+
+    Exits 0 when done or awaiting a result, 1 when it needs you, and 2 at a usage limit.
+    """
+    from nightloop.experiments import board
+    from nightloop.experiments.driver import Driver
+    from nightloop.run.night import Night
+    from nightloop.views import watching
+
+    if not (board.load(project).allow_write or allow_write) and on_terminal():
+        allow_write = click.confirm("May this run change the board's files, and commit what helps?")
+    night = Night(project, project.settings(jobs=1, **flags), skip=skip)
+    with watching.watch(project, night.settings, night.events):
+        driver = Driver(night, allow_write=allow_write)
+        return driver.run(math.inf if iterations is None else iterations, deadline=until, allow_red=allow_red)
+
+
+@main.command()
+@with_project
+def baseline(project: Project) -> int:
+    """Measure the branch as it is. No agent runs, and no code changes."""
+    from nightloop.experiments.driver import Driver
+    from nightloop.run.night import Night
+    from nightloop.views import watching
+
+    night = Night(project, project.settings(jobs=1))
+    with watching.watch(project, night.settings, night.events):
+        return Driver(night).baseline()
+
+
+@main.command()
+@click.argument("target", default="", metavar="[ID|baseline]")
+@click.option("--value", "values", multiple=True, required=True, help="1.5, or 1.5,1.6,1.4, or a guardrail's NAME=12.")
+@click.option("--baseline", multiple=True, help="The same for the code without the change, measured in the same place.")
+@click.option("--route", default="", metavar="TEXT", help="Add a change that was tried elsewhere to the history.")
+@click.option("--commit", default="", help="The commit that was measured. Another one's result is refused.")
+@click.option("--fingerprint", default="", help="The evaluation's LOOP_FINGERPRINT. Another one's result is refused.")
+@with_project
+def record(project: Project, **given: Any) -> None:
+    """Take a result that was produced elsewhere, for the route or baseline that awaits it."""
+    from nightloop.experiments import outside
+
+    if given["route"] and (given["target"] or given["commit"]):
+        raise click.UsageError("--route adds a new route, so it takes no ID and no --commit.")
+    click.echo(outside.record(project, outside.Handed(**given)))
+
+
+@main.command(params=_as_in_run("cli"))
+@with_project
+def advise(project: Project, **flags: object) -> int:
+    """Ask the planner for the next route. Nothing changes."""
+    from nightloop.experiments import advice
+    from nightloop.run.night import Night
+    from nightloop.run.stops import Halt
+
+    try:
+        click.echo(advice.advise(Night(project, project.settings(**flags))))
+    except Halt as halt:  # which keeps a usage limit's exit code
+        click.echo(f"nightloop: {halt}", err=True)
+        return halt.code
+    return 0

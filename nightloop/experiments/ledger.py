@@ -1,0 +1,175 @@
+"""The routes tried and the baselines taken, from the events and the journal."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from nightloop.experiments.stats import Comparison
+from nightloop.experiments.verdict import Samples
+from nightloop.state import events, rewards
+from nightloop.state.events import Event
+from nightloop.state.evidence import Evidence
+from nightloop.state.journal import Journal, Record
+from nightloop.state.project import Project
+from nightloop.state.rewards import Reward
+
+OWNER = "experiment"
+DEAD_ENDS = ("no_gain", "regression", "guardrail")
+OPEN = ("running", "awaiting", "recorded", "held")
+UNCOUNTED = ("stale", "question")
+
+# result -> classification, words
+RESULTS = {
+    "running": ("await_eval", "in progress"),
+    "awaiting": ("await_eval", "awaits its result"),
+    "recorded": ("inspect_result", "result is in"),
+    "held": ("inspect_result", "passed, and waits to land"),
+    "kept": ("needs_human_reward", "kept"),
+    "gain": ("needs_human_reward", "gain, made elsewhere"),
+    "no_gain": ("design_next_experiment", "no gain"),
+    "regression": ("design_next_experiment", "worse"),
+    "guardrail": ("design_next_experiment", "broke a guardrail"),
+    "repeat": ("design_next_experiment", "tried before"),
+    "rejected": ("design_next_experiment", "failed its checks"),
+    "question": ("needs_human_reward", "asks you"),
+    "stale": ("inspect_result", "stale"),
+    "expired": ("inspect_result", "result came too late"),
+    "incomparable": ("inspect_result", "not comparable"),
+    "invalid": ("inspect_result", "no valid result"),
+    "unsafe": ("blocked_by_safety", "touched what it may not"),
+}
+
+
+class Baseline(NamedTuple):
+    tree: str
+    fingerprint: str
+    at: float
+    values: dict[str, list[float]]
+    outside: bool
+
+
+@dataclass
+class Trial:
+    """One route, tried once."""
+
+    id: str  # E1, E2, ...
+    route: str
+    result: str
+    why: str
+    at: float
+    details: dict[str, Any]
+    run: str = ""
+    loop: int = 0  # none for a result from elsewhere
+    commit: str = ""  # as landed
+    rewards: list[Reward] = field(default_factory=list)
+
+    @property
+    def comparison(self) -> Comparison | None:
+        """Only of a measurement that still stands."""
+        found = self.details.get("comparison")
+        return Comparison(**found) if found and self.result in ("kept", "held", "gain", *DEAD_ENDS) else None
+
+    @property
+    def samples(self) -> Samples:
+        return dict(self.details.get("samples", {}))
+
+    @property
+    def classification(self) -> str:
+        name = RESULTS[self.result][0]
+        return "design_next_experiment" if name == "needs_human_reward" and self.rewards else name
+
+    @property
+    def words(self) -> str:
+        return RESULTS[self.result][1]
+
+
+class Ledger:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.baselines: list[Baseline] = []
+        self.recorded: dict[str, Event] = {}  # by attempt key: results from elsewhere, for a run to decide on
+        self.baseline_awaited = False
+        self.records = [record for record in Journal(project).records() if record.owner == OWNER]
+        self._trials: dict[str, Trial] = {}
+        self._runs: dict[str, str] = {}
+        seen = set()
+        for event in events.read(project, containing=f'"{OWNER}"'):
+            if event.get("owner") == OWNER:
+                self._fold(event)
+                seen.add(event.get("key") if event["event"] == "decision" else None)
+        for record in self.records:
+            if record.key not in seen:
+                self._trials[record.task.id] = self._open(record)
+        self.trials = sorted(self._trials.values(), key=lambda trial: int(trial.id[1:]))
+        runs = {"", *self._runs.values()}
+        self.rewards = [it for it in rewards.read(project) if it.task_id in self._trials or self._of_runs(it, runs)]
+        for trial in self.trials:
+            trial.rewards = [it for it in self.rewards if it.task_id == trial.id or self._of_runs(it, {trial.run})]
+
+    @property
+    def next_id(self) -> str:
+        return f"E{int(self.trials[-1].id[1:]) + 1 if self.trials else 1}"
+
+    def evidence(self, trial: Trial) -> Evidence:
+        return Evidence(self.project, trial.loop)
+
+    @staticmethod
+    def _of_runs(reward: Reward, runs: set[str]) -> bool:
+        return not reward.task_id and reward.run in runs
+
+    def _fold(self, event: Event) -> None:
+        name, details, at = event["event"], event.get("details", {}), events.seconds(event)
+        self._runs[event.get("task_id") or event.get("run", "")] = event.get("run", "")
+        if name == "baseline":
+            self.baselines.append(
+                Baseline(event["tree"], event["fingerprint"], at, event["values"], "outside" in event)
+            )
+            self.baseline_awaited = False
+        elif name == "await_eval" and "task_id" not in event:
+            self.baseline_awaited = True
+        elif name == "result_recorded":
+            self.recorded[event["key"]] = event
+        elif name in ("decision", "outside_result"):
+            result = _result(event) if name == "decision" else details["result"]
+            why = details.get("why", "") if result == "kept" else event.get("reason", "")
+            trial = Trial(event["task_id"], event["task_name"], result, why, at, details, event.get("run", ""))
+            trial.loop, trial.commit = (
+                event.get("loop", 0),
+                "" if "uncommitted" in event else event.get("commit_hash", ""),
+            )
+            self._add(trial)
+
+    def _add(self, trial: Trial) -> None:
+        self._trials[trial.id] = trial
+        if trial.comparison:  # whichever side the branch now holds was measured too
+            side, tree = ("candidate", "tree") if trial.result in ("kept", "held") else ("baseline", "base_tree")
+            details = trial.details
+            found = Baseline(details[tree], details["fingerprint"], trial.at, trial.samples[side], "outside" in details)
+            self.baselines.append(found)
+
+    def _open(self, record: Record) -> Trial:
+        details = record.extra
+        waiting = "recorded" if record.key in self.recorded else "awaiting" if details.get("awaiting") else "running"
+        result, at = "held" if record.held else waiting, details.get("began", details["claimed"])
+        run = self._runs.get(record.task.id, "")
+        details = details | {"candidate": record.snapshot}
+        trial = Trial(record.task.id, record.task.title, result, record.held, at, details, run, record.loop)
+        self._add(trial)
+        return trial
+
+
+def _result(decision: Event) -> str:
+    outcome, stage = decision["outcome"], decision.get("stage")
+    if outcome == "PASS":
+        return "kept"
+    if stage in ("state_files", "measuring_files", "gates") and outcome in ("FAIL", "VOID") and _unsafe(decision):
+        return "unsafe"
+    if outcome in ("VOID", "CLASH"):
+        return "stale"
+    if stage in ("measure", "history"):
+        return str(decision["details"]["result"])
+    return "question" if (outcome, stage) == ("BLOCKED", "planner") else "rejected"
+
+
+def _unsafe(decision: Event) -> bool:
+    """The gates also fail an attempt that changed nothing, which is harmless."""
+    return decision["stage"] != "gates" or bool(decision.get("files"))

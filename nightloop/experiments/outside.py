@@ -1,0 +1,142 @@
+"""`experiment record`: a result that was produced elsewhere. It is held to the same rules as one of our own."""
+
+import os
+import time
+from dataclasses import dataclass
+
+from nightloop.errors import UserError, command
+from nightloop.experiments import board as boards
+from nightloop.experiments import readings, records, verdict
+from nightloop.experiments.board import Board
+from nightloop.experiments.ledger import OWNER
+from nightloop.experiments.standing import Standing
+from nightloop.experiments.verdict import BASELINE, CANDIDATE, Samples
+from nightloop.state.events import Events
+from nightloop.state.journal import Record
+from nightloop.state.project import Project
+from nightloop.system.git import Repo
+from nightloop.system.text import one_line, some
+
+
+@dataclass
+class Handed:
+    """Values are `1.5`, `1.5,1.6` or, for a guardrail, `memory=12`."""
+
+    target: str  # a waiting route's id, "baseline", or empty for whatever waits
+    values: tuple[str, ...]
+    baseline: tuple[str, ...] = ()
+    route: str = ""  # names a change that was tried elsewhere
+    commit: str = ""
+    fingerprint: str = ""
+
+
+def record(project: Project, handed: Handed) -> str:
+    """Returns what became of it, in words."""
+    board, repo = boards.load(project), Repo(project.root)
+    events = Events(project, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
+    with project.lock():
+        standing = Standing(project, repo)
+        if not standing.tree:
+            raise UserError(standing.problem or "The branch has no commit yet. Commit the code that was measured.")
+        if handed.fingerprint not in ("", standing.fingerprint):
+            raise UserError(
+                f"The result is not comparable: its fingerprint is not the board's, {standing.fingerprint}. "
+                "The command, the measuring files or the conditions differ. Measure again as the board now says."
+            )
+        if handed.route:
+            said = _route(standing, board, handed, events)
+        elif waiting := _waiting(standing, handed.target):
+            _require_commit(repo, handed.commit, waiting.extra["tree"], waiting.task.id)
+            said = _for_waiting(standing, board, handed, waiting, events)
+        else:
+            _require_commit(repo, handed.commit, standing.tree, "the branch's tip")
+            said = _baseline(standing, board, handed, events)
+    records.write_trials(Standing(project, repo))
+    return said
+
+
+def _waiting(standing: Standing, target: str) -> Record | None:
+    """None stands for the baseline."""
+    for waiting in standing.ledger.records:
+        if waiting.extra.get("awaiting") and target.upper() in ("", waiting.task.id):
+            return waiting
+    if target.lower() == BASELINE or (not target and standing.ledger.baseline_awaited):
+        return None
+    raise UserError(
+        f"{one_line(target, 40) or 'Nothing'} {'does not await' if target else 'awaits'} a result. Use "
+        f"`{command('experiment record baseline')}` for the code as it is, or --route for a change tried elsewhere."
+    )
+
+
+def _baseline(standing: Standing, board: Board, handed: Handed, events: Events) -> str:
+    values = _values(board, (*handed.values, *handed.baseline))
+    if board.metric.name not in values:
+        raise UserError(f"There is no value of {board.metric.name}. Give one with --value.")
+    events.emit(
+        "baseline", owner=OWNER, tree=standing.tree, fingerprint=standing.fingerprint, values=values, outside=True
+    )
+    return "The baseline is recorded."
+
+
+def _for_waiting(standing: Standing, board: Board, handed: Handed, waiting: Record, events: Events) -> str:
+    name, notes = waiting.task.id, waiting.extra
+    if (notes["base_tree"], notes["fingerprint"]) != (standing.tree, standing.fingerprint):
+        raise UserError(
+            f"{name} is stale: the branch or the board has changed. `{command('experiment run')}` redoes it."
+        )
+    if time.time() - notes["began"] > board.decision_window:
+        raise UserError(f"{name} is stale: its decision window is over. Widen windows.decision to take the result.")
+    samples = _samples(standing, board, handed)
+    events.emit("result_recorded", owner=OWNER, task_id=name, key=waiting.key, samples=samples)
+    found = verdict.judge(board, samples)
+    then = "lands" if found["result"] == "gain" else "discards"
+    return f"{name}: {found['why']}\n`{command('experiment run -i 0')}` {then} it."
+
+
+def _route(standing: Standing, board: Board, handed: Handed, events: Events) -> str:
+    name, samples = standing.ledger.next_id, _samples(standing, board, handed)
+    details = verdict.judge(board, samples) | {"samples": samples, "outside": True}
+    details |= {"fingerprint": standing.fingerprint, "base_tree": standing.tree}
+    labels = {"task_id": name, "task_name": one_line(handed.route, 120) or "An unnamed route"}
+    events.emit("outside_result", owner=OWNER, **labels, reason=details["why"], details=details)
+    return f"{name}: {details['why']}\nIt is in the history. No code has changed."
+
+
+def _samples(standing: Standing, board: Board, handed: Handed) -> Samples:
+    """Both sides come from elsewhere: this machine's baseline says nothing about another's."""
+    samples = {BASELINE: _values(board, handed.baseline), CANDIDATE: _values(board, handed.values)}
+    if not handed.baseline:
+        if not (standing.baseline and standing.baseline.outside):
+            raise UserError("A result from elsewhere needs a baseline from the same place. Add it with --baseline.")
+        samples[BASELINE] = standing.baseline.values
+    found = verdict.judge(board, samples)
+    if found["result"] == "invalid":
+        raise UserError(f"{found['why']} Give more, or state the metric's `noise` on the board.")
+    if lacking := [it["name"] for it in found["guardrails"] if it["value"] is None]:
+        raise UserError(
+            f"A guardrail has no value: {some(lacking)}. Add it as --value {lacking[0]}=NUMBER, "
+            "and to --baseline too if its bound is a percentage."
+        )
+    return samples
+
+
+def _values(board: Board, texts: tuple[str, ...]) -> dict[str, list[float]]:
+    names = {it.lower(): it for it in (board.metric.name, *(guardrail.name for guardrail in board.guardrails))}
+    found: dict[str, list[float]] = {}
+    for text in texts:
+        name, _, numbers = text.rpartition("=")
+        if (name := name.strip().lower() or board.metric.name.lower()) not in names:
+            raise UserError(f"The board has no metric {one_line(name, 40)}. Use {some(list(names.values()))}.")
+        for word in numbers.replace(",", " ").split():
+            try:
+                found.setdefault(names[name], []).append(readings.usable(float(word)))
+            except (ValueError, readings.Unreadable):
+                raise UserError(
+                    f"{one_line(word, 40)} is no result. Give finite numbers; nothing was recorded."
+                ) from None
+    return found
+
+
+def _require_commit(repo: Repo, commit: str, tree: str, what: str) -> None:
+    if commit and repo.tree(one_line(commit)) != tree:
+        raise UserError(f"The result is stale: {one_line(commit, 40)} is not the code of {what}. Measure that.")

@@ -1,0 +1,190 @@
+"""Where an experiment stands: its readiness and next action, computed from the evidence. It writes nothing."""
+
+import time
+from functools import cached_property
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from nightloop.errors import UserError, command
+from nightloop.experiments import board, comparable, stats
+from nightloop.experiments.ledger import OPEN, UNCOUNTED, Baseline, Ledger, Trial
+from nightloop.experiments.verdict import shown
+from nightloop.state.project import Project
+from nightloop.system.git import Repo
+
+ACTIONS = {
+    "await_eval": "wait",
+    "inspect_result": "inspect",
+    "design_next_experiment": "run",
+    "needs_human_reward": "ask_user",
+    "blocked_by_safety": "block",
+}
+RUN = "experiment run -i 10"
+EDIT = f"${{EDITOR:-vi}} {board.NAME}"
+OPT_IN = f"Agents may not change code yet. Set `allow_write: true` in {board.NAME}, or pass --allow-write."
+
+
+class Next(NamedTuple):
+    classification: str
+    reason: str
+    command: str
+
+    @property
+    def action(self) -> str:
+        return ACTIONS[self.classification]
+
+
+class Standing:
+    def __init__(self, project: Project, repo: Repo | None = None, *, tip: str = "", allow_write: bool = False) -> None:
+        self.project = project
+        self.ledger = Ledger(project)
+        self.trials = self.ledger.trials
+        self.board: board.Board | None = None
+        self.problem = self.fingerprint = ""
+        self.tree = ""
+        try:
+            self.board = board.load(project)
+            repo = repo or Repo(project.root)
+            if tip := tip or self._tip(repo):
+                self.fingerprint, self.tree = comparable.fingerprint(repo, self.board, tip), repo.tree(tip)
+        except UserError as error:
+            self.problem = str(error)
+        self.allow_write = allow_write or bool(self.board and self.board.allow_write)
+
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        """Of the code as it is now, measured as the board now says, within the baseline window."""
+        oldest = time.time() - (self.board.baseline_window if self.board else 0)
+        fresh = (it for it in reversed(self.ledger.baselines) if it.tree == self.tree and it.at >= oldest)
+        return next((it for it in fresh if it.fingerprint == self.fingerprint), None)
+
+    @property
+    def value(self) -> float | None:
+        return stats.centre(self.baseline.values[self.board.metric.name]) if self.baseline and self.board else None
+
+    @cached_property
+    def comparable(self) -> list[Trial]:
+        return [it for it in self.trials if it.comparison and it.details["fingerprint"] == self.fingerprint]
+
+    @property
+    def active(self) -> Trial | None:
+        return next((trial for trial in reversed(self.trials) if trial.result in OPEN), None)
+
+    @property
+    def kept(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.result == "kept"]
+
+    @property
+    def used(self) -> int:
+        return sum(bool(trial.loop) and trial.result not in UNCOUNTED for trial in self.trials)
+
+    @property
+    def dead_ends(self) -> int:
+        """In a row, since the last gain or the user's last word."""
+        streak = takewhile(lambda it: not it.rewards and it.result not in ("kept", "held"), reversed(self.trials))
+        return sum(bool(trial.loop) and trial.result not in (*UNCOUNTED, *OPEN) for trial in streak)
+
+    @property
+    def hand_back(self) -> tuple[str, str]:
+        """Which condition for handing back is met, if one is, and that in words."""
+        if not self.board:
+            return "", ""
+        metric, target, value = self.board.metric, self.board.target, self.value
+        if (
+            target is not None
+            and value is not None
+            and (value <= target if metric.direction == "lower" else value >= target)
+        ):
+            return "target", f"The target is met: {metric.name} is {shown(value, metric.unit)}."
+        if self.used >= self.board.quota:
+            return "quota", f"The quota of {self.board.quota} runs is used. Raise `quota` on the board to go on."
+        if self.dead_ends >= self.board.dead_ends:
+            return (
+                "dead_ends",
+                f"{self.dead_ends} routes in a row gained nothing. Reward the last one to steer and go on.",
+            )
+        return "", ""
+
+    @property
+    def missing_gates(self) -> list[str]:
+        gates = {
+            "valid_board": not self.problem,
+            "baseline": self.baseline,
+            "comparable_result": self.comparable,
+            "human_reward": self.ledger.rewards,
+            "write_opt_in": self.allow_write,
+        }
+        return [name for name, met in gates.items() if not met]
+
+    @cached_property
+    def next(self) -> Next:
+        last, run = self.trials[-1] if self.trials else None, command(RUN)
+        if self.problem:
+            return Next("blocked_by_safety", self.problem, EDIT)
+        if active := self.active:
+            return Next(active.classification, f"{active.id}: {active.words}. {active.why}".strip(), run)
+        if self.ledger.baseline_awaited and not self.baseline:
+            return Next("await_eval", "The baseline awaits its result.", command("experiment baseline"))
+        if last and last.classification in ("inspect_result", "blocked_by_safety") and not last.rewards:
+            look = command(f"experiment status {last.id}")
+            return Next(last.classification, f"{last.id}: {last.words}. {last.why}", look)
+        if unjudged := [
+            it for it in self.trials if it.classification == "needs_human_reward" and it.result != "question"
+        ]:
+            reason = f"{self.hand_back[1]} Was {unjudged[-1].id} worth keeping? {unjudged[-1].why}"
+            return Next("needs_human_reward", reason.strip(), _reward(unjudged[-1]))
+        if kind := self.hand_back[0]:
+            return Next(
+                "needs_human_reward", self.hand_back[1], _reward(last) if last and kind == "dead_ends" else EDIT
+            )
+        if last and last.classification == "needs_human_reward":
+            return Next("needs_human_reward", f"The planner hands back: {last.why}", _reward(last))
+        if not self.baseline:
+            reason = "The code as it is now has no baseline."
+            return Next("design_next_experiment", reason, run if self.allow_write else command("experiment baseline"))
+        if not self.allow_write:
+            return Next("blocked_by_safety", OPT_IN, f"{run} --allow-write")
+        return Next("design_next_experiment", "Ready for the next route.", run)
+
+    def readiness(self) -> dict[str, Any]:
+        missing = self.missing_gates
+        observer = not {"valid_board", "baseline"} & set(missing)
+        advisor = observer and not {"comparable_result", "human_reward"} & set(missing)
+        writer = observer and self.allow_write
+        may = [word for word, ready in (("observe", observer), ("advise", advisor), ("write", writer)) if ready]
+        judgment = f"Ready to {', '.join(may)}." if may else "Not ready."
+        return {
+            "classification": self.next.classification,
+            "read_only_observer_ready": observer,
+            "decision_advisor_ready": advisor,
+            "write_controller_ready": writer,
+            "missing_gates": missing,
+            "review_judgment": f"{judgment} {self.next.reason}",
+            "next_handoff_condition": self._handoff(),
+        }
+
+    def _tip(self, repo: Repo) -> str:
+        """Passed work may wait on a private ref, where the next attempt builds on it."""
+        commits = [repo.resolve("HEAD")]
+        if not self.project.settings().commit_on_pass:
+            commits.append(repo.pinned(f"uncommitted/{repo.branch()}") or commits[0])
+        for record in self.ledger.records:
+            if record.held and record.parent == commits[-1]:
+                commits.append(record.commit)
+        return commits[-1]
+
+    def _handoff(self) -> str:
+        if not self.board:
+            return "The board is valid."
+        metric, target = self.board.metric, self.board.target
+        conditions = [
+            *([f"{metric.name} reaches {shown(target, metric.unit)}"] if target is not None else []),
+            f"{self.board.quota} runs are used (now {self.used})",
+            f"{self.board.dead_ends} routes in a row gain nothing (now {self.dead_ends})",
+            *filter(None, [self.board.hand_back_when.rstrip(".")]),
+        ]
+        return self.hand_back[1] or f"Hands back when {', or '.join(conditions)}."
+
+
+def _reward(trial: Trial) -> str:
+    return command(f"reward {trial.id}")

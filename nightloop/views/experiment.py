@@ -1,0 +1,111 @@
+"""An experiment in words."""
+
+from collections.abc import Iterable, Iterator
+
+from nightloop.errors import command
+from nightloop.experiments import briefing
+from nightloop.experiments.board import Board
+from nightloop.experiments.ledger import Trial
+from nightloop.experiments.standing import Standing
+from nightloop.experiments.verdict import change, shown
+from nightloop.state import evidence
+from nightloop.system.text import plain
+from nightloop.views import screen, words
+
+_SHOWN = 30
+
+
+def headline(standing: Standing) -> str:
+    """From the first comparable measurement to the code as it is now."""
+    if not standing.board:
+        return "The board is not valid."
+    metric, now = standing.board.metric, standing.value
+    first = next((trial.comparison for trial in standing.comparable if trial.result == "kept"), None)
+    if now is None:
+        value = "has no current baseline"
+    else:
+        value = change(first.baseline, now, metric.unit) if first else f"is {shown(now, metric.unit)}"
+    return f"{metric.name} {value}. Kept {len(standing.kept)} of {standing.used}; the quota is {standing.board.quota}."
+
+
+def board_facts(board: Board) -> list[tuple[str, str]]:
+    metric, gain = board.metric, board.metric.min_gain
+    least = f"{gain.value:g}%" if gain.percent else shown(gain.value, metric.unit)
+    how = f"{metric.direction} is better, {words.count(metric.repeats, 'repeat', 'repeats')}, least gain {least}"
+    facts = {
+        "Metric": f"{metric.name}, from `{metric.command}`: {how}",
+        "Measured by": ", ".join(board.measuring_files),
+        "Conditions": ", ".join(f"{name} {value}".strip() for name, value in board.conditions.items()),
+        "Windows": f"baseline {_span(board.baseline_window)}, decision {_span(board.decision_window)}",
+        "Guardrails": "; ".join(map(briefing.guardrail, board.guardrails)),
+        "May change": ", ".join(board.files),
+        "Verify": "; ".join(board.verify),
+        "Non-goals": "; ".join(board.non_goals),
+        "Forbidden": "; ".join(board.forbidden),
+    }
+    return [(name, text) for name, text in facts.items() if text]
+
+
+def readiness_facts(standing: Standing) -> list[tuple[str, str]]:
+    def said(value: object) -> str:
+        if isinstance(value, list):
+            return ", ".join(value) or "none"
+        return ("yes" if value else "no") if isinstance(value, bool) else str(value)
+
+    return [(name, said(value)) for name, value in standing.readiness().items()]
+
+
+def status(standing: Standing) -> str:
+    width, board, trials = screen.size()[0], standing.board, standing.trials
+    title = f"{standing.project.root.name}: {board.objective if board else 'experiment'}"
+    earlier = [f"  {len(trials) - _SHOWN} more: {command('experiment status --json')}"] * (len(trials) > _SHOWN)
+    sections = {
+        "Board": _table(board_facts(board) if board else [], width),
+        "Active route": _trials(standing, filter(None, [standing.active]), width),
+        "Kept": _trials(standing, standing.kept, width),
+        "Routes tried": [*earlier, *_trials(standing, trials[-_SHOWN:], width, why=True)],
+        "Your judgments": [line for it in standing.ledger.rewards[-5:] for line in screen.wrap(str(it), width, "  ")],
+        "Readiness": _table(readiness_facts(standing), width),
+    }
+    lines = [*(screen.paint(line, bold=True) for line in screen.wrap(title, width)), headline(standing)]
+    for name, body in sections.items():
+        lines += ["", screen.paint(name, bold=True), *body] if body else []
+    action = standing.next.action.replace("_", " the ")
+    return "\n".join([*lines, "", f"Next ({action}): {screen.paint(standing.next.command, bold=True)}"])
+
+
+def route(standing: Standing, trial: Trial) -> str:
+    kept = standing.ledger.evidence(trial)
+    facts = [("Result", f"{trial.words}. {trial.why}"), ("Classification", trial.classification)]
+    if commit := trial.commit or trial.details.get("candidate"):
+        facts.append(("Change", f"git show {commit[:12]}"))
+    for side, found in trial.samples.items():
+        facts += [(f"{name}, {side}", " ".join(map(shown, values))) for name, values in found.items()]
+    facts += [("Your judgment", str(reward)) for reward in trial.rewards]
+    facts += [("Evidence", kept.name)] * kept.folder.exists()
+    texts = [plain(kept.read(name)).strip() for name in (evidence.PLAN, evidence.FINDINGS)]
+    table = "\n".join([screen.paint(f"{trial.id} {trial.route}", bold=True), *_table(facts, screen.size()[0])])
+    return "\n\n".join(filter(None, [table, *texts]))
+
+
+def _trials(standing: Standing, trials: Iterable[Trial], width: int, *, why: bool = False) -> list[str]:
+    def lines(trial: Trial) -> Iterator[str]:
+        yield from screen.wrap(f"{trial.id} {trial.commit[:7]} {trial.words}: {trial.route}", width, "  ", 1)
+        other = bool(trial.comparison) and trial.details["fingerprint"] != standing.fingerprint
+        if not (why and trial.result == "kept"):
+            yield from screen.wrap(trial.why + " Measured under another set-up." * other, width, "      ", 2)
+
+    return [line for trial in trials for line in lines(trial)]
+
+
+def _table(facts: list[tuple[str, str]], width: int) -> list[str]:
+    wide = max((screen.cells(name) for name, _ in facts), default=0)
+    lines = []
+    for name, text in facts:
+        first, *rest = screen.wrap(text, width, " " * (wide + 4)) or [""]
+        lines += [f"  {screen.pad(name, wide)}  {first.lstrip()}", *rest]
+    return lines
+
+
+def _span(seconds: float) -> str:
+    return f"{seconds / 86_400:g}d" if seconds % 86_400 == 0 else words.duration(seconds)

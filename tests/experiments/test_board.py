@@ -1,0 +1,93 @@
+import pytest
+
+from nightloop.errors import UserError
+from nightloop.experiments import board
+
+CLEAN = """\
+objective: 'Search: make it fast'
+metric:
+  command: python3 bench.py --all
+  direction: lower
+  min_gain: 2%
+files:
+  - '*.py'
+  - lib/
+guardrails:
+  - name: memory
+    max: +5%
+non_goals:
+  - 'Style: any of it'
+allow_write: true
+"""
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("'", ""),
+        lambda text: (
+            text.replace("  command", "\tcommand")
+            .replace("  direction: ", "\tdirection:\t")
+            .replace("  min_", "\tmin_")
+        ),
+        lambda text: text.replace("  ", "\xa0\xa0"),
+        lambda text: text.replace("min_gain: 2%", "Min Gain: 2 %").replace("lower", "Minimize").replace("true", "Yes"),
+        lambda text: text.replace("python3 bench.py --all", "`python3 bench.py --all`  # all of it"),
+        lambda text: text.replace("python3 bench.py --all", "“python3 bench.py --all”"),
+        lambda text: text.replace("direction: lower", "direction:lower"),
+        lambda text: text.replace("  command: ", "  command:"),
+        lambda text: text.replace("\n  - '*.py'\n  - lib/", " [*.py, ./lib/]"),
+        lambda text: text.replace("\n  - '*.py'\n  - lib/", " *.py, lib/"),
+        lambda text: text.replace("- name: memory", "memory:"),
+        lambda text: text.replace("  direction: lower", "  <<: &shared {direction: lower}"),
+        lambda text: f"---\n{text}verify:\n  # none yet\n...\n",
+    ],
+)
+def test_a_board_as_people_type_it_reads_like_a_clean_one(edit):
+    assert edit(CLEAN) != CLEAN
+    assert board.parse(edit(CLEAN)) == board.parse(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("direction", "directon", "line 4: metric.directon means nothing here. Did you mean direction"),
+        ("lower", "faster", "line 4: metric.direction is 'faster'. Make it lower or higher"),
+        ("min_gain: 2%", "min_gain: 1,500", "line 5: .* a number"),
+        ("min_gain: 2%", "repeats: 1", "line 5: .* too few"),
+        ("min_gain: 2%", "Direction: higher", "line 5: .* on line 4 too"),
+        ("  min_gain", "     min_gain", "line 5: .*indentation"),
+        ("+5%", "5%", "line 11: .* could mean two things"),
+        ("lib/", "../lib", "line 8: .* outside the project"),
+        ("lib/", "bench.py", "line 2: .* bench.py does the measuring"),
+        ("  command: python3 bench.py --all\n", "", "line 2: metric.command is missing"),
+        ("true", "[" * 5000, "line 14: .* nested"),
+        ("true", "x" * 40_000, "over the limit"),
+        ("  - lib/", "  - &a [*a, *a]", "line 8: .* one piece of text"),
+    ],
+)
+def test_mistakes_are_named_with_their_line(old, new, complaint):
+    with pytest.raises(UserError, match=complaint):
+        board.parse(CLEAN.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("command", "protected"),
+    [
+        ("N=3 uv run python -O perf/bench.py src/a.py", {"perf/bench.py"}),
+        ("make && ./tools/size | tail -1", {"Makefile", "tools/size"}),
+        ("wc -c < src/bundle.js", set()),
+    ],
+)
+def test_the_scripts_that_a_command_runs_are_protected(command, protected):
+    assert set(board.parse(CLEAN.replace("python3 bench.py --all", command)).measuring_files) == protected
+
+
+def test_init_writes_a_board_once(project):
+    flags = ("--objective", 'Faster: "search" #1', "--command", "echo 1", "--direction", "lower", "--files", "*.py")
+    project.cli("experiment", "init", *flags)
+    written = project.read(".loop-agent/board.yaml")
+    assert (board.parse(written).objective, board.parse(written).allow_write) == (flags[1], False)
+    assert "left as it is" in project.cli("experiment", "init", code=1).stderr
+    assert project.read(".loop-agent/board.yaml") == written

@@ -1,0 +1,98 @@
+"""What is kept and what is not, through the real command."""
+
+from support.project import gate
+
+GUARDRAIL = "guardrails:\n  - name: size\n    command: cat size.txt\n    max: +10%\n"
+
+
+def test_a_night_keeps_only_the_gain(lab, project):
+    lab.board(GUARDRAIL + "forbidden_shortcuts: [Guessing]\nhand_back:\n  dead_ends: 9\n")
+    mess = project.make_mess()
+    lab.edits(
+        "echo 80 > cost.txt",
+        "echo 90 > cost.txt",
+        "echo 50 > cost.txt; echo 12 > size.txt",
+        "echo 'echo 1' > bench.sh",
+        "echo 1 > size.txt",
+        "echo nan > cost.txt",
+        "echo 90 > cost.txt",
+    )
+    assert "Kept 1 of 7: cost 100 -> 80 (-20.0%)" in lab.run(7).stdout
+    assert lab.results() == ["kept", "regression", "guardrail", "unsafe", "no_gain", "invalid", "repeat"]
+    assert (project.landed(), project.read("cost.txt"), project.mess()) == (["E1"], "80\n", mess)
+    assert project.git("log", "-1", "--format=%B").startswith("Task E1: Idea E1\n\ncost 100 -> 80")
+    assert lab.measured()[3:9] == ["100", "80", "80", "100", "100", "80"]  # after the baseline's three
+    assert "impl_critic E4 1" not in project.calls()
+    prompt = project.prompt("planner", "E7")
+    assert "E2 [DEAD END, worse] Idea E2" in prompt and "size is 12, above 11" in prompt
+    assert "Forbidden: Guessing" in project.prompt("impl_critic", "E1")
+    assert [(it["classification"], it["recommended_action"]) for it in map(lab.record, ("E1", "E2", "E4", "E6"))] == [
+        ("needs_human_reward", "ask_user"),
+        ("design_next_experiment", "run"),
+        ("blocked_by_safety", "block"),
+        ("inspect_result", "inspect"),
+    ]
+    assert "Idea" not in project.read(".loop-agent/experiments/E2.json")
+    assert lab.record("private/E2")["samples"]["candidate"]["cost"] == [90, 90, 90]
+    assert lab.record("E2")["artifacts"]["diff"] and not lab.record("E2")["artifacts"]["commit"]
+    assert "E3 broke a guardrail: Idea E3" in lab.cli("status").stdout
+    assert "size, candidate  12" in lab.cli("status", "e3").stdout
+
+
+def test_a_gain_that_fails_verify_is_not_measured_and_dead_ends_hand_back(lab, project):
+    lab.board("hand_back:\n  dead_ends: 1\n")
+    lab.edits("echo 1 > cost.txt; touch broken.txt")
+    assert "1 routes in a row" in lab.run(5, code=1).stdout
+    assert (lab.results(), project.landed()) == (["rejected"], [])
+    assert "1" not in lab.measured()
+
+
+def test_the_target_ends_the_night(lab, project):
+    lab.board("hand_back:\n  target: 80\n")
+    lab.edits("echo 80 > cost.txt")
+    assert "The target is met" in lab.run(5).stdout
+    assert project.calls("planner") == ["planner E1 1"]
+
+
+def test_a_crash_mid_measurement_lands_nothing_and_the_next_run_goes_on(lab, project):
+    lab.bench(f"if [ $LOOP_REPEAT = 2 ] && grep -q 80 cost.txt; then {gate('measuring')}; fi")
+    lab.edits("echo 80 > cost.txt")
+    child = project.start("experiment", "run", "-i", 1)
+    project.reach("measuring")
+    child.kill()
+    project.finish(child, -9)
+    assert project.landed() == [] and lab.status()["active_route"]["metric"] is None
+    project.open("measuring")
+    calls = project.calls()
+    lab.run(0)
+    assert (project.landed(), project.calls()) == (["E1"], calls)
+    assert lab.measured()[3:] == ["100", "80", "80", "80", "100", "100", "80"]  # only the torn round is taken again
+
+
+def test_a_tip_that_moves_during_the_measurement_is_measured_again(lab, project):
+    lab.bench(f"if grep -q 80 cost.txt; then {gate('measuring')}; fi; if [ -e better.txt ]; then echo 5; exit; fi")
+    lab.edits("echo 80 > cost.txt")
+    child = project.start("experiment", "run", "-i", 1)
+    project.reach("measuring")
+    project.commit({"better.txt": "the user got there first\n"})
+    project.open("measuring")
+    project.finish(child)
+    assert (lab.results(), project.landed()) == (["stale", "no_gain"], [])
+    assert project.calls("planner") + project.calls("implementer") == ["planner E1 1", "implementer E1 1"]
+
+
+def test_a_held_gain_does_not_land_on_another_tip_unmeasured(lab, project):
+    lab.edits("echo 80 > cost.txt")
+    project.write({"cost.txt": "mine\n"})
+    lab.run(code=1)
+    assert (lab.results(), project.read("cost.txt")) == (["held"], "mine\n")
+    project.git("checkout", "cost.txt")
+    project.commit({"app.py": "VALUE = 2\n"})
+    lab.run(0)
+    assert (lab.results(), project.landed()) == (["stale", "kept"], ["E2"])
+
+
+def test_a_metric_that_does_not_work_costs_no_agent_call(lab, project):
+    lab.board(command="cat missing.txt | wc -c")
+    assert "On the baseline" in lab.run(code=1).stdout
+    assert project.calls() == []
