@@ -15,11 +15,13 @@ from nightloop.state.project import Project
 def main(project: Project, task_id: str, as_json: bool, agent: str) -> None:
     """Take TASK, or the next runnable one, with a lease and a workspace. In the TUI it needs the user's approval."""
     from nightloop.run.night import Night
+    from nightloop.state import registry
     from nightloop.system import process
     from nightloop.visible import claiming, terms
 
     project.backlog()
     terms.require_reach(project, "claim")
+    registry.register(project)
     process.cancel_on_signals()
     desk = claiming.claim(Night(project, project.settings()), task_id, agent)
     task, text = desk.record.task, claiming.briefing(desk)

@@ -1,6 +1,8 @@
 """Opens an attempt for the TUI's agent: a lease, a workspace that it can write, and a sealed copy of the terms."""
 
 import itertools
+import os
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,18 +15,19 @@ from nightloop.run.work import Work
 from nightloop.state import history, journal
 from nightloop.state.journal import Record
 from nightloop.system import files
-from nightloop.system.text import excerpt, plain
+from nightloop.system.text import excerpt, plain, some
 from nightloop.system.workspace.dependencies import SetupFailed
 from nightloop.visible import terms
 from nightloop.visible.outlook import Outlook
 from nightloop.visible.wording import spelt
 
+_ENVIRONMENT = "env.sh"
+
 
 def claim(night: Night, task_id: str, agent: str) -> Work:
     """An agent that asks again for what it holds gets it back as it is, with a new lease."""
-    with delivery.exclusive(night):
-        leases.release_expired(night)
-    _choose(night, task_id, agent)
+    with delivery.exclusive(night):  # finishes a landing that was killed
+        _choose(night, task_id, agent)
     session.require_fit_repository(night)
     night.sandbox.probe()
     night.agents.preflight(["impl_critic"])
@@ -61,6 +64,7 @@ def furnish(night: Night, record: Record) -> Work:
             if not attempt.advance(desk, attempt.OPENING):
                 raise UserError(f"Task {record.task.id} could not start. See `{spelt('status')}`.")
             desk.hand_over()
+            _write_environment(desk)
         except BaseException as error:
             night.journal.close(record)
             if isinstance(error, SetupFailed):
@@ -100,7 +104,7 @@ def occupied(night: Night, record: Record) -> Iterator[None]:
 
 
 def briefing(desk: Work) -> str:
-    record, past = desk.record, desk.past
+    record, past, dirty = desk.record, desk.past, desk.night.repo.dirty()
     parts = [
         f"Claimed task {record.task.id} until {time.ctime(record.extra['lease_until'])}.",
         f"Workspace: {desk.workspace.cwd}",
@@ -109,14 +113,24 @@ def briefing(desk: Work) -> str:
         *(f"The user says: {note}" for note in past.notes),
         *(f"An earlier attempt ended at {it['stage']}: {it['reason']}" for it in past.findings[-3:]),
         *(["Earlier work is already in the files: `git diff HEAD` shows it."] if record.snapshot else []),
+        *([f"The user's uncommitted changes to {some(dirty)} are not in the workspace."] if dirty else []),
         "Edit only in that workspace, and only what Files covers. Run Verify there, and do not commit.",
+        f"Start commands there with `. {shlex.quote(str(desk.workspace.folder / _ENVIRONMENT))};`",
         f"Then: {spelt(f'submit {record.task.id}')}",
     ]
     return plain("\n".join(parts))
 
 
+def _write_environment(desk: Work) -> None:
+    """Without it, the agent's Python would import the user's checkout instead of the workspace."""
+    wanted = desk.workspace.environment(os.environ)
+    lines = (f"export {name}={shlex.quote(value)}\n" for name, value in wanted.items() if value != os.getenv(name))
+    files.write_atomic(desk.workspace.folder / _ENVIRONMENT, "".join(lines), sync=False)
+
+
 def _choose(night: Night, task_id: str, agent: str) -> Task:
-    answer = Outlook(night.project, agent).answer(task_id)
+    leases.release_expired(night)
+    answer = Outlook(night.project, agent, swept=True).answer(task_id)
     if not answer.task:
         raise UserError(f"Nothing was claimed ({answer.reason}). {answer.detail}")
     return answer.task

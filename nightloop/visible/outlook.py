@@ -30,10 +30,11 @@ def is_live(record: Record) -> bool:
 
 
 class Outlook:
-    def __init__(self, project: Project, agent: str = "") -> None:
+    def __init__(self, project: Project, agent: str = "", *, swept: bool = False) -> None:
+        """`swept` says that expired claims were just released: one that is left is being made or submitted."""
         self.project = project
         self.backlog = project.backlog()
-        self.open = list(filter(is_live, Journal(project).records()))
+        self.open = [record for record in Journal(project).records() if swept or is_live(record)]
         self.claims = [record for record in self.open if record.owner == "claim"]
         self.mine = [it for it in self.claims if agent and it.extra["agent"] == agent and not it.held]
         self.slots = project.settings().daily_slots
@@ -81,8 +82,7 @@ class Outlook:
         for record in self.open:
             if record.task.id == task.id or (not record.held and overlap(task.files, record.task.files)):
                 shares = "" if record.task.id == task.id else f"shares Files with task {record.task.id}, which "
-                holder = "claimed" if record.owner == "claim" else "open in a headless run"
-                return Answer("nothing_runnable", f"Task {task.id} {shares}is {holder}.")
+                return Answer("nothing_runnable", f"Task {task.id} {shares}is {_holder(record)}.")
         if task not in self._ready:
             lacking = [other for other in task.depends if other not in self.backlog.done_ids]
             why = f"waits on task {some(lacking)}" if lacking else "is done"
@@ -120,6 +120,13 @@ def the_claim(project: Project, task_id: str, agent: str) -> Record | None:
     if len(found) > 1:
         raise UserError(f"Tasks {some([record.task.id for record in found])} are claimed. Name the one you mean.")
     return found[0] if found else None
+
+
+def _holder(record: Record) -> str:
+    if record.owner != "claim":
+        return "open in a headless run"
+    by = f" by agent {one_line(record.extra['agent'], 60)}" if record.extra["agent"] else ""
+    return f"claimed{by} until {time.ctime(record.extra['lease_until'])}"
 
 
 def _name(task: Task) -> str:

@@ -43,7 +43,9 @@ class Finder:
                     if process and (terminal := process.terminal()):  # after /new, a TUI has several threads
                         newest[process.pid] = Tui(thread, terminal, process.status() == psutil.STATUS_STOPPED)
         if not newest:
-            raise UserError(f"No Codex TUI is open on {self._project.root}. Run `codex` there.")
+            raise UserError(
+                f"No Codex TUI is open on {self._project.root}. Run plain `codex` there, with no --no-daemon."
+            )
         if len(newest) > 1:
             choices = ", ".join(f"--thread {tui.thread.id} ({tui.terminal})" for tui in newest.values())
             raise UserError(f"Several TUIs are open on this project. Choose one: {choices}.")

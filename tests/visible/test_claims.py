@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT
+from support import NIGHTLOOP, ROOT, needs
 from support.project import PASS, gate, on_attempt, task, verdict
 
 
@@ -141,6 +141,7 @@ def test_a_question_waits_for_the_user_and_costs_nothing(project):
 
 
 def test_a_limit_or_a_pause_is_a_no_and_charges_nothing(project):
+    project.commit({".gitattributes": "* text=auto\n"})  # with which a snapshot takes files out of the workspace
     project.backlog(task(1))
     claim(project, "--agent", "a", write={"t1.txt": "1"})
     project.agent(impl_critic=f"""echo '{{"resets_at": {int(time.time()) + 3600}}}'; exit 75""")
@@ -206,3 +207,29 @@ def test_the_instant_commands_load_neither_git_nor_rich(project):
         assert "click" in loaded and not loaded & {"git", "rich"}
     heartbeat = project.cli("heartbeat", NIGHTLOOP_COMMAND="/" + "long/" * 100 + "loop.sh").stdout
     assert len(heartbeat) < 1900 and 'update_goal with status "complete"' in heartbeat
+
+
+@needs("codex")
+def test_in_the_tuis_sandbox_only_claim_and_submit_need_approval(project, model):
+    def confined(*arguments):
+        closed = [f"sandbox_workspace_write.{key}=true" for key in ("exclude_slash_tmp", "exclude_tmpdir_env_var")]
+        options = [f"--config={setting}" for setting in ('sandbox_mode="workspace-write"', *closed)]
+        argv = ["codex", "sandbox", *options, "--", *NIGHTLOOP, *arguments]
+        return subprocess.run(argv, cwd=project.root, env=os.environ | project.env, capture_output=True, text=True)
+
+    project.backlog(task(1))
+    assert "escalated" in confined("claim").stderr and not (project.state / "events.jsonl").exists()
+    claim(project)
+    assert "escalated" in confined("submit").stderr and "escalated" in confined("snapshot", "--accept-edits").stderr
+    assert confined("ask", "Which?").returncode == 0
+    assert confined("should-run").stdout == "no (decision): Task 1 waits for the user: Which?\n"
+
+
+def test_the_agents_python_imports_the_workspace(project):
+    project.commit({"src/mine.py": ""})
+    project.backlog(task(1))
+    project.env["PYTHONPATH"] = str(project.root / "src")
+    workspace = claim(project)
+    script = ". ../env.sh; python3 -c 'import mine; print(mine.__file__)'"
+    found = subprocess.run(["sh", "-c", script], cwd=workspace, env=os.environ | project.env, capture_output=True)
+    assert found.stdout.decode().strip() == str(workspace / "src/mine.py")
