@@ -64,14 +64,11 @@ def test_with_uv_through_a_symlink_and_without_a_leak(clone, project, tmp_path):
 def test_with_only_venv_and_pip(clone, tmp_path):
     programs = {name: shutil.which(name) for name in ("bash", "touch", "uname")}
     path = str(tools(tmp_path / "bin", python3=sys._base_executable, **programs))
-    # pip takes long over the whole list, which the test above installs. `--help` needs only this line.
-    pinned = [line for line in clone.read("requirements.txt").splitlines() if line.startswith("click==")]
-    clone.write({"requirements.txt": pinned[0]})
     first = sh("./loop.sh", "--help", cwd=clone.root, PATH=path)
     assert "first use only" in first.stderr
     assert "Usage: ./loop.sh" in first.stdout
     moved = clone.root.rename(tmp_path / "moved")
-    assert not sh("bash", "loop.sh", "--help", cwd=moved, PATH=path).stderr
+    assert not sh("bash", "loop.sh", "demo", cwd=moved).stderr
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

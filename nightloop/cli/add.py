@@ -1,6 +1,6 @@
 import click
 
-from nightloop.cli.dialogue import Dialogue, exits_at_a_limit, open_night, say
+from nightloop.cli.dialogue import Dialogue, accept, exits_at_a_limit, open_night, say
 from nightloop.cli.options import with_project
 from nightloop.errors import UserError
 from nightloop.state.project import Project
@@ -29,20 +29,19 @@ def main(
     yes: bool,
 ) -> None:
     """Make one task from a sentence. The setup agent reads the project to choose its files and its verify command."""
-    from nightloop.planning import jobs
-
     sentence = plain(" ".join(words)).strip()
     if not 0 < len(sentence) <= MAX_SENTENCE:
         raise click.UsageError(f"Say what the task should do, in at most {MAX_SENTENCE:,} characters.")
     if (files or verify) and not no_agent:
         raise click.UsageError("--files and --verify go with --no-agent.")
     if no_agent:
-        ids = [_as_it_is(project, sentence, files, verify)]
+        say(f"Added Task {_as_it_is(project, sentence, files, verify)} to the backlog.")
     else:
+        from nightloop.planning import jobs
+
         draft = jobs.add(open_night(project, cli=cli), sentence)
         Dialogue(yes).approve(draft)
-        ids = draft.accept()
-    say(f"Added Task {', '.join(ids)}.")
+        accept(draft)
 
 
 def _as_it_is(project: Project, sentence: str, files: tuple[str, ...], verify: tuple[str, ...]) -> str:

@@ -48,6 +48,11 @@ def open_night(project: Project, **flags: object) -> "Night":
     return night
 
 
+def accept(draft: "Draft") -> None:
+    ids = draft.accept()
+    say(f"Added Task {ids[0]} to the backlog." if len(ids) == 1 else f"Added {len(ids)} tasks to the backlog.")
+
+
 class Dialogue:
     def __init__(self, yes: bool) -> None:
         self.yes = yes

@@ -3,7 +3,7 @@
 import click
 
 from nightloop import importers
-from nightloop.cli.dialogue import Dialogue, say
+from nightloop.cli.dialogue import Dialogue, accept, say
 from nightloop.planning import jobs
 from nightloop.planning.draft import current_backlog
 from nightloop.run.night import Night
@@ -25,4 +25,4 @@ def take(dialogue: Dialogue, night: Night, reading: importers.Reading) -> None:
     added = merged.backlog.text[len(backlog.text) :]
     draft = jobs.fill(night, added[added.index("## ") :])
     dialogue.approve(draft)
-    say(f"Added {len(draft.accept())} tasks to .loop-agent/backlog.md.")
+    accept(draft)

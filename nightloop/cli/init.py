@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nightloop.cli.dialogue import Dialogue, exits_at_a_limit, open_night, say
+from nightloop.cli.dialogue import Dialogue, accept, exits_at_a_limit, open_night, say
 from nightloop.cli.options import with_project
 from nightloop.errors import UserError, command
 from nightloop.state.project import Project
@@ -57,7 +57,7 @@ def main(
     registry.register(project)
 
     preparing.make_branch(dialogue, repo, prefix)
-    preparing.ignore_and_commit(dialogue, project, repo, [] if chosen in ("keep", "user") else docs)
+    preparing.ignore_and_commit(dialogue, project, repo, [] if chosen in ("keep", "user") else docs, bool(named))
     preparing.offer_secret_files(dialogue, project, repo)
     preparing.require_sandbox(dialogue, project)
     night = _with_a_check(dialogue, project, cli, check)
@@ -124,7 +124,7 @@ def _plan(dialogue: Dialogue, night: "Night", docs: list[str]) -> None:
     draft = jobs.plan(night, docs)
     dialogue.approve(draft)
     text = draft.text
-    say(f"Added {len(draft.accept())} tasks to .loop-agent/backlog.md.")
+    accept(draft)
     proposed = answer.proposals(text)
     if proposed.check:
         project.configure({"LOOP_CHECK": proposed.check})
@@ -134,7 +134,7 @@ def _plan(dialogue: Dialogue, night: "Night", docs: list[str]) -> None:
     if added := ignores.add_proposed(project.root, proposed.ignore, needed):
         say(f"Added to .gitignore: {' '.join(added)}")
         if not declined:
-            preparing.offer_commit(dialogue, project, night.repo, [ignores.NAME], "Ignore what the project generates")
+            preparing.offer_commit(dialogue, night.repo, [ignores.NAME], "Ignore what the project generates")
 
 
 def _say_what_is_next(project: Project) -> None:

@@ -41,25 +41,25 @@ def make_branch(dialogue: Dialogue, repo: Repo, prefix: str) -> None:
         say(f"Before a run, make the branch: git switch -c {name}")
 
 
-def ignore_and_commit(dialogue: Dialogue, project: Project, repo: Repo, docs: Sequence[str]) -> None:
+def ignore_and_commit(dialogue: Dialogue, project: Project, repo: Repo, docs: Sequence[str], named: bool) -> None:
     before = repository.Files(project.root)
     if added := ignores.add_usual(project.root, before.tracked, before.untracked):
         say(f"Added to .gitignore: {' '.join(added)}")
-    paths, withheld = repository.Files(project.root).to_commit(repo, docs)
+    paths, withheld = repository.Files(project.root).to_commit(repo, docs, named)
     if withheld:
         say(f"Left out, since they look secret or are over 5 MB: {one_line(some(withheld, _PATHS_SHOWN), 2000)}")
-    offer_commit(dialogue, project, repo, paths, "Prepare the project for Nightloop")
+    offer_commit(dialogue, repo, paths, "Prepare the project for Nightloop")
     if not repo.resolve("HEAD"):
         raise UserError("There is no commit yet, and agents see only commits. Make one, and run this again.")
     if dirty := repo.dirty():
         say(f"Agents will not see your uncommitted changes to {one_line(some(dirty))}.")
 
 
-def offer_commit(dialogue: Dialogue, project: Project, repo: Repo, paths: list[str], message: str) -> None:
+def offer_commit(dialogue: Dialogue, repo: Repo, paths: list[str], message: str) -> None:
     listed = some(list(map(one_line, paths)), _PATHS_SHOWN)
     if paths and dialogue.confirm(f"Agents see only commits. Commit {listed}?"):
         repository.require_identity(repo)
-        repository.commit(project.root, paths, message)
+        repository.commit(repo, paths, message)
         say(f"Committed {listed}.")
 
 
@@ -86,7 +86,7 @@ def offer_secret_files(dialogue: Dialogue, project: Project, repo: Repo) -> None
         else:
             (included.include if choice == "include" else included.include_substitute)(repo, secret)
     if is_new and not repo.prefix and (repo.top / included.NAME).exists():
-        offer_commit(dialogue, project, repo, [included.NAME], "List the ignored files that workspaces get")
+        offer_commit(dialogue, repo, [included.NAME], "List the ignored files that workspaces get")
 
 
 def require_sandbox(dialogue: Dialogue, project: Project) -> None:

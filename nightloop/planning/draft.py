@@ -38,15 +38,21 @@ class Draft:
     @property
     def findings(self) -> list[str] | None:
         """Empty once it is approved. None if nobody has judged it as it now stands."""
-        verdict = stored.load(self._verdict)
-        return list(verdict["findings"]) if verdict.get("of") == fingerprint(self.text) else None
+        return None if self.edited else stored.load(self._verdict).get("findings")
+
+    @property
+    def edited(self) -> bool:
+        """Whether a person has changed it since it was last written or judged."""
+        text = self.text
+        return bool(text) and stored.load(self._verdict).get("of") != fingerprint(text)
 
     def write(self, text: str) -> None:
         self._project.create()
         self.path.parent.mkdir(exist_ok=True)
         files.write_atomic(self.path, text)
+        self.judge(None)
 
-    def judge(self, findings: list[str]) -> None:
+    def judge(self, findings: list[str] | None) -> None:
         files.write_atomic(self._verdict, stored.dump({"of": fingerprint(self.text), "findings": findings}))
 
     def problems(self) -> list[str]:

@@ -67,7 +67,7 @@ def fill(night: Night, text: str) -> Draft:
     """`text`, with Files and verify for its tasks. An answer can only add those, and dependencies."""
     project, imported = night.project, Backlog(text)
     whole = Draft(project, "import", text, ids_in(current_backlog(project)))
-    if whole.text and whole.findings is None:  # the owner has edited it
+    if whole.edited:
         return whole
     taken = ids_in(current_backlog(project)).union(imported.tasks)
     known: dict[str, Task] = {task.id: task for task in _existing(project)}

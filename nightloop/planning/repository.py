@@ -1,7 +1,7 @@
 """Makes a folder a repository that agents can work from. Its commits hold the named paths and nothing else."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from nightloop.backlog import Task
@@ -9,6 +9,7 @@ from nightloop.errors import UserError
 from nightloop.gates import secrets
 from nightloop.planning import documents, ignores
 from nightloop.state.project import FOLDER
+from nightloop.system import checkout
 from nightloop.system.change import Change, Entry
 from nightloop.system.git import Git, GitError, Repo
 
@@ -51,7 +52,7 @@ class Files:
         self.untracked = self._names("ls-files", "--others", "--exclude-standard")
         self.all = [*self.tracked, *self.untracked]
 
-    def to_commit(self, repo: Repo, planning: Sequence[str]) -> tuple[list[str], list[str]]:
+    def to_commit(self, repo: Repo, planning: Sequence[str], named: bool) -> tuple[list[str], list[str]]:
         """What to offer for a commit, and what is left out of it as a secret or too large.
 
         A first commit takes the code as well, or agents would see none. What the user has staged stays theirs.
@@ -59,13 +60,17 @@ class Files:
         staged = set(self._names("diff", "--cached", "--relative", "--name-only"))
         edited = set(self._names("diff", "--relative", "--name-only"))
         new = {*self.untracked, *self._names("diff", "--cached", "--relative", "--name-only", "--diff-filter=A")}
-        wanted = [path for path in planning if path in new or (documents.is_plan(path) and path in staged | edited)]
+        sure = [path for path in planning if named or documents.is_plan(path)]
+        # Beside a real plan, a loose file at the top is more likely a private note.
+        general = [path for path in planning if not sure or "/" in path or path.upper().startswith("README")]
+        wanted = [path for path in sure if path in new or path in staged or path in edited]
+        wanted += [path for path in general if path in new]
         wanted += [ignores.NAME] * (ignores.NAME in new | staged | edited)
         wanted += [] if repo.resolve("HEAD") else self.untracked
         # Committing a file that was edited again after `git add` would lose the staged version.
         present = [it for it in dict.fromkeys(wanted) if not (it in staged and it in edited) and self._is_file(it)]
-        withheld = list(filter(self._unfit, present))
-        return [path for path in present if path not in withheld], withheld
+        withheld = set(filter(self._unfit, present))
+        return [path for path in present if path not in withheld], sorted(withheld)
 
     def _names(self, command: str, *options: str) -> list[str]:
         return [path for path in self._git.names(command, "-z", *options) if not path.startswith(f"{FOLDER}/")]
@@ -82,11 +87,17 @@ class Files:
         return any(secrets.check(Task("", ""), Change((as_new,))))
 
 
-def commit(root: Path, paths: Iterable[str], message: str) -> None:
-    git, listed = Git(root, {"GIT_LITERAL_PATHSPECS": "1"}), "\0".join(paths)
-    from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
+def empty_tree(repo: Repo) -> str:
+    return repo.git("hash-object", "-t", "tree", "--stdin")
+
+
+def commit(repo: Repo, paths: Sequence[str], message: str) -> None:
+    """Like `git commit --only`, which takes quadratic time over a first commit's paths."""
+    paths, head = [repo.prefix + path for path in paths], repo.resolve("HEAD")
+    options = [*(["-p", head] if head else []), *(["-S"] if repo.enabled("commit.gpgsign") else [])]
     try:
-        git("add", *from_stdin, stdin=listed)
-        git("commit", "-q", "--only", "-m", message, *from_stdin, stdin=listed)
+        new = repo.git("commit-tree", *options, checkout.tree_with(repo, head or empty_tree(repo), paths), "-m", message)
+        repo.git("update-index", "--add", "-z", "--stdin", stdin="\0".join(paths))
+        repo.git("update-ref", "-m", f"commit: {message}", "HEAD", new, head)
     except GitError as error:
         raise UserError(f"{error} Fix that, or make the commit yourself, and try again.") from error

@@ -8,6 +8,7 @@ from nightloop import gates
 from nightloop.backlog import Task
 from nightloop.errors import UserError
 from nightloop.gates import secrets
+from nightloop.planning.repository import empty_tree
 from nightloop.run.agents import Agents
 from nightloop.run.judging import MAX_REVIEWED, reviewable
 from nightloop.run.night import make_sandbox
@@ -26,7 +27,7 @@ Files: any. No checks were run. Answer PASS or FAIL, and fail it for a bug or a 
 
 def uncommitted(repo: Repo) -> tuple[Change, str]:
     """Staged, unstaged and untracked work as it is on disk, and words for it."""
-    base = repo.resolve("HEAD") or _nothing(repo)
+    base = repo.resolve("HEAD") or empty_tree(repo)
     status = repo.git.names("status", "--porcelain", "-z", "--no-renames", "-uall", "--", repo.prefix or ".")
     paths = [entry[3:] for entry in status if not entry.endswith("/") and FOLDER not in entry[3:].split("/")]
     return between(repo, base, checkout.tree_with(repo, base, paths)), "their uncommitted work"
@@ -35,7 +36,7 @@ def uncommitted(repo: Repo) -> tuple[Change, str]:
 def of_commit(repo: Repo, name: str) -> tuple[Change, str]:
     commit = _commit(repo, name)
     message = excerpt(repo.git("log", "-1", "--no-show-signature", "--format=%B", commit), 4000)
-    return between(repo, repo.resolve(f"{commit}^") or _nothing(repo), commit), f"a commit, which says:\n{message}"
+    return between(repo, repo.resolve(f"{commit}^") or empty_tree(repo), commit), f"a commit, which says:\n{message}"
 
 
 def of_branch(repo: Repo, base: str) -> tuple[Change, str]:
@@ -82,7 +83,3 @@ def _commit(repo: Repo, name: str) -> str:
     if not commit:
         raise UserError(f"{one_line(name)} is no commit or branch here. Check the name.")
     return commit
-
-
-def _nothing(repo: Repo) -> str:
-    return repo.git("hash-object", "-t", "tree", "--stdin")

@@ -44,10 +44,10 @@ class Stage:
         }
 
     def work_on(self, job: Job) -> None:
-        """Leaves the draft approved, or with the findings of the last round."""
+        """Leaves the draft approved, or with the findings of the last round. A person's edit is only judged."""
         draft = job.draft
-        for _ in range(ROUNDS):
-            earlier = draft.findings or []
+        for _ in range(1 if draft.edited else ROUNDS):
+            earlier = (draft.text and draft.findings) or []
             if earlier or not draft.text:
                 draft.write(job.shape(self._write(job, earlier)))
             if draft.findings is None:

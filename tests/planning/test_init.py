@@ -36,18 +36,15 @@ def test_from_docs_alone_to_landed_commits(folder):
 def test_its_commit_leaves_the_users_work_and_secrets_out(project):
     mess = project.make_mess()
     project.write({"docs/plan.md": "Write t1.\n", "docs/design.md": f"Use {TOKEN}\n", "README.md": "Half a thought"})
+    project.write({"notes.md": "Private.\n"})
     set_up(project)
-    result = init(project, "--doc", "docs/plan.md")
+    result = init(project)
     assert committed(project) == {".gitignore", "docs/plan.md"}
     assert "will not see your uncommitted changes" in result.stdout
     assert project.mess() == mess
-    assert "docs/design.md is not committed" in init_again(project, "--doc", "docs/design.md").stderr
-    assert TOKEN not in project.git("log", "-p")
-
-
-def init_again(project, *arguments):
     project.state.joinpath("backlog.md").unlink()
-    return init(project, *arguments, code=1)
+    assert "docs/design.md is not committed" in init(project, "--doc", "docs/design.md", code=1).stderr
+    assert TOKEN not in project.git("log", "-p")
 
 
 def test_a_document_with_a_secret_is_left_out_and_the_rest_is_planned(folder):

@@ -1,7 +1,13 @@
 """The setup stage, through `init` and `add`."""
 
+import signal
+from contextlib import suppress
+
+import psutil
+
+from support import wait_for
 from support.planning import TWO_TASKS, backlog, drafts, prompt, says, set_up
-from support.project import PASS, task, verdict
+from support.project import PASS, gate, task, verdict
 
 
 def test_lint_and_the_critic_feed_back(folder):
@@ -24,6 +30,31 @@ def test_three_refusals_keep_the_draft_and_the_next_try_goes_on_from_it(folder):
     folder.cli("init", "--yes")
     assert "t2 is missing" in prompt(folder, "setup_agent", 4)
     assert list(backlog(folder).tasks) == ["1", "2"]
+
+
+def test_a_draft_that_the_owner_edited_is_judged_and_not_rewritten(project):
+    set_up(project, task("1"), critic=[PASS, verdict("FAIL")])
+    project.cli("add", "Write t1", code=1)
+    (draft,) = project.state.glob("drafts/*.md")
+    draft.write_text(task("1", title="My own words"))
+    project.cli("add", "Write t1", "--yes", code=1)
+    assert "My own words" in drafts(project)
+    assert "My own words" in prompt(project, "setup_critic", 2)
+
+
+def test_ctrl_c_ends_the_agent(project):
+    project.agent(setup_agent=gate("writing"))
+    child = project.start("add", "Write t1", "--yes")
+    project.reach("writing")
+    started = psutil.Process(child.pid).children(recursive=True)
+    child.send_signal(signal.SIGINT)
+    project.finish(child, 130)
+    wait_for(lambda: not any(map(alive, started)))
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
 
 
 def test_a_limit_exits_2_and_the_draft_is_not_paid_for_twice(folder):
