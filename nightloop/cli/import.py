@@ -1,4 +1,6 @@
 import json
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import click
@@ -6,10 +8,12 @@ import click
 from nightloop import importers
 from nightloop.backlog import Backlog
 from nightloop.backlog.hazards import command_hazard
+from nightloop.cli.dialogue import Dialogue, exits_at_a_limit, open_night
 from nightloop.cli.options import on_terminal, with_project
 from nightloop.errors import UserError, command
 from nightloop.importers import Reading
 from nightloop.state.project import Project
+from nightloop.state.settings import CLIS
 from nightloop.system.text import one_line
 
 
@@ -19,9 +23,20 @@ from nightloop.system.text import one_line
 @click.option("--dry-run", is_flag=True, help="Show the file as it is read, and change nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print the file as it is read, as JSON.")
 @click.option("--no-agent", is_flag=True, help="Give each task the project check and the whole project.")
-@click.option("--yes", "-y", is_flag=True, help="Accept the commands that are found in the file.")
+@click.option("--yes", "-y", is_flag=True, help="Accept the file's commands, and the tasks if lint and the critic do.")
+@click.option("--cli", type=click.Choice(CLIS), help="The agent CLI.")
 @with_project
-def main(project: Project, file: Path, tag: str | None, dry_run: bool, as_json: bool, no_agent: bool, yes: bool) -> int:
+@exits_at_a_limit
+def main(
+    project: Project,
+    file: Path,
+    tag: str | None,
+    dry_run: bool,
+    as_json: bool,
+    no_agent: bool,
+    yes: bool,
+    cli: str | None,
+) -> int:
     """Takes the tasks from another tool's file. The file is never changed, and only new tasks are added."""
     reading = importers.read(file, tag)
     if dry_run:
@@ -29,7 +44,8 @@ def main(project: Project, file: Path, tag: str | None, dry_run: bool, as_json: 
     elif no_agent:
         _import_alone(project, reading, yes=yes, quiet=as_json)
     else:
-        raise UserError("The tasks need Files and verify commands. Add --no-agent to give them the project check.")
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+            _import_with_agents(project, reading, yes=yes, cli=cli)
     if as_json:
         tasks = [{"id": t.id, "title": t.title, "done": t.done, "depends": t.depends} for t in reading.tasks]
         click.echo(json.dumps({"format": reading.format, "tasks": tasks}, indent=2))
@@ -43,6 +59,13 @@ def _show(reading: Reading) -> None:
     for task in reading.tasks:
         after = f" (after {', '.join(task.depends)})" if task.depends else ""
         click.echo(f"[{'x' if task.done else ' '}] " + one_line(f"{task.id} {one_line(task.title, 100)}{after}"))
+
+
+def _import_with_agents(project: Project, reading: Reading, *, yes: bool, cli: str | None) -> None:
+    from nightloop.cli import importing
+
+    importing.take(Dialogue(yes), open_night(project, cli=cli), reading)
+    click.echo(f"Next: {command('run -i 30')}")
 
 
 def _import_alone(project: Project, reading: Reading, *, yes: bool, quiet: bool) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from nightloop.backlog import Backlog, lint
 from nightloop.backlog.hazards import command_hazard
+from nightloop.backlog.syntax import BOM
 from nightloop.errors import UserError
 from nightloop.planning import answer
 from nightloop.state import stored
@@ -33,7 +34,7 @@ class Draft:
 
     @property
     def text(self) -> str:
-        return files.read_text(self.path) if self.path.exists() else ""
+        return files.read_text(self.path).removeprefix(BOM) if self.path.exists() else ""
 
     @property
     def findings(self) -> list[str] | None:

@@ -36,7 +36,7 @@ def plan(night: Night, paths: Sequence[str]) -> Draft:
     values |= {"first_id": backlog.next_id() if taken else "1.1", "others": _others(_existing(project))}
     if unshown:
         night.events.show(
-            "notice", text=f"Too long for the prompt, so left for the agent to open: {', '.join(unshown)}"
+            "notice", text=f"Too long for the prompt or not text, so the agent opens: {', '.join(unshown)}"
         )
     Stage(night).work_on(Job(draft, values, shape))
     return draft

@@ -96,7 +96,9 @@ def commit(repo: Repo, paths: Sequence[str], message: str) -> None:
     paths, head = [repo.prefix + path for path in paths], repo.resolve("HEAD")
     options = [*(["-p", head] if head else []), *(["-S"] if repo.enabled("commit.gpgsign") else [])]
     try:
-        new = repo.git("commit-tree", *options, checkout.tree_with(repo, head or empty_tree(repo), paths), "-m", message)
+        new = repo.git(
+            "commit-tree", *options, checkout.tree_with(repo, head or empty_tree(repo), paths), "-m", message
+        )
         repo.git("update-index", "--add", "-z", "--stdin", stdin="\0".join(paths))
         repo.git("update-ref", "-m", f"commit: {message}", "HEAD", new, head)
     except GitError as error:

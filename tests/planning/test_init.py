@@ -108,6 +108,13 @@ def test_yes_withholds_env_files_and_the_rehearsal_names_them(project):
     assert not (project.root / ".worktreeinclude").exists()
 
 
+def test_a_commit_that_cannot_be_signed_stages_nothing(project):
+    project.git("config", "commit.gpgsign", "true")
+    project.git("config", "gpg.program", "false")
+    assert "make the commit yourself" in init(project, code=1).stderr
+    assert project.git("status", "--porcelain") == "?? .gitignore"
+
+
 def test_a_project_in_a_subfolder(project):
     project.write({"api/SPEC.md": "Write t1.\n", "other.md": "Not ours.\n"})
     set_up(project)
