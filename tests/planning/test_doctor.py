@@ -1,5 +1,7 @@
 import re
 
+from providers.test_sign_in import chatgpt as chatgpt
+
 from support import needs
 from support.planning import on_disk
 from support.project import task
@@ -51,4 +53,18 @@ def test_outside_a_repository_with_the_real_codex(folder, model):
     assert "model provider `standin`" in lines(result, "ok")["codex"]
     assert "AGENTS.md" in lines(result, "note")["codex"]
     assert [path.name for path in folder.root.iterdir()] == ["SPEC.md"]
+    assert not model.requests
+
+
+@needs("codex")
+def test_a_subscription_its_quota_and_a_lost_sign_in(project, chatgpt, model, home):
+    project.backlog(task("1"))
+    window = {"used_percent": 42, "limit_window_seconds": 18000, "reset_after_seconds": 60, "reset_at": 1900000000}
+    limit = {"allowed": True, "limit_reached": False, "primary_window": window}
+    model.pages["/usage"] = {"plan_type": "plus", "rate_limit": limit}
+    said = project.cli("doctor", LOOP_IMPL_CRITIC_CLI="codex").stdout
+    assert "ChatGPT subscription" in said
+    assert "58% of the quota is left. It resets at Sun 17 Mar" in said
+    (home / ".codex/auth.json").unlink()
+    assert "not signed in" in lines(project.cli("doctor", code=1, LOOP_FALLBACK="codex"), "problem")["codex"]
     assert not model.requests

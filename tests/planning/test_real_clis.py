@@ -24,3 +24,10 @@ def test_from_docs_to_a_landed_commit(folder, model, cli):
     assert folder.landed() == ["1"]
     assert folder.read("t1.txt") == "1\n"
     assert {seen.cli for seen in model.requests} == {cli}
+
+
+@needs("codex")
+def test_review(project, model):
+    model.reply = lambda seen: {"verdict": "FAIL" if "+VALUE = 2" in seen.prompt else "PASS", "reason": "why"}
+    project.write({"app.py": "VALUE = 2\n"})
+    assert project.cli("review", "--cli", "codex", code=1).stdout == "FAIL: why\n"
