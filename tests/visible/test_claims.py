@@ -147,7 +147,7 @@ def test_a_limit_or_a_pause_is_a_no_and_charges_nothing(project):
     project.agent(impl_critic=f"""echo '{{"resets_at": {int(time.time()) + 3600}}}'; exit 75""")
     project.cli("submit", code=2, LOOP_WAIT=1)
     assert should_run(project) == "limit"
-    project.write({".loop-agent/control.json": '{"version": 1, "paused": true}'})
+    project.cli("pause")
     assert should_run(project) == "paused"
     project.agent()
     project.cli("submit")

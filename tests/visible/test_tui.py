@@ -25,7 +25,7 @@ const approved = step => sh(`${NL} ${step}`,
 const goals = name => tools[ALL_TOOLS.find(tool => tool.name.endsWith(name)).name];
 """
 SET_UP = """
-await sh(`${NL} doctor`);
+text(await approved("doctor"));
 await goals("create_goal")({objective: await sh(`${NL} heartbeat`)});
 await goals("update_goal")({status: "paused"});
 text(await sh(`${NL} snapshot`));
@@ -104,7 +104,10 @@ def assert_no_transcript(project, home):
 def test_from_the_pasted_message_to_a_goal_that_ends(project, screen, model, home):
     backlog = project.read(".loop-agent/backlog.md")
     screen.send(project.cli("bootstrap-message").stdout)
+    screen.see("May I doctor?", "Yes, proceed")
+    screen.press("y")
     screen.see("Goal: Finish the backlog", "Question: none", "User todo: none", "Agent todo: Task 1", "Goal paused")
+    assert re.search("ok +sandbox", screen.screen()) and not re.search("^ *problem ", screen.screen(), re.M)
     assert project.read(".loop-agent/backlog.md") == backlog and project.git("status", "--porcelain") == ""
     assert json.loads(project.cli("should-run", "--json").stdout)["slots_spent"] == 0
 
