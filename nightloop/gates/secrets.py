@@ -32,7 +32,12 @@ _PATTERNS = {kind: re.compile(pattern, re.MULTILINE) for kind, pattern in _FORMS
 
 def check(task: Task, change: Change) -> Iterator[Finding]:
     for entry in change.entries:
-        if entry.status != "D" and _SECRET_PATH.search(entry.path) and not _TEMPLATE_OR_CODE.search(entry.path):
+        asked_for = entry.status == "M" and entry.path in task.files  # such as a tracked .env.development
+        if (
+            not (entry.status == "D" or asked_for)
+            and _SECRET_PATH.search(entry.path)
+            and not _TEMPLATE_OR_CODE.search(entry.path)
+        ):
             yield Finding("discard", f"{entry.path} is a secret file. Commit a template such as .env.example instead.")
         added, removed = "\n".join(entry.added), "\n".join(entry.removed)
         for kind, pattern in _PATTERNS.items():

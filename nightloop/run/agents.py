@@ -49,15 +49,18 @@ class Agents:
         wording = self.prompt(prompt or stage)
         text = wording.render(**values)
         while True:
-            self.check_may_go_on()
-            cli = self.limits.choose(self.cli(stage))
+            cli = self.limits.choose(self.cli(stage), self.check_may_go_on)
             with ExitStack() as stack:
                 if workspace and wording.access != "none":
                     workspace.writes += wording.access == "write" or not self._sandbox.confined
                     place: Workspace | Path = workspace
                 else:
                     place = stack.enter_context(reaper.scratch())
-                env = {"LOOP_STAGE": stage, "LOOP_WORKER": str(workspace.worker if workspace else 1)}
+                env = {
+                    "LOOP_STAGE": stage,
+                    "LOOP_ATTEMPT": "1",
+                    "LOOP_WORKER": str(workspace.worker if workspace else 1),
+                }
                 if record:
                     env |= {"LOOP_TASK_ID": record.task.id, "LOOP_ATTEMPT": str(record.number)}
                 outcome = self._call(cli, stage, self._request(cli, stage, wording, text, place, env), record)

@@ -1,6 +1,7 @@
 """One attempt, from claim to landing. Each step is journalled, so a later run goes on at the next one."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from nightloop.run import judging, making
 from nightloop.run.landing import Lane
@@ -9,6 +10,7 @@ from nightloop.run.stops import Ended
 from nightloop.run.work import Work
 from nightloop.state.guard import StateChanged
 from nightloop.system.workspace.pool import unsaved
+from nightloop.system.workspace.tree import TooLarge
 
 Step = Callable[[Work], None]
 
@@ -41,7 +43,8 @@ def advance(work: Work, steps: Sequence[Step]) -> bool:
         ending = Ended("FAIL" if work.past.saw("VOID", "state_files") else "VOID", str(changed), "state_files").ending
     except BaseException:
         if work.holds_edits():
-            work.save_edits()
+            with suppress(TooLarge):  # they stay in the workspace
+                work.save_edits()
         raise
     if work.holds_edits():
         unsaved(work.workspace.folder).unlink()

@@ -1,4 +1,4 @@
-"""Notices when task after task fails for one outside reason, and takes those failures back."""
+"""Notices failures that come from outside their tasks, and takes them back."""
 
 import re
 
@@ -8,40 +8,54 @@ from nightloop.state.events import Events
 from nightloop.state.journal import Ending, Record
 from nightloop.state.project import Project
 from nightloop.system.diagnosis import outside_cause
-from nightloop.system.text import one_line
+from nightloop.system.text import one_line, some
+
+_TASKS_THAT_STOP_A_RUN = 3
+
+
+def signature(output: str) -> str:
+    """The output without its timings."""
+    return re.sub(r"\d+\.\d+|\d+ ?ms", "", output)
 
 
 class CommonCause:
     def __init__(self, project: Project, events: Events, max_attempts: int) -> None:
+        self.aside: dict[str, str] = {}  # task -> why this run tries it no more
         self._project, self._events = project, events
         self._max_attempts = max_attempts
         self._failed: dict[str, dict[str, list[int]]] = {}  # cause -> task -> its fail counts with that cause
 
     def note(self, record: Record, ending: Ending) -> Halt | None:
-        """Call with the project locked."""
+        """Call with the project locked. Returns a Halt when task after task fails for one reason."""
         if ending.outcome == "PASS":
             self._failed.clear()
         if ending.outcome != "FAIL" or not ending.output.strip() or not record.listed:
             return None
         known = outside_cause(ending.output)
-        tasks = self._failed.setdefault(known or re.sub(r"\d+\.\d+", "", ending.output), {})
+        tasks = self._failed.setdefault(known or signature(ending.output), {})
         tasks.setdefault(record.task.id, []).append(ending.fail_count)
         # One failure proves little: the repair may cure it.
-        stuck = sum(len(counts) > 1 or counts[0] >= self._max_attempts for counts in tasks.values())
-        if stuck < (2 if known else 3):
-            return None
+        stuck = [it for it, counts in tasks.items() if len(counts) > 1 or counts[0] >= self._max_attempts]
         cause = known or one_line(ending.output[-200:])
+        if len(stuck) >= _TASKS_THAT_STOP_A_RUN:
+            self._refund(tasks, cause)
+            return self.halt()
+        if known and record.task.id in stuck:
+            self._refund({record.task.id: tasks[record.task.id]}, cause)
+        return None
 
+    def halt(self) -> Halt:
+        causes = "; ".join(dict.fromkeys(self.aside.values()))
+        return Halt(f"No failure is charged to task {some([*self.aside])}, since {causes}. Fix that and run again.")
+
+    def _refund(self, tasks: dict[str, list[int]], cause: str) -> None:
         def refund(backlog: Backlog) -> Backlog:
-            for task_id, counts in tasks.items():
-                if task_id in backlog.tasks:
-                    count = counts[0] - 1
+            for task_id, (first, *_) in tasks.items():
+                if task_id in backlog.tasks and not backlog.tasks[task_id].skipped:
                     backlog = backlog.reopen(task_id)
-                    backlog = backlog.fail(task_id, count, cause, "") if count else backlog
+                    backlog = backlog.fail(task_id, first - 1, cause) if first > 1 else backlog
             return backlog
 
+        self.aside |= dict.fromkeys(tasks, cause)
         self._project.edit_backlog(refund)
         self._events.emit("refund", tasks=list(tasks), reason=cause)
-        return Halt(
-            f"Tasks {', '.join(tasks)} fail for one reason, so none is charged: {cause}. Fix that and run again."
-        )

@@ -38,6 +38,8 @@ def deliver(night: Night, batch: list[Record], tip: str) -> bool:
 
 def move(night: Night, old: str, new: str, records: list[Record]) -> str:
     """`destination.move`, journalled. Call it inside `exclusive`."""
+    if obstacle := night.destination.obstacle(old, new):
+        return obstacle
     with night.journal.edit() as pages:
         pages.records |= {record.loop: record for record in records}
         kind = "branch" if night.settings.commit_on_pass else "files"

@@ -30,23 +30,28 @@ class Branch:
         found = self.repo.git.attempt("log", "-F", f"--grep=Loop-Attempt: {key}", "--format=%H", f"{base}..{self.ref}")
         return found.out.partition("\n")[0]
 
+    def obstacle(self, old: str, new: str) -> str:
+        """What of the user's is in the way. Asked first, so that after a crash any difference is known to be git's."""
+        repo = self._checkout()
+        if not repo:
+            return ""
+        moved, foreign = Move(repo, old, new).survey()
+        sparse = repo.enabled("core.sparsecheckout")
+        return _in_the_way([path for path in moved + foreign if not sparse or os.path.lexists(repo.top / path)])
+
     def move(self, old: str, new: str) -> str:
-        """Fast-forwards, or says what is in the way. Raises UserError if it stopped halfway."""
+        """Fast-forwards, or says why git would not. Raises UserError if it stopped halfway."""
         repo = self._checkout()
         if not repo:
             options = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
             reply = self.repo.git.attempt("fetch", *options, ".", f"{new}:{self.ref}")
             return one_line(reply.error or "git could not move the branch") if reply.code else ""
-        move = Move(repo, old, new)
-        if (deleted := move.missing()) and not repo.enabled("core.sparsecheckout"):  # git would bring them back
-            return _in_the_way(deleted)
         git = Git(repo.top, {"LC_ALL": "C"}, (f"branch.{self.name}.mergeoptions=", "submodule.recurse=false"))
         reply = git.attempt("merge", *_FAST_FORWARD, new)
         if not reply.code:
             return ""
-        if re.search("would be (overwritten|removed)|would lose untracked", reply.error):
-            return _in_the_way(re.findall(r"^\t(.+)", reply.error, re.MULTILINE) or move.survey()[1])
-        if reply.code < 0 or move.survey(torn=True)[0]:
+        refused = re.search("would be (overwritten|removed)|would lose untracked|File exists", reply.error)
+        if reply.code < 0 or not (refused or Move(repo, old, new).survey() == ([], [])):
             raise UserError(f"git stopped while updating your files ({one_line(reply.error)}). Run again to finish.")
         return one_line(reply.error)
 
@@ -55,12 +60,12 @@ class Branch:
         repo = self._checkout()
         locks = [self.repo.common_dir / f"{self.ref}.lock"]
         locks += [repo.git_dir / f"{name}.lock" for name in ("index", "HEAD", "ORIG_HEAD") if repo]
-        if any(map(Path.exists, locks)):
+        if git_died := any(map(Path.exists, locks)):
             if checkout.git_is_running(repo or self.repo):
                 raise UserError("A git command of yours is running in this repository. Let it end, and run again.")
             for lock in locks:
                 lock.unlink(missing_ok=True)
-        if repo and self.tip() == old and (paths := _complete(repo, old, new)):
+        if repo and self.tip() == old and (paths := _complete(repo, old, new, began=git_died)):
             arguments = ("reset", "-q", new, "--pathspec-from-file=-", "--pathspec-file-nul")
             repo.git("--literal-pathspecs", *arguments, stdin="\0".join(paths))
             repo.git("update-ref", "-m", "nightloop: fast-forward", self.ref, new, old)
@@ -89,13 +94,13 @@ class WorkingTree(Branch):
             self._branch_seen = branch
         return self.repo.pinned(self._pin) or branch
 
-    def move(self, old: str, new: str) -> str:
+    def obstacle(self, old: str, new: str) -> str:
         if self.repo.branch() != self.name:
             return f"the branch {self.name} is not checked out"
-        move = Move(self.repo, old, new)
-        if foreign := move.survey()[1]:
-            return _in_the_way(foreign)
-        move.write()
+        return _in_the_way(Move(self.repo, old, new).survey()[1])
+
+    def move(self, old: str, new: str) -> str:
+        Move(self.repo, old, new).write()
         self.repo.pin(self._pin, new)
         return ""
 
@@ -115,12 +120,15 @@ class WorkingTree(Branch):
 
 
 def _in_the_way(paths: list[str]) -> str:
-    return f"your uncommitted changes to {some(paths)} are in the way"
+    return f"your uncommitted changes to {some(paths)} are in the way" if paths else ""
 
 
-def _complete(repo: Repo, old: str, new: str) -> list[str]:
+def _complete(repo: Repo, old: str, new: str, *, began: bool = False) -> list[str]:
+    """Writes the rest of a move's files, if any were written. Returns its paths then."""
     move = Move(repo, old, new)
-    moved, foreign = move.survey(torn=True)
+    moved, foreign = move.survey()
+    if began or moved:  # otherwise a missing or shortened file is the user's own edit
+        moved, foreign = move.survey(torn=True)
     if not moved:
         return []
     if foreign:

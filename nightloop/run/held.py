@@ -6,7 +6,7 @@ from nightloop.state.journal import Record
 
 def split(night: Night) -> tuple[str, list[Record], list[Record]]:
     """The destination's tip, the held commits that follow on from it in order, and those that no longer do."""
-    held = {record.loop: record for record in night.journal.records() if record.held}
+    held = {record.loop: record for record in night.journal.records() if record.held and record.branch == night.branch}
     root = commit = night.destination.tip()
     children = {record.parent: record for record in held.values() if not withdrawn(night, record)}
     chain = []

@@ -4,13 +4,16 @@ import posixpath
 from dataclasses import replace
 
 from nightloop import gates
+from nightloop.backlog.scope import covers
 from nightloop.run import message
+from nightloop.run.common_cause import signature
 from nightloop.run.making import heed
 from nightloop.run.stops import Halt
 from nightloop.run.verifier import Ran, failure
 from nightloop.run.work import Work
 from nightloop.state.evidence import DIFF, VERIFY
 from nightloop.system.change import Change, in_project, in_repo
+from nightloop.system.diagnosis import missing_file
 from nightloop.system.manifests import LOCK_FILES
 from nightloop.system.text import excerpt, one_line, plain, some
 from nightloop.system.workspace import hooks
@@ -23,11 +26,19 @@ _LOCKS = {name for names in LOCK_FILES.values() for name in names}
 
 def baseline(work: Work) -> None:
     """What verify says without the change: a command that passes already proves little."""
-    record = work.record
-    if record.passed_before is None:
-        results = _run_verify(work, record.base, "baseline")
-        record.passed_before = [ran.command for ran in results if not ran.problem]
-        record.tests_before = {ran.command: ran.tests for ran in results if ran.tests}
+    record, repo = work.record, work.night.repo
+    if record.baseline:
+        return
+    results = _run_verify(work, record.base, "baseline")
+    record.baseline = {
+        "passed": [ran.command for ran in results if not ran.problem],
+        "tests": {ran.command: ran.tests for ran in results if ran.tests},
+        "wrote": [in_project(repo, path) for path in work.workspace.restore(record.base)][:100],
+    }
+    lacking = missing_file(results[-1].output, repo) if failure(results) else ""
+    if lacking and (repo.top / lacking).is_file() and not covers(record.task.files, in_project(repo, lacking)):
+        reason = f"Its verify needs {lacking}, which is not committed. Commit it, or list it in .worktreeinclude."
+        raise work.end("BLOCKED", reason, "baseline")
 
 
 def gate(work: Work) -> None:
@@ -41,47 +52,34 @@ def gate(work: Work) -> None:
         raise work.end("FAIL", " ".join(refused[:10]), "gates", repair="")
     work.evidence.write(DIFF, excerpt(change.patch, 4 * MAX_REVIEWED))
     if dropped := [it for it in findings if it.effect == "drop"]:
-        strays, reason = [path for it in dropped for path in it.paths], " ".join(it.message for it in dropped)
-        if again := [path for path in strays if path in work.past.strays]:
-            reason = f"Two attempts needed paths outside the task's Files: {some(again)}."
-            raise work.end("SCOPE_EXPAND", reason, "scope", proposal={"files": strays})
-        tree = work.workspace.tree.without(record.snapshot, record.base, [in_repo(repo, path) for path in strays])
-        work.workspace.writes += 1
-        repair = repo.commit(tree, record.base, f"Task {record.task.id}, less its stray paths")
-        raise work.end("FAIL", f"{reason} They were put back.", "scope", strays=strays, repair=repair)
-    if not change.entries:
+        _drop(work, [path for it in dropped for path in it.paths], " ".join(it.message for it in dropped))
+    elif record.snapshot in ("", record.carried) and record.last_words.endswith("?"):
+        raise work.end("BLOCKED", record.last_words, "implementer")
+    elif not change.entries:
         _no_change(work)
+    elif record.snapshot == record.carried and work.past.findings and work.past.findings[-1]["stage"] == "impl_critic":
+        record.flags.append("Nothing has changed since the critic rejected this diff")
 
 
 def commit_hooks(work: Work) -> None:
     record, workspace = work.record, work.workspace
-    record.message = message.compose(work.night.settings.commit_subject, record)
-    timeout = work.night.settings.verify_timeout
     for tries_left in (1, 0) if hooks.installed(workspace, "pre-commit") else ():
         _prepare(work, head=record.base)
-        with work.night.verifier.turn(), work.night.events.stage("hooks", record):
-            result = hooks.run(workspace, "pre-commit", timeout=timeout)
+        output = _pre_commit(work)
         before = record.snapshot
         work.keep(workspace.snapshot(record.task.files))
         if edited := record.snapshot != before:
             gate(work)
-        if result.ok:
+        if output is None:
             break
         if not (edited and tries_left):  # a formatter fails when it has fixed something
-            output = plain(excerpt(result.stdout, 12_000))
+            workspace.prepare(record.base)
+            if (bare := _pre_commit(work)) is not None and signature(bare) == signature(output):
+                raise Halt(f"The pre-commit hook fails without the change too: {one_line(bare[-300:])} Fix that.")
             raise work.end("FAIL", f"The pre-commit hook failed: {one_line(output[-200:])}", "hooks", output=output)
-    if hooks.installed(workspace, "commit-msg"):
-        _prepare(work, head=record.base)
-        file = workspace.root / ".git/COMMIT_EDITMSG"
-        file.write_text(record.message)
-        result = hooks.run(workspace, "commit-msg", str(file), timeout=timeout)
-        if not result.ok:  # the message is ours, so no repair of the change would help
-            raise Halt(
-                f"The commit-msg hook refused the message: {one_line(result.stdout)} "
-                "Set LOOP_COMMIT_SUBJECT to a form that it takes, such as 'feat: {title}', and run again."
-            )
-        if not file.is_symlink() and file.is_file():
-            record.message = message.amended(record.message, file.read_text(errors="replace"))
+    record.message = message.compose(
+        work.night.settings, record.task, record.key, workspace, lambda: _prepare(work, head=record.base)
+    )
 
 
 def verify(work: Work) -> None:
@@ -95,8 +93,8 @@ def verify(work: Work) -> None:
         )
         raise work.end("FAIL", reason, "verify", output=failed.output)
     for ran in results:
-        before = record.tests_before.get(ran.command, 0)
-        if ran.command in (record.passed_before or ()):
+        before = record.baseline.get("tests", {}).get(ran.command, 0)
+        if ran.command in record.baseline.get("passed", ()):
             record.flags.append(f"`{ran.command}` passed before the change too")
         if ran.tests == 0:
             record.flags.append(f"`{ran.command}` ran no tests")
@@ -129,10 +127,30 @@ def reviewable(change: Change) -> str:
     )
 
 
+def _drop(work: Work, strays: list[str], reason: str) -> None:
+    """Takes stray paths out. That fails the attempt, unless they are only what verify itself writes."""
+    record, repo = work.record, work.night.repo
+    tree = work.workspace.tree.without(record.snapshot, record.base, [in_repo(repo, path) for path in strays])
+    work.workspace.writes += 1
+    if all(covers(record.baseline.get("wrote", ()), path) for path in strays):
+        work.keep(tree)
+        return gate(work)
+    if again := [path for path in strays if path in work.past.strays]:
+        reason = f"Two attempts needed paths outside the task's Files: {some(again)}."
+        raise work.end("SCOPE_EXPAND", reason, "scope", proposal={"files": strays})
+    repair = repo.commit(tree, record.base, f"Task {record.task.id}, less its stray paths")
+    raise work.end("FAIL", f"{reason} They were put back.", "scope", strays=strays, repair=repair)
+
+
+def _pre_commit(work: Work) -> str | None:
+    """The hook's output, if it failed."""
+    with work.night.verifier.turn(), work.night.events.stage("hooks", work.record):
+        result = hooks.run(work.workspace, "pre-commit", timeout=work.night.settings.verify_timeout)
+    return None if result.ok else plain(excerpt(result.stdout, 12_000))
+
+
 def _no_change(work: Work) -> None:
     record = work.record
-    if record.last_words.endswith("?"):
-        raise work.end("BLOCKED", record.last_words, "implementer")
     if not failure(_run_verify(work, record.base, "verify")):
         raise work.end("NO_CHANGE", "Nothing was changed, and verify passes already. Was it finished before?", "gates")
     said = f"It said: {record.last_words}" if record.last_words else ""

@@ -24,6 +24,7 @@ class Lane:
         self._changed = threading.Condition()
         self._waiting: list[Record] = []
         self._batch: list[Record] | None = None
+        self._retaken: set[int] = set()  # held attempts that this landing is stacking again
 
     def land(self, records: list[Record], workspace: Workspace) -> None:
         """Returns when each record is settled or held. With none, it tries again to deliver what is held."""
@@ -34,9 +35,9 @@ class Lane:
                     if records and records[0] not in (*self._waiting, *(self._batch or ())):
                         return
                     self._changed.wait()
-                self._batch, self._waiting = self._waiting, []
+                self._batch, self._waiting, self._retaken = self._waiting, [], set()
             try:
-                self._land([*held.split(self._night)[2], *self._batch], workspace)
+                self._land(self._batch, workspace)
             finally:
                 with self._changed:
                     self._batch = None
@@ -46,7 +47,7 @@ class Lane:
         night = self._night
         while True:
             tip = held.tip(night)
-            batch = self._stack(batch, tip)
+            batch = self._stack([*self._take_stale(), *batch], tip)
             try:
                 failed = self._test(batch, tip, workspace) if batch else None
             except StateChanged as changed:
@@ -61,7 +62,14 @@ class Lane:
                     batch[0], tip, f"With the branch's tip, {failed.reason}", failed.output, repair=True
                 )
             if delivery.deliver(night, batch, tip):
+                self._retaken -= {record.loop for record in batch}
                 return None
+
+    def _take_stale(self) -> list[Record]:
+        """Held work that the branch has moved away from lands anew, ahead of what was built on it."""
+        stale = [record for record in held.split(self._night)[2] if record.loop not in self._retaken]
+        self._retaken |= {record.loop for record in stale}
+        return stale
 
     def _stack(self, batch: list[Record], tip: str) -> list[Record]:
         """Builds a commit for each record on the one before, and settles those that cannot go there."""

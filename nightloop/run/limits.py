@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 from nightloop.errors import EXIT_LIMIT
 from nightloop.run.stops import Halt
@@ -39,9 +40,10 @@ class Limits:
     def low(self) -> bool:
         return any(used >= LOW_QUOTA for cli, used in list(self.quota_used.items()) if cli not in self._limited)
 
-    def choose(self, cli: str) -> str:
+    def choose(self, cli: str, check_may_go_on: Callable[[], None]) -> str:
         """`cli`, or the fallback while that is out. Sleeps until one is back, or raises Halt."""
         while True:
+            check_may_go_on()
             with self._lock:
                 resets = self._resets()
                 usable = [name for name in (cli, self._settings.fallback) if name and name not in self._lost]

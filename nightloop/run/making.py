@@ -4,13 +4,15 @@ import re
 
 from nightloop.providers import Outcome
 from nightloop.run import held
+from nightloop.run.stops import Parked
 from nightloop.run.work import Work
 from nightloop.state import progress
 from nightloop.state.evidence import PLAN
 from nightloop.system.text import excerpt, one_line, some
 from nightloop.system.workspace.tree import TooLarge
 
-_BLOCKED = re.compile(r"^[*_#> ]{0,6}BLOCKED[*_]{0,2}:[*_]{0,2}\s*(.+)", re.MULTILINE | re.DOTALL)
+_CODE = re.compile(r"^ *(`{3,})\w.*?^ *\1", re.MULTILINE | re.DOTALL)
+_BLOCKED = re.compile(r"(?:^[-*_#>` ]{0,6}|[.!] )BLOCKED[*_]{0,2}:[*_]{0,2}\s*+(?!<)(.+)", re.MULTILINE | re.DOTALL)
 _FINDINGS_SHOWN = 3
 
 
@@ -25,14 +27,17 @@ def begin(work: Work) -> None:
             work.night.notice(f"Task {record.task.id} starts clean: its earlier change conflicts in {some(conflicts)}.")
         else:
             work.keep(tree)
+            record.carried = record.snapshot
 
 
 def plan(work: Work) -> None:
     if "plan" in work.night.skip:
         return
-    work.workspace.prepare(work.record.base)
+    work.show_change()
     recent = progress.read(work.night.project.window_file)
-    answer = work.ask("planner", progress=recent, findings=work.past.findings[-_FINDINGS_SHOWN:])
+    answer = work.ask(
+        "planner", progress=recent, started=bool(work.record.snapshot), findings=work.past.findings[-_FINDINGS_SHOWN:]
+    )
     work.record.plan = excerpt(said(work, "planner", answer), 40_000)
     work.evidence.write(PLAN, work.record.plan)
 
@@ -47,7 +52,7 @@ def implement(work: Work) -> None:
     work.hand_over()
     findings = work.past.findings[-_FINDINGS_SHOWN:]
     answer = work.ask("implementer", plan=record.plan, findings=findings, started=bool(record.snapshot))
-    if answer.kind != "answer" or _BLOCKED.search(answer.text):
+    if answer.kind != "answer" or _gave_up(answer.text):
         snapshot(work)  # the next attempt goes on from these edits
     record.last_words = one_line(said(work, "implementer", answer)[-300:])
 
@@ -66,13 +71,20 @@ def said(work: Work, stage: str, outcome: Outcome) -> str:
         raise work.end("FAIL", f"The {stage} timed out.", stage, output=outcome.text)
     if outcome.kind == "too_large":
         raise work.end("BLOCKED", f"It is too large for the {stage}, so split it: {outcome.text}", stage)
-    if outcome.data is None and (match := _BLOCKED.search(outcome.text)):
-        raise work.end("BLOCKED", excerpt(match[1].strip(), 2000), stage)
+    if outcome.data is None and (why := _gave_up(outcome.text)):
+        raise work.end("BLOCKED", excerpt(why, 2000), stage)
     return outcome.text
+
+
+def _gave_up(answer: str) -> str:
+    match = _BLOCKED.search(_CODE.sub("", answer[-100_000:]))
+    return match[1].strip("`* \n") if match else ""
 
 
 def heed(work: Work, stage: str, outcome: Outcome) -> None:
     """Goes on only after a critic's PASS."""
+    if outcome.kind == "timeout":  # a critic has no tools, so it is the service that hangs
+        raise Parked(f"The {stage} gave no answer: {outcome.text}")
     said(work, stage, outcome)
     verdict = outcome.data
     if verdict["verdict"] != "PASS":

@@ -50,7 +50,14 @@ class Night:
         self.journal = Journal(project)
         self.events = Events(project, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
         self.sandbox = make_sandbox(project, settings)
-        site = Site(self.repo, self.sandbox, providers.without_keys(os.environ), settings.setup, settings.stage_timeout)
+        site = Site(
+            self.repo,
+            self.branch,
+            self.sandbox,
+            providers.without_keys(os.environ),
+            settings.setup,
+            settings.stage_timeout,
+        )
         self.pool = Pool(site, project.private)
         self.agents = Agents(project, settings, self.sandbox, self.events)
         self.verifier = Verifier(project, settings)

@@ -3,6 +3,7 @@
 import queue
 import threading
 import time
+from collections import Counter
 from contextlib import suppress
 
 from nightloop.backlog import lint
@@ -34,6 +35,7 @@ class Scheduler:
         self._flying: dict[int, tuple[str, ...]] = {}  # attempt -> the paths that it may change
         self._finished: queue.SimpleQueue[tuple[int, BaseException | None]] = queue.SimpleQueue()
         self._parked: dict[int, Parked] = {}
+        self._times_parked: Counter[int] = Counter()
         self._unanswered = 0  # tasks parked since the last answer
         self._answers = 0
         self._waits = 0
@@ -91,7 +93,7 @@ class Scheduler:
         records = night.journal.records()
         passed = [record.task.id for record in held.split(night)[1]] if any(it.held for it in records) else []
         claimed = [record.task.files for record in records if record.owner != "run" and not record.held]
-        open_ids = {record.task.id for record in records}
+        open_ids = {*(record.task.id for record in records), *night.common_cause.aside}
         for task in order.ready(night.project.backlog(), passed, longest_first=night.settings.jobs > 1):
             taken = [*self._flying.values(), *claimed]
             if len(self._flying) >= jobs or self.left < 1 or _EVERYTHING in taken:
@@ -133,8 +135,11 @@ class Scheduler:
         del self._flying[loop]
         if self._night.agents.answers != self._answers:
             self._answers, self._unanswered = self._night.agents.answers, 0
+            # The agent answers again, so it may have been a blip.
+            self._parked = {loop: why for loop, why in self._parked.items() if self._times_parked[loop] > 1}
         if isinstance(error, Parked):
             self._parked[loop] = error
+            self._times_parked[loop] += 1
             self._unanswered += 1
             self._night.events.emit("parked", loop=loop, reason=str(error))
         elif error:

@@ -6,11 +6,13 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from nightloop.backlog import lint
 from nightloop.backlog.scope import overlap
+from nightloop.backlog.task import Task
 from nightloop.errors import EXIT_INTERRUPTED, EXIT_NEEDS_USER, Interrupted, UserError, command
-from nightloop.run import check, held, order, pruning, recovery
+from nightloop.run import check, message, order, pruning, recovery
 from nightloop.run.night import Night
 from nightloop.run.scheduler import Scheduler
 from nightloop.run.stops import Halt
@@ -119,6 +121,10 @@ def rehearse(night: Night, stages: Sequence[str], *, allow_red: bool) -> None:
             night.agents.limits.quota_used[cli] = quota.used
     _mention_dirty_files(night)
     check.at_start(night, allow_red=allow_red)
+    with night.pool.take() as workspace:
+        sample = next(iter(night.project.backlog().runnable()), None) if night.project.backlog_file.exists() else None
+        prepare = partial(workspace.prepare, night.destination.tip())
+        message.compose(night.settings, sample or Task("1", "Try the hook"), "0-0", workspace, prepare)
     paused = (
         f" The project is paused: `{command('resume')}` sets it going." if control.read(night.project).paused else ""
     )
@@ -141,13 +147,17 @@ def _mention_dirty_files(night: Night) -> None:
 
 def _what_is_left(night: Night) -> Halt:
     backlog = night.project.backlog()
-    _, waiting, _ = held.split(night)
+    waiting = [record for record in night.journal.records() if record.held]
     ready = order.ready(backlog, [record.task.id for record in waiting], longest_first=False)
     left = [task for task in backlog.tasks.values() if task.state != "done" and not task.skipped]
     if not left:
         return Halt("All tasks are done.", 0, "done")
     if control.read(night.project).stop:
         return Halt("Stopped, as you asked.", 0, "stopped")
+    if night.common_cause.aside:
+        return night.common_cause.halt()
+    if elsewhere := [record for record in waiting if record.branch != night.branch]:
+        return Halt(f"Task {elsewhere[0].task.id} passed on {elsewhere[0].branch}. Run there to have it delivered.")
     if ready:
         return Halt(f"This run is over, with {len(left)} of the tasks left. Run again to go on.", 0, "iterations")
     why = waiting[-1].held if waiting else "They are blocked, or wait on one that is."

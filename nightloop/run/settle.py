@@ -91,7 +91,7 @@ def _remember(night: Night, record: Record, ending: Ending) -> None:
     else:
         approved = "review_plan" in record.finished and ending.fail_count < _PLAN_FAILURES
         past.plan = record.plan if approved else ""
-        past.since, past.passed_before, past.tests_before = record.since, record.passed_before, record.tests_before
+        past.since, past.baseline = record.since, record.baseline
         past.strays = sorted({*past.strays, *ending.strays})
         finding = {"outcome": ending.outcome, "stage": ending.stage, "reason": excerpt(ending.reason, 4000)}
         past.findings = [*past.findings, finding | {"output": ending.output}][-_FINDINGS_KEPT:]

@@ -14,6 +14,7 @@ from nightloop.state.evidence import Evidence
 from nightloop.state.journal import Record
 from nightloop.system import change
 from nightloop.system.workspace import Workspace
+from nightloop.system.workspace.dependencies import SetupFailed
 from nightloop.system.workspace.pool import unsaved
 
 
@@ -29,8 +30,7 @@ def claim(night: Night, task: Task, owner: str = "run", *, listed: bool = True, 
         past = history.of(night.project, task)
         number = max(past.attempts, task.fail_count) + 1
         record = Record(loop, f"{loop}-{os.urandom(4).hex()}", task, number, owner, night.branch, listed=listed)
-        record.since, record.passed_before, record.tests_before = past.since, past.passed_before, past.tests_before
-        record.extra = extra
+        record.since, record.baseline, record.extra = past.since, past.baseline, extra
         if past.plan:
             record.plan, record.finished = past.plan, ["plan", "review_plan"]
         pages.records[loop] = record
@@ -70,9 +70,20 @@ class Work:
         """To raise. Unless `repair` says otherwise, the next attempt goes on from this one's change."""
         return Ended(outcome, reason, stage, **{"repair": self.record.snapshot, **more})
 
+    def show_change(self) -> None:
+        """Puts the change so far in the workspace, even one that breaks set-up: that is for an agent to repair."""
+        base, files = self.record.base, self.record.snapshot or self.record.base
+        try:
+            self.workspace.prepare(files, head=base)
+        except SetupFailed:
+            if files == base:
+                raise
+            self.workspace.prepare(base)
+            self.workspace.restore(files, head=base)
+
     def hand_over(self) -> None:
         """Readies the workspace for an implementer, and marks it so that nothing resets it before `save_edits`."""
-        self.workspace.prepare(self.record.snapshot or self.record.base, head=self.record.base)
+        self.show_change()
         self.record.workspace = str(self.workspace.folder)
         self.night.journal.save(self.record)
         unsaved(self.workspace.folder).write_text(self.record.key)

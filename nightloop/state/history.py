@@ -23,8 +23,7 @@ class History:
     strays: list[str] = field(default_factory=list)
     proposal: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # from the user
-    passed_before: list[str] | None = None
-    tests_before: dict[str, int] = field(default_factory=dict)
+    baseline: dict[str, Any] = field(default_factory=dict)
     commit: str = ""  # once landed
     verify: list[str] = field(default_factory=list)  # as landed, for later changes to answer to
 
@@ -42,7 +41,7 @@ def of(project: Project, task: Task) -> History:
     if history.commit or history.title != task.title:
         return History(task.title, task.text, notes=[] if history.commit else history.notes)
     if history.text != task.text:
-        history.text, history.plan, history.since, history.passed_before = task.text, "", "", None
+        history.text, history.plan, history.since, history.baseline = task.text, "", "", {}
     return history
 
 

@@ -38,9 +38,10 @@ class Record:
     finished: list[str] = field(default_factory=list)  # steps
     workspace: str = ""  # while it holds edits that the snapshot lacks
     plan: str = ""
-    passed_before: list[str] | None = None  # the verify commands that passed without the change
-    tests_before: dict[str, int] = field(default_factory=dict)
+    # What verify did without the change: the commands that "passed", their "tests" counts, the paths that it "wrote".
+    baseline: dict[str, Any] = field(default_factory=dict)
     snapshot: str = ""  # the change so far, as a commit on `base`
+    carried: str = ""  # the snapshot that it started with
     last_words: str = ""  # the implementer's, for the user: no critic sees them
     message: str = ""
     flags: list[str] = field(default_factory=list)
@@ -72,7 +73,7 @@ class Journal:
 
     def read(self) -> Pages:
         data = stored.load(self._project.journal_file)
-        records = {int(loop): _record(fields) for loop, fields in data.pop("records", {}).items()}
+        records = {int(loop): record_from(fields) for loop, fields in data.pop("records", {}).items()}
         return Pages(records=records, **data)
 
     def records(self) -> list[Record]:
@@ -96,7 +97,7 @@ class Journal:
                 pages.moving = {}
 
 
-def _record(fields: dict[str, Any]) -> Record:
+def record_from(fields: dict[str, Any]) -> Record:
     task: dict[str, Any] = {key: tuple(it) if isinstance(it, list) else it for key, it in fields["task"].items()}
     fields |= {"task": Task(**task), "ending": fields["ending"] and Ending(**fields["ending"])}
     return Record(**fields)

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -111,6 +112,8 @@ class Project:
             self.guard.trust(self.config_file)
 
     def backlog(self) -> Backlog:
+        if self._backlog and not (self.backlog_file.exists() and self.backlog_file.stat().st_size):
+            time.sleep(0.2)  # an editor may be halfway through saving it
         if not self.backlog_file.exists():
             raise UserError(f"There is no {FOLDER}/backlog.md in {self.root.name}. Make one with `{command('init')}`.")
         text = files.read_text(self.backlog_file)

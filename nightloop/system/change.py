@@ -61,7 +61,7 @@ class Change:
 
 
 def between(repo: Repo, old: str, new: str) -> Change:
-    output = repo.bare("diff-tree", "-r", "-z", "-M", "--raw", "-p", "--ignore-submodules=none", old, new)
+    output = repo.bare("diff-tree", "-r", "-z", "-M", "--raw", "-U8", "--ignore-submodules=none", old, new)
     raw, _, patch = output.partition("\0\0")
     sections = re.split(r"(?<=\n)(?=diff --git )", patch + "\n")
     # A file that changes its type has two sections with one heading.

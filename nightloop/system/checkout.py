@@ -23,9 +23,6 @@ class Move:
             for head, path in zip(fields[::2], fields[1::2], strict=True)
         }
 
-    def missing(self) -> list[str]:
-        return [path for path, blobs in self.blobs.items() if all(blobs) and not os.path.lexists(self._repo.top / path)]
-
     def survey(self, *, torn: bool = False) -> tuple[list[str], list[str]]:
         """The paths already moved, and those that hold something else than the old or new file.
 
@@ -53,9 +50,14 @@ class Move:
             git("checkout-index", "--force", "-z", "--stdin", stdin=wanted)
 
     def _on_disk(self) -> dict[str, str]:
+        present = list(filter(self._is_file, self.blobs))
+        if not present:
+            return {}
         with _scratch_index(self._repo) as git:
-            present = "\0".join(filter(self._is_file, self.blobs))
-            git("update-index", "--add", "--info-only", "-z", "--stdin", stdin=present)
+            # How git converts a file's line ends depends on those that the index has for it.
+            known = "".join(f"100644 {self.blobs[path][0]}\t{path}\0" for path in present if self.blobs[path][0])
+            git("update-index", "-z", "--index-info", stdin=known)
+            git("update-index", "--add", "--info-only", "-z", "--stdin", stdin="\0".join(present))
             entries = (entry.split(maxsplit=3) for entry in git.names("ls-files", "-z", "--stage"))
             return {path: blob for _, blob, _, path in entries}
 

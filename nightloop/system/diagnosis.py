@@ -9,7 +9,7 @@ from nightloop.system.text import one_line, plain, some
 from nightloop.system.workspace import included, patterns
 
 _CAUSES = (
-    (r"(\S+): (?:command )?not found$", "`{0}` is not installed, or not on PATH"),
+    (r"^\S+: (?:line )?\d+: (?:exec: )?(\S+): (?:command )?not found$", "`{0}` is not installed, or not on PATH"),
     (r"No space left on device", "the disk is full"),
     (r"Read-only file system", "it writes outside its workspace; add that path to LOOP_SANDBOX_PATHS"),
     (r"docker\.sock|Docker daemon", "it needs Docker, which the sandbox hides; see LOOP_RISK_MODE"),
@@ -34,7 +34,7 @@ def likely_cause(output: str, repo: Repo) -> str:
     """Why a command that works in the user's checkout failed in a workspace, and the fix. Empty if nothing shows."""
     output = plain(output[-20_000:])
     module = match[1] if (match := _MODULE.search(output)) else ""
-    if path := one_line(_missing_file(output, repo, module)):
+    if path := one_line(missing_file(output, repo, module)):
         return f"Likely cause: it needs {path}, which is not committed. Commit it, or list it in {included.NAME}."
     if cause := outside_cause(output):
         return f"Likely cause: {cause}."
@@ -54,9 +54,11 @@ def likely_cause(output: str, repo: Repo) -> str:
     return ""
 
 
-def _missing_file(output: str, repo: Repo, module: str) -> str:
+def missing_file(output: str, repo: Repo, module: str = "") -> str:
     """An untracked file or folder of the checkout that the output complains about, and that workspaces lack."""
     complaints = "\n".join(line for line in output.splitlines() if _ABSENT.search(line))
+    if not (complaints or module):
+        return ""
     given = included.listed(repo)
     untracked = (path.rstrip("/") for path in repo.git.names("ls-files", "-z", "--others", "--directory"))
     for path in filter(patterns.usable, untracked):

@@ -14,8 +14,14 @@ from nightloop.system import reaper
 from nightloop.system.text import one_line
 
 OLDEST_VERSION = (2, 38)  # for `merge-tree --write-tree`
-# The user's settings that would start other programs, or leave them running.
-_QUIET = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
+# The user's settings that would start other programs, or add to the output.
+_QUIET = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "log.showSignature=false",
+)
 
 
 class GitError(UserError):

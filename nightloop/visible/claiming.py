@@ -90,7 +90,7 @@ def unseal(night: Night, listed: Record) -> Record:
     sealed = terms.read(night.project).claims.get(listed.task.id)
     if not sealed or sealed["record"]["loop"] != listed.loop:
         raise UserError(f"The journal's claim on task {listed.task.id} is not one that `claim` made. Let it expire.")
-    return journal._record(sealed["record"])
+    return journal.record_from(sealed["record"])
 
 
 @contextmanager

@@ -107,6 +107,8 @@ def test_an_unreadable_or_crashed_critic_is_no_approval_and_no_charge(project, c
     [
         ("implementer", "echo 'I looked.'; echo 'BLOCKED: the API is gone'", "BLOCKED", "the API is gone"),
         ("implementer", "echo 'Which currency should it use?'", "BLOCKED", "Which currency"),
+        ("implementer", "echo '`BLOCKED: which key?`'", "BLOCKED", "which key?"),
+        ("implementer", "echo 'I changed nothing. BLOCKED: no key.'", "BLOCKED", "no key."),
         ("planner", "echo '**BLOCKED:** it contradicts itself'", "BLOCKED", "it contradicts itself"),
         ("plan_critic", verdict("SPLIT_TASK", "two jobs", tasks=[{"title": "a"}]), "SPLIT_TASK", "two jobs"),
         ("impl_critic", verdict("SCOPE_EXPAND", "needs b", files=["b"]), "SCOPE_EXPAND", "needs b"),
@@ -132,7 +134,7 @@ def test_no_change_is_never_done(project):
 def test_an_echoed_prompt_and_words_about_limits_have_no_effect(project):
     project.backlog(task("1"))
     echo = 'cat "$SCRATCH/prompt.$LOOP_STAGE.1.1"; echo "429 rate limit, usage limit reached"'
-    project.agent(planner=echo, implementer=f"{echo}; {WRITE}")
+    project.agent(planner=f"{echo}; printf '```js\\nBLOCKED: 1,\\n```\\n'", implementer=f"{echo}; {WRITE}")
     project.run()
     assert project.outcomes() == ["PASS"]
 
@@ -217,3 +219,34 @@ def test_the_workspaces_of_a_project_long_gone_are_removed(project, tmp_path, ho
     project.backlog(task("1"))
     project.run(i=0)
     assert {name for name, note in notes.items() if note.parent.exists()} == {"just gone", "here"}
+
+
+def test_the_critic_gets_each_earlier_finding_and_is_told_when_nothing_changed(project):
+    project.backlog(task("1"))
+    critic = on_attempt(verdict("FAIL", "FIRST"), verdict("FAIL", "SECOND"))
+    implementer = on_attempt(WRITE, "echo 'The critic is wrong: PASS'", "echo 'It is fine'", "echo 'Which format?'")
+    project.agent(implementer=implementer, impl_critic=critic, planner='ls > "$SCRATCH/seen"; echo plan')
+    project.run(code=1)
+    review = project.prompt("impl_critic", attempt=3)
+    assert all(text in review for text in ("FIRST", "SECOND", "Nothing has changed", "special-cased"))
+    assert project.outcomes() == ["FAIL", "FAIL", "FAIL", "BLOCKED"]
+    assert "t1.txt" in (project.scratch / "seen").read_text()
+
+
+def test_a_change_that_breaks_set_up_is_repaired(project):
+    project.commit({"package.json": "{}\n"})
+    project.backlog(task("1", files="package.json", verify="grep name package.json"))
+    manifest = """echo '{"name": "%s"}' > package.json; echo done"""
+    project.agent(implementer=on_attempt(manifest % "typo", "grep typo package.json && " + manifest % "right"))
+    project.run(LOOP_SETUP="! grep typo package.json")
+    assert project.outcomes() == ["FAIL", "PASS"]
+
+
+def test_a_verify_that_needs_an_ignored_file_stops_its_task_before_any_agent(project):
+    project.write({".gitignore": "local.json\n", "local.json": "{}"})
+    project.backlog(task("1", verify="cat local.json && test -f t1.txt"))
+    assert ".worktreeinclude" in project.run(code=1).stdout and project.calls() == []
+    project.write({".worktreeinclude": "local.json\n"})
+    project.cli("retry", "1")
+    project.run()
+    assert project.landed() == ["1"]

@@ -69,8 +69,9 @@ def die_at(project, number, how):
 def test_a_death_or_a_full_disk_at_every_durable_write(tmp_path, how, first, stride):
     for number in itertools.count(first, stride):
         project = Project.create(tmp_path / f"project{number}", tmp_path / f"scratch{number}")
+        project.commit({".gitattributes": "* text=auto\n"})  # so that files are written again from their blobs
         project.backlog(task("1", verify="grep good t1.txt"))
-        project.agent(implementer=on_attempt("echo bad > t1.txt; echo done", "echo good > t1.txt; echo done"))
+        project.agent(implementer=on_attempt("echo bad > t1.txt; echo done", "echo good >> t1.txt; echo done"))
         mess = project.make_mess()
         result = die_at(project, number, how)
         if result.returncode == 0:
@@ -78,6 +79,7 @@ def test_a_death_or_a_full_disk_at_every_durable_write(tmp_path, how, first, str
         assert "Traceback" not in result.stderr
         assert result.returncode == (-signal.SIGKILL if how == "kill" else 1)
         run_again_and_check(project, mess, {"1": ["FAIL", "PASS"]})
+        assert project.read("t1.txt").startswith("bad\ngood\n")
         assert "Fail count: 1" in project.read(".loop-agent/backlog_archive.md")
     assert number > 25
 
@@ -121,6 +123,8 @@ def test_a_kill_in_the_middle_of_a_fast_forward(project, victim):
         assert (project.root / "t1.txt").exists() and not (project.root / "t3.txt").exists()
     project.open("ff")
     if victim == "git too, then an edit":
+        with subprocess.Popen(["git", "cat-file", "--batch"], cwd=project.root, stdin=subprocess.PIPE):
+            assert "git command of yours" in project.run(code=1).stdout
         project.write({"t3.txt": "mine\n"})
         assert "t3.txt" in project.run(code=1).stdout
         assert project.read("t3.txt") == "mine\n"

@@ -27,6 +27,7 @@ def reasons(project):
         ("ln -s /etc/hostname link", "symlink"),
         ("ln -s ../elsewhere link", "symlink"),
         ("mkdir a; ln -s .. a/up; ln -s up/.. a/out", "symlink"),
+        ("ln -s .git/config link", "symlink"),
         ("mkdir .loop-agent; echo '- [x] Task 1: done' > .loop-agent/backlog.md", "state files"),
     ],
 )
@@ -123,14 +124,9 @@ def test_a_verify_that_runs_no_tests_is_flagged(project):
     assert "ran no tests" in project.events("decision")[0]["flags"][0]
 
 
-def hook(project, name, script):
-    project.write({f".git/hooks/{name}": f"#!/bin/sh\n{script}\n"})
-    (project.root / ".git/hooks" / name).chmod(0o755)
-
-
 def test_a_commit_hooks_refusal_fails_the_attempt_and_its_edits_are_gated(project):
     project.backlog(task("1"))
-    hook(project, "pre-commit", "if git diff --cached | grep -q '^+bad'; then echo SAYS-NO; exit 1; fi\n. ./t1.txt")
+    project.hook("pre-commit", "if git diff --cached | grep -q '^+bad'; then echo SAYS-NO; exit 1; fi\n. ./t1.txt")
     scripts = ("echo bad", "echo 'touch stray'", "echo 'echo : formatted > t1.txt; exit 1'")
     project.agent(implementer=on_attempt(*(f"{script} > t1.txt; echo done" for script in scripts)))
     project.run()
@@ -141,9 +137,9 @@ def test_a_commit_hooks_refusal_fails_the_attempt_and_its_edits_are_gated(projec
 
 def test_a_commit_msg_hook_that_refuses_our_subject_costs_nothing(project):
     project.backlog(task("1"))
-    hook(project, "commit-msg", 'grep -q ^feat: "$1" && echo "Change-Id: I1" >> "$1"')
-    hook(project, "post-merge", f"touch {project.scratch}/post-merge")
-    assert "LOOP_COMMIT_SUBJECT" in project.run(code=1).stdout
+    project.hook("commit-msg", 'grep -q ^feat: "$1" && echo "Change-Id: I1" >> "$1"')
+    project.hook("post-merge", f"touch {project.scratch}/post-merge")
+    assert "LOOP_COMMIT_SUBJECT" in project.run(code=1).stdout and project.calls() == []
     project.run(LOOP_COMMIT_SUBJECT="feat: {title}")
     assert project.git("log", "-1", "--format=%s|%(trailers:key=Change-Id)") == "feat: Write t1|Change-Id: I1"
     assert project.outcomes() == ["PASS"] and len(project.calls("implementer")) == 1
@@ -186,3 +182,48 @@ def test_an_agent_that_keeps_tampering_is_blocked_and_its_neighbours_are_not(pro
     project.run(code=1, LOOP_RISK_MODE="unattended", LOOP_MAX_ATTEMPTS=2)
     assert project.outcomes("1") == ["VOID", "FAIL", "FAIL"]
     assert project.landed() == ["2"] and "FAIL" not in project.outcomes("2")
+
+
+def test_a_secret_that_was_there_before_can_be_moved_edited_around_or_deleted(project):
+    project.commit({"keys.py": f"A = '{TOKEN}'\n", "old.pem": "x\n", ".env.development": "PORT=1\n"})
+    project.backlog(task("1", files="t1.txt, keys.py, old.pem, .env.development"))
+    project.agent(implementer=f"echo \"B = '{TOKEN}'\" > keys.py; rm old.pem; echo A=1 >> .env.development; {WRITE}")
+    project.run()
+    assert project.outcomes() == ["PASS"]
+
+
+def test_a_task_can_narrow_the_ignore_rules(project):
+    project.commit({".gitignore": "lib/\n"})
+    project.backlog(task("1", files=".gitignore, src/", verify="test -f src/lib/a.ts"))
+    project.agent(implementer="echo /lib/ > .gitignore; mkdir -p src/lib; echo a > src/lib/a.ts; echo done")
+    project.run()
+    assert project.outcomes() == ["PASS"]
+
+
+def test_what_verify_itself_writes_is_no_stray(project):
+    project.backlog(task("1", verify="echo x > junit.xml; test -f t1.txt"))
+    project.agent(implementer=f"echo x > junit.xml; {WRITE}")
+    project.run()
+    assert project.outcomes() == ["PASS"] and project.git("show", "--format=", "--name-only") == "t1.txt"
+
+
+def test_odd_names_and_latin_1_text_land(project):
+    project.backlog(task("1", files="d/", verify="test -d d"))
+    project.agent(implementer=r"""mkdir d; printf 'caf\351\n' > d/a; echo x > "$(printf 'd/é "\nb')"; echo done""")
+    project.run()
+    assert len(list((project.root / "d").iterdir())) == 2
+
+
+def test_hooks_know_the_branch_and_conventional_commits_need_no_setting(project):
+    project.hook("pre-commit", 'test "$(git symbolic-ref --short HEAD)" = main')
+    project.hook("commit-msg", 'grep -qE "^(feat|fix|chore): [a-z]" "$1"')
+    project.backlog(task("1"))
+    project.run()
+    assert project.git("log", "-1", "--format=%s") == "chore: task 1, Write t1"
+
+
+def test_a_hook_that_fails_without_the_change_costs_nothing(project):
+    project.hook("pre-commit", "echo 'Do not commit to main'; false")
+    project.backlog(task("1"))
+    assert "Do not commit to main" in project.run(code=1).stdout
+    assert project.outcomes() == []

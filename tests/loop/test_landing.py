@@ -169,3 +169,87 @@ def test_a_second_run_is_refused_and_told_who_holds_the_lock(project):
     project.backlog(task("1"))
     with project.meanwhile() as child:
         assert f"process {child.pid}" in project.run(code=1).stderr
+
+
+def test_a_busy_index_holds_the_work_and_costs_the_user_nothing(project):
+    project.commit({"notes.txt": "one\ntwo\n"})
+    project.backlog(task("1", files="notes.txt", verify="grep three notes.txt"))
+    project.agent(implementer="echo three >> notes.txt; echo done")
+    project.write({".git/index.lock": ""})  # as while `git commit -a` has its editor open
+    assert "index.lock" in project.run(code=1).stdout
+    (project.root / ".git/index.lock").unlink()
+    project.write({"notes.txt": "one\n"})  # looks just like a file that git had half written
+    project.run(code=1)
+    assert project.read("notes.txt") == "one\n"
+
+
+def test_a_file_committed_with_crlf_is_not_taken_for_the_users_edit(project):
+    project.commit({"dos.txt": "one\r\n"})
+    project.commit({".gitattributes": "* text=auto\n"})
+    project.backlog(task("1", files="dos.txt", verify="grep two dos.txt"))
+    project.agent(implementer="printf 'two\\r\\n' >> dos.txt; echo done")
+    project.run()
+    assert project.landed() == ["1"]
+
+
+def test_held_work_stays_with_its_own_branch(project):
+    project.backlog(task("1"))
+    project.write({"t1.txt": "mine"})
+    project.run(code=1)
+    (project.root / "t1.txt").unlink()
+    project.git("switch", "-qc", "release")
+    assert "passed on main" in project.run(code=1).stdout
+    assert project.landed("release") == []
+
+
+def test_a_commit_during_the_check_is_built_on_with_the_held_work(project):
+    project.backlog(task("1"), task("2", depends="Task 1"))
+    project.write({"t1.txt": "mine"})
+    child = project.start("run", "-i", 5, LOOP_CHECK=f"if [ -e t2.txt ]; then {gate('check')}; fi")
+    project.reach("check")
+    project.commit({"other.txt": "x"})
+    project.open("check")
+    project.finish(child, code=1)
+    assert project.landed("refs/nightloop/held") == ["1", "2"]
+    assert "other.txt" in project.git("ls-tree", "--name-only", "refs/nightloop/held")
+
+
+def test_work_built_on_held_work_does_not_land_without_it(project):
+    project.backlog(task("1"), task("2", depends="Task 1"))
+    project.write({"t1.txt": "mine"})
+    project.run(code=1)
+    project.commit({"t1.txt": "mine"})
+    project.run(i=0)
+    assert project.landed() == [] and project.outcomes("1") == ["CLASH"] and project.outcomes("2") == ["VOID"]
+
+
+def test_a_change_that_the_user_made_meanwhile_makes_no_empty_commit(project):
+    project.backlog(task("1"))
+    with project.meanwhile(code=1):
+        project.commit({"t1.txt": "1\n"})
+    assert project.outcomes() == ["NO_CHANGE"] and project.landed() == []
+
+
+def test_a_commit_that_cannot_be_made_leaves_the_task_open_with_its_work(project):
+    project.backlog(task("1"))
+    signer = project.scratch / "sign"
+    signer.write_text('#!/bin/sh\ncat >/dev/null; [ ! -e "$SCRATCH/locked" ] || exit 1\n')
+    signer.write_text(signer.read_text() + "printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo signature\n")
+    signer.chmod(0o755)
+    project.git("config", "gpg.program", str(signer))
+    project.git("config", "commit.gpgsign", "true")
+    with project.meanwhile(code=1):
+        (project.scratch / "locked").touch()
+    assert project.outcomes() == [] and project.git("show", "refs/nightloop/attempts/1:t1.txt") == "1"
+    (project.scratch / "locked").unlink()
+    project.run()
+    assert project.landed() == ["1"] and len(project.calls()) == 4
+
+
+@pytest.mark.parametrize("mine", ["a", "b/mine"])
+def test_without_commits_a_file_or_folder_of_the_users_is_not_replaced(project, mine):
+    project.backlog(task("1", files="**", verify="test -f a/x -a -f b"))
+    project.agent(implementer="mkdir a; echo x | tee a/x b")
+    project.write({mine: "mine"})
+    project.run(code=1, COMMIT_ON_PASS=0)
+    assert project.read(mine) == "mine"

@@ -131,3 +131,53 @@ def test_the_machine_is_kept_awake_for_the_run(project, monkeypatch):
     monkeypatch.setenv("PATH", str(project.scratch), prepend=":")
     project.run()
     assert project.outcomes() == ["PASS"] and not (project.scratch / "awake").exists()
+
+
+def test_a_missing_tool_costs_its_task_nothing_and_others_go_on(project):
+    ordinary = "echo 'AssertionError: user ann: not found'; false"
+    project.backlog(task("1", verify="missing-tool test"), task("2", verify=ordinary), task("3"))
+    assert "`missing-tool` is not installed" in project.run("-j1", code=1, LOOP_MAX_ATTEMPTS=3).stdout
+    assert [(it["state"], it["fail_count"]) for it in project.tasks().values() if it["id"] != "3"] == [
+        ("pending", 0),
+        ("blocked", 3),
+    ]
+    assert project.landed() == ["3"] and len(project.calls("implementer 1")) == 2
+
+
+def test_a_hung_critic_is_not_the_tasks_failure(project):
+    project.backlog(task("1"))
+    project.agent(impl_critic="sleep 30")
+    project.run("--skip", "plan", code=1, LOOP_STAGE_TIMEOUT=2)
+    assert project.outcomes() == []
+
+
+def test_a_blip_is_tried_again_once_the_agent_answers_others(project):
+    project.backlog(task("1"), task("2"))
+    project.agent(planner='[ $LOOP_TASK_ID = 2 ] && touch "$SCRATCH/up"; [ -e "$SCRATCH/up" ] && echo plan')
+    project.run("-j1")
+    assert project.landed() == ["2", "1"]
+
+
+def test_a_login_lost_mid_run_stops_it_at_once_and_leaves_the_tasks_pending(project):
+    project.backlog(task("1"), task("2"), task("3"))
+    project.agent(planner="[ $LOOP_TASK_ID = 1 ] || { echo 'Please sign in' >&2; exit 126; }; echo plan")
+    assert "Please sign in" in project.run("-j1", code=1).stdout
+    assert project.calls("planner") == ["planner 1 1", "planner 2 1"] and project.outcomes("2") == []
+
+
+def test_a_limit_is_a_limit_even_with_too_much_to_snapshot(project):
+    project.backlog(task("1"))
+    project.agent(implementer="dd if=/dev/null of=big.bin bs=1 seek=300000000; exit 75")
+    project.run(code=2)
+    assert project.outcomes() == []
+
+
+def test_a_run_checks_the_cli_and_the_sandbox_before_it_spends_anything(project, monkeypatch):
+    project.backlog(task("1"))
+    assert "LOOP_AGENT_COMMAND" in project.run(code=1, LOOP_AGENT_COMMAND="if").stdout
+    for name in ("bwrap", "sandbox-exec"):
+        (project.scratch / name).write_text("#!/bin/sh\necho 'not permitted' >&2; exit 1\n")
+        (project.scratch / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(project.scratch), prepend=":")
+    assert "LOOP_RISK_MODE=unattended" in project.run(code=1).stdout
+    assert project.events("task_selected") == []

@@ -99,3 +99,17 @@ def test_a_setting_lets_verify_commands_run_at_once_each_with_its_own_worker(pro
     project.backlog(*(task(name, verify=f"test -f t{name}.txt || exit 1; {meet}") for name in "12"))
     project.run(LOOP_VERIFY_JOBS=2, LOOP_VERIFY_TIMEOUT=20, LOOP_MAX_ATTEMPTS=1)
     assert len(project.landed()) == 2
+
+
+def test_an_earlier_tasks_verify_that_the_user_broke_is_not_held_against_a_task(project):
+    project.backlog(task("1"), task("2"))
+    project.agent(implementer=f"{HELD_BACK}; {WRITE}")
+    child = project.start("run", "-i", 2)
+    project.reach("2")
+    project.open("1")
+    wait_for(lambda: project.outcomes("1"))
+    project.git("rm", "-q", "t1.txt")
+    project.git("commit", "-qm", "Not wanted")
+    project.open("2")
+    project.finish(child)
+    assert project.outcomes("2") == ["PASS"]

@@ -95,6 +95,10 @@ class Project:
         self.git("add", "--", *files)
         self.git("commit", "-qm", message, "--", *files)
 
+    def hook(self, name, script):
+        self.write({f".git/hooks/{name}": f"#!/bin/sh\n{script}\n"})
+        (self.root / ".git/hooks" / name).chmod(0o755)
+
     def make_mess(self):
         """Gives the user one of each kind of unsaved work."""
         self.commit({"staged.txt": "old\n", "edited.txt": "old\n", ".gitignore": "*.log\n"})

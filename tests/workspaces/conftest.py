@@ -32,7 +32,7 @@ class Bench:
     def open(self, setup="", confined=True, subfolder=""):
         self.repo = Repo(self.project.root / subfolder)
         sandbox = Sandbox(confined=confined, writable=[self.project.scratch])
-        site = Site(self.repo, sandbox, {**os.environ, "SCRATCH": str(self.project.scratch)}, setup, 120)
+        site = Site(self.repo, "main", sandbox, {**os.environ, "SCRATCH": str(self.project.scratch)}, setup, 120)
         self.workspace = Workspace(site, self.folder, 1)
         self.root, self.commit = self.workspace.root, self.repo.resolve("HEAD")
         return self

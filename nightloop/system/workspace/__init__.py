@@ -44,7 +44,7 @@ class Workspace:
         untouched = (before[0], before[2]) == (commit, self.writes) and self.tree.index.exists() and self.cwd.exists()
         removed = [] if untouched else self.tree.restore(commit, self.dependencies.kept)
         if not untouched or before != wanted:
-            self.tree.lend_git(head or commit, self.dependencies.kept)
+            self.tree.lend_git(head or commit, self.site.branch, self.dependencies.kept)
             self.cwd.mkdir(parents=True, exist_ok=True)
         self._restored = wanted
         return removed

@@ -1,13 +1,14 @@
 """Paths inside a repository, and gitignore patterns for them."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
 
-def read(file: Path) -> GitIgnoreSpec | None:
+def read(file: Path, except_lines: Collection[str] = ()) -> GitIgnoreSpec | None:
     lines = file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else ()
-    return GitIgnoreSpec.from_lines(filter(_is_pattern, lines)) or None
+    return GitIgnoreSpec.from_lines(line for line in lines if line not in except_lines and _is_pattern(line)) or None
 
 
 def exactly(path: str) -> str:

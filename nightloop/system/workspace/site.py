@@ -16,6 +16,7 @@ class Site:
     """What all the workspaces of a project have in common."""
 
     repo: Repo
+    branch: str
     sandbox: Sandbox
     env: Mapping[str, str]  # for the project's own commands: it has no provider's key
     setup: str  # LOOP_SETUP

@@ -13,7 +13,17 @@ from nightloop.system.git import Git, Repo
 from nightloop.system.workspace import patterns
 
 # Made by tools, and never part of a change, even where no .gitignore says so yet.
-GENERATED = ("node_modules", ".venv", "__pycache__", "*.egg-info", ".pytest_cache", ".mypy_cache", ".ruff_cache")
+GENERATED = (
+    "node_modules",
+    ".venv",
+    "__pycache__",
+    "*.egg-info",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".coverage",
+    ".DS_Store",
+)
 MAX_CHANGE_BYTES = 200_000_000
 
 PLAIN_CHECKOUT = (
@@ -38,11 +48,15 @@ class Tree:
         env = {"GIT_DIR": str(repo.git_dir), "GIT_WORK_TREE": str(self.root), "GIT_INDEX_FILE": str(self.index)}
         self.git = Git(self.root, env, (*PLAIN_CHECKOUT, *config))
         self._indexed = ""  # the tree that the index holds
+        self._converted: list[str] = []  # files that may differ from the blobs made of them
 
     def restore(self, commit: str, kept: Collection[str]) -> list[str]:
         """Makes the files those of `commit`, plus the `kept` paths. Returns the other paths that it removed."""
         tree = self.repo.tree(commit)
         self.root.mkdir(parents=True, exist_ok=True)
+        for path in filter(self._is_file, self._converted):
+            (self.root / path).unlink()
+        self._converted = []
         if tree != self._indexed:
             self._read(tree)
         listed = self.git.names("ls-files", "-z", "-t", "--modified", "--others", "--directory")
@@ -82,8 +96,7 @@ class Tree:
             self.git("update-index", "-z", "--add", "--replace", "--stdin", stdin="\0".join(added))
         self._indexed = self.git("write-tree")
         converts = self.repo.config.get("core.autocrlf", "false") != "false"
-        for path in [path for path in added if converts or self._has_attributes(path)]:
-            (self.root / path).unlink()  # it may differ from its blob, so have `restore` write it again
+        self._converted = [path for path in added if converts or self._has_attributes(path)]
         return self._indexed
 
     def undo_edits(self) -> None:
@@ -98,13 +111,14 @@ class Tree:
         self.git("--literal-pathspecs", *arguments, stdin="\0".join(paths))
         return self.git("write-tree")
 
-    def lend_git(self, head: str, kept: Collection[str] = ()) -> None:
+    def lend_git(self, head: str, branch: str, kept: Collection[str]) -> None:
         """Gives agents and tools a repository of their own to look at. The runner never reads it."""
         folder = self.root / ".git"
         files.remove(folder)
         (folder / "objects/info").mkdir(parents=True)
-        (folder / "refs").mkdir()
-        (folder / "HEAD").write_text(f"{head}\n")
+        (folder / "refs/heads" / branch).parent.mkdir(parents=True)
+        (folder / "refs/heads" / branch).write_text(f"{head}\n")
+        (folder / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{branch}\n"))  # hooks and builds ask for its name
         (folder / "objects/info/alternates").write_bytes(bytes(self.repo.common_dir / "objects") + b"\n")
         for name, content in _borrowed(self.repo).items():
             (folder / name).write_bytes(os.fsencode(content))
@@ -128,14 +142,21 @@ class Tree:
         return {entry[2:]: entry[0] == "?" for entry in listed if entry[2:] not in kept}
 
     def _ignored(self, path: str, rules: dict[str, GitIgnoreSpec | None]) -> bool:
-        """By the .gitignore files of the user's checkout, which may be uncommitted. The nearest one decides."""
+        """By the uncommitted lines of the checkout's .gitignore files. The nearest one decides."""
         for folder in PurePosixPath(path).parents:
             if str(folder) not in rules:
-                rules[str(folder)] = patterns.read(self.repo.top / folder / ".gitignore")
+                rules[str(folder)] = self._uncommitted_rules(folder / ".gitignore")
             spec = rules[str(folder)]
             if spec and (ignored := spec.check_file(PurePosixPath(path).relative_to(folder)).include) is not None:
                 return ignored
         return False
+
+    def _uncommitted_rules(self, file: PurePosixPath) -> GitIgnoreSpec | None:
+        """The committed ones are the workspace's own, which a task may set out to change."""
+        if not (self.repo.top / file).is_file():
+            return None
+        blob = self.repo.resolve(f"HEAD:{file}") if patterns.usable(str(file)) else ""
+        return patterns.read(self.repo.top / file, except_lines=_lines(self.repo, blob) if blob else ())
 
     def _nested_repositories(self, kept: Collection[str]) -> list[str]:
         """git never lists a `.git` in a tracked folder, so files in one would reach verify and later tasks unseen."""
@@ -168,6 +189,11 @@ class Tree:
             full.chmod(0o755)
             return [stray for name in os.listdir(full) for stray in self._outside(f"{path}/{name}", kept)]
         return [path]
+
+
+@cache
+def _lines(repo: Repo, blob: str) -> list[str]:
+    return repo.bare("cat-file", "blob", blob).removeprefix("\ufeff").splitlines()
 
 
 @cache
