@@ -1,3 +1,6 @@
+import atexit
+import gc
+
 import click
 
 from nightloop.cli.options import with_project
@@ -38,7 +41,10 @@ def main(project: Project, as_json: bool, everywhere: bool, watch: bool, full: b
 
         following.follow(draw)
     else:
+        gc.disable()  # all that is made is needed until the exit, so searching it for garbage is wasted time
+        atexit.register(gc.freeze)
         click.echo(draw())
+        gc.enable()
 
 
 def _json(project: Project, everywhere: bool) -> str:

@@ -1,9 +1,9 @@
 """`status` as text: what needs the user first, cut to fit the terminal."""
 
 import os
-import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -34,9 +34,10 @@ def cells(text: str) -> int:
 
 def fit(text: str, width: int) -> str:
     """One line of plain text, at most `width` cells wide."""
-    line = one_line(text, max(width, 2))
-    while cells(line) > max(width, 2):
-        line = line[:-2] + "…"
+    width = max(width, 2)
+    line = one_line(text, width)
+    while (over := cells(line) - width) > 0:
+        line = line[: -1 - max(over // 2, 1)] + "…"
     return line
 
 
@@ -54,8 +55,12 @@ def wrap(text: str, width: int, indent: str = "", most: int = UNBOUNDED) -> list
 
 
 def size() -> tuple[int, int]:
-    """A pipe gets everything."""
-    width, height = shutil.get_terminal_size((UNBOUNDED, UNBOUNDED))
+    """A pipe gets everything. Not through shutil, whose import would take a tenth of the time that `status` has."""
+    found = (0, 0)
+    with suppress(OSError):
+        found = os.get_terminal_size(1)
+    given = (os.environ.get(name, "") for name in ("COLUMNS", "LINES"))
+    width, height = ((it.isdecimal() and int(it)) or known or UNBOUNDED for it, known in zip(given, found, strict=True))
     return width, height - 1  # for the prompt
 
 

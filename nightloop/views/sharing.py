@@ -14,13 +14,14 @@ _LOGIN = re.compile(r"(://[^\s/:@]{0,100}:)[^\s/@]{1,200}(?=@)")
 _KEY_BLOCK = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z0-9 ]*-----|\Z)", re.DOTALL)
 # One name alone, such as /health, is more often a route than a file.
 _ABSOLUTE = re.compile(r"(?:file://|(?<![\w./~*}\])<-])(?!(?<=:)//))/(?:[^\s/'\"`:,;()]+/)+([^\s/'\"`:,;()]*)")
+_HARMLESS = re.compile(r"[0-9a-f]{40}|[\w.]{0,7}|[\dTZ:.-]+|\d{8}-\d{6}-\w{4}")  # commits, states, times and ids
 
 
 def without_secrets(text: str) -> str:
     text = _LOGIN.sub(rf"\1{HIDDEN}", _ASSIGNED.sub(rf"\1{HIDDEN}", _KEY_BLOCK.sub(HIDDEN, plain(text))))
     for value in _own_secrets():
         text = text.replace(value, HIDDEN)
-    return _known_forms().sub(HIDDEN, text) if re.search(r"[\w-]{20}", text) else text
+    return _known_forms().sub(HIDDEN, text) if re.search(r"[\w-]{20}", text) else text  # which spares a slow import
 
 
 def shareable(text: str, root: os.PathLike[str]) -> str:
@@ -37,8 +38,7 @@ def cleaned(data: Any, root: os.PathLike[str]) -> Any:
         return {key: cleaned(value, root) for key, value in data.items()}
     if isinstance(data, list | tuple):
         return [cleaned(value, root) for value in data]
-    harmless = not isinstance(data, str) or re.fullmatch(r"[0-9a-f]{40}|[\w.]{0,7}|[\dTZ:.-]+", data)
-    return data if harmless else shareable(data, root)
+    return shareable(data, root) if isinstance(data, str) and not _HARMLESS.fullmatch(data) else data
 
 
 @cache

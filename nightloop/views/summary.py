@@ -129,7 +129,7 @@ class Summary:
         if record.held or record.ending:
             return False
         if record.owner == "claim":
-            return bool(record.extra.get("expires", 0) > self.now)
+            return bool(record.extra["lease_until"] > self.now)
         attempt = self.past.by_loop.get(record.loop)  # a run takes up an earlier one's attempts only as it has room
         return self.live and bool(attempt and self.run and attempt.last.get("run") == self.run.id)
 
