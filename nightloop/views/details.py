@@ -13,7 +13,7 @@ from nightloop.views.summary import Summary
 
 # The gates write the diff only after the secret gate has passed it, so no view reads the snapshot in git.
 _PARTS = {"Plan": evidence.PLAN, "Diff": evidence.DIFF, "Verify": evidence.VERIFY, "Findings": evidence.FINDINGS}
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_DIFF_COLOURS = {"add": "green", "del": "red", "hunk": "cyan"}
 
 
 def attempts(summary: Summary, task_id: str) -> list[Attempt]:
@@ -31,6 +31,16 @@ def parts(project: Project, attempt: Attempt) -> dict[str, str]:
     if attempt.decision and not kept.folder.exists():
         found["Evidence"] = "Pruned (LOOP_EVIDENCE_KEEP_RUNS)."
     return {title: text for title, text in found.items() if text}
+
+
+def diff_lines(patch: str) -> Iterator[tuple[str, str]]:
+    """Each line, after its kind."""
+    in_hunk = False
+    for line in patch.split("\n"):
+        starts_file = line.startswith("diff --git ")
+        in_hunk = line.startswith("@@") or (in_hunk and not starts_file)
+        kind = {"+": "add", "-": "del", "@": "hunk"}.get(line[:1], "same") if in_hunk else "head"
+        yield "file" if starts_file else kind, line
 
 
 def headline(attempt: Attempt) -> str:
@@ -66,6 +76,5 @@ def render(summary: Summary, task_id: str, number: int | None) -> str:
 
 
 def _indented(text: str, *, is_diff: bool) -> Iterator[str]:
-    for line in text.split("\n"):
-        colour = _DIFF_COLOURS.get(line[:1]) if is_diff else None
-        yield f"    {paint(line, fg=colour) if colour else line}"
+    for kind, line in diff_lines(text):
+        yield f"    {paint(line, fg=_DIFF_COLOURS[kind]) if is_diff and kind in _DIFF_COLOURS else line}"

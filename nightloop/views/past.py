@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from nightloop.state.events import Event, seconds
 
+_STEPS = {"task_selected", "task_resumed", "stage_start", "stage_end", "decision"}
 _NIGHT_GAP = 8 * 3600
 _NIGHT_LENGTH = 24 * 3600
 
@@ -30,6 +31,8 @@ class Attempt:
         self.stages: list[Event] = []  # their stage_end events
         self.decision: Event = {}  # empty while it is open
         self.undone = False
+        self.tokens = 0
+        self.seconds = 0.0  # at work: waits for a limit do not count
 
     @property
     def outcome(self) -> str:
@@ -43,14 +46,14 @@ class Attempt:
     def flags(self) -> list[str]:
         return list(self.decision.get("flags", ()))
 
-    @property
-    def tokens(self) -> int:
-        return sum(map(tokens, self.stages))
-
-    @property
-    def seconds(self) -> float:
-        """At work: waits for a limit do not count."""
-        return float(sum(stage.get("seconds", 0) for stage in self.stages))
+    def add(self, event: Event) -> None:
+        if event["event"] == "stage_end":
+            self.stages.append(event)
+            self.tokens += tokens(event)
+            self.seconds += event.get("seconds", 0)
+        elif event["event"] == "decision":
+            self.decision = event
+        self.last = self.decision or event
 
 
 class Past:
@@ -83,19 +86,15 @@ class Past:
         name, attempt = event["event"], self.by_loop.get(event.get("loop", 0))
         if name == "task_selected" or (name == "decision" and not attempt):
             attempt = self._open(event)
-        if name == "run_start":
+        if attempt and name in _STEPS:
+            attempt.add(event)
+        elif name == "run_start":
             self.runs[event.get("run", "")] = Run(event)
         elif name == "run_complete" and event.get("run") in self.runs:
             self.runs[event["run"]].end = event
         elif name == "undo" and attempt:
             attempt.undone = True
             self.marks.append(event)
-        elif attempt and name in ("stage_start", "stage_end", "decision", "task_selected", "task_resumed"):
-            if name == "stage_end":
-                attempt.stages.append(event)
-            elif name == "decision":
-                attempt.decision = event
-            attempt.last = attempt.decision or event
         elif not name.startswith("stage_"):
             self.marks.append(event)
             if name == "accept" and event.get("what") == "done":  # no attempt's commit finished it

@@ -117,7 +117,7 @@ def test_resume_ends_the_wait_for_a_limit(project):
     project.finish(child)
     assert project.landed() == ["1"]
     project.cli("report", "--html", "-o", "night.html")
-    assert "Waited: command at its usage limit" in project.read("night.html")
+    assert "Waited: usage limit of command" in project.read("night.html")
 
 
 def test_restore_makes_a_branch_and_leaves_the_checkout(project):

@@ -86,9 +86,8 @@ def _evidence(summary: Summary) -> Iterator[tuple[str, Tried]]:
 
 def _diff(text: str) -> Markup:
     """Filtered whole, since a secret may span lines."""
-    kinds = {"+": "add", "-": "del", "@": "hunk", "d": "file"}
-    lines = sharing.without_secrets(text).split("\n")
-    return Markup("").join(Markup('<span class="{}">{}\n</span>').format(kinds.get(it[:1], "same"), it) for it in lines)
+    lines = details.diff_lines(sharing.without_secrets(text))
+    return Markup("").join(Markup('<span class="{}">{}\n</span>').format(kind, line) for kind, line in lines)
 
 
 def _filtered(value: Any) -> Any:

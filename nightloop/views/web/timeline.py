@@ -84,7 +84,7 @@ def _waits(summary: Summary, end: float) -> Iterator[Span]:
     began: dict[str, tuple[float, float]] = {}  # what is waited for -> since, and until at the latest
     for event in summary.past.marks:
         name = event["event"]
-        what = f"{event.get('cli')} at its usage limit" if name.startswith("limit") else "paused"
+        what = f"usage limit of {event.get('cli')}" if name.startswith("limit") else "pause"
         if name in ("limit", "limit_over", "resume") and what in began:
             since, until = began.pop(what)
             yield since, min(until, seconds(event)), "limit", what
