@@ -11,6 +11,7 @@ from nightloop.state import control, history, runlock
 from nightloop.state.events import Events
 from nightloop.state.journal import Journal
 from nightloop.state.project import Project
+from nightloop.system import files
 from nightloop.system.text import one_line, plain, some
 
 MAX_NOTE = 10_000
@@ -47,14 +48,14 @@ def answer(project: Project, task_id: str, text: str) -> str:
         return f"Task {task.id} is pending again, and its next prompt has your answer."
 
 
-def accept(project: Project, task_id: str, files: Sequence[str] = ()) -> str:
+def accept(project: Project, task_id: str, paths: Sequence[str] = ()) -> str:
     with project.lock():
         task = _open_task(project, task_id)
         proposal = history.of(project, task).proposal
         verdict = task.verdict if task.state == "blocked" else ""
         if verdict == "SCOPE_EXPAND":
-            return _expand(project, task, files or proposal.get("files", ()))
-        if files:
+            return _expand(project, task, paths or proposal.get("files", ()))
+        if paths:
             raise UserError(f"Task {task.id} did not ask for more files. Edit its Files in backlog.md.")
         if verdict == "SPLIT_TASK":
             return _split(project, task, [_part(part) for part in proposal.get("tasks", ())])
@@ -68,7 +69,7 @@ def accept(project: Project, task_id: str, files: Sequence[str] = ()) -> str:
 
 def skip(project: Project, task_id: str, reason: str = "") -> str:
     reason = one_line(checked_note(reason)) or "You set it aside."
-    with project.lock():
+    with files.locked(project.state / "landing.lock"), project.lock():  # so that it is not landing this instant
         task = _open_task(project, task_id)
         backlog = project.edit_backlog(lambda backlog: backlog.block(task.id, reason, "SKIPPED"))
         Events(project).emit("skip", task_id=task.id, reason=reason)
@@ -131,12 +132,12 @@ def _reopen(project: Project, task: Task, past: history.History, event: str, **f
     Events(project).emit(event, task_id=task.id, **fields)
 
 
-def _expand(project: Project, task: Task, files: Sequence[str]) -> str:
-    if not files:
+def _expand(project: Project, task: Task, paths: Sequence[str]) -> str:
+    if not paths:
         raise UserError(f"The proposal names no files. Name them: `{command(f'accept {task.id} --files PATH')}`.")
-    _apply(project, project.backlog().expand(task.id, files).reopen(task.id))
-    Events(project).emit("accept", task_id=task.id, what="scope", paths=list(files))
-    return f"Task {task.id} is pending again, and may also change: {', '.join(files)}"
+    _apply(project, project.backlog().expand(task.id, paths).reopen(task.id))
+    Events(project).emit("accept", task_id=task.id, what="scope", paths=list(paths))
+    return f"Task {task.id} is pending again, and may also change: {', '.join(paths)}"
 
 
 def _split(project: Project, task: Task, parts: Sequence[NewTask]) -> str:

@@ -4,18 +4,21 @@ import os
 import re
 import signal
 import subprocess
+import time
 from contextlib import suppress
 
 from nightloop.errors import UserError
 from nightloop.run.settle import RETRIED
-from nightloop.state.events import Event, Events
+from nightloop.state.events import Event, Events, seconds
 from nightloop.state.project import Project
 from nightloop.state.settings import Settings
+from nightloop.system import reaper
 from nightloop.system.text import excerpt
 from nightloop.views import sharing, words
 from nightloop.views.summary import Summary
 
 TIMEOUT = 10
+_STALE_SECONDS = 30
 _MENTION = re.compile(r"@(?=\w)|<(?=[!@#])")  # which chat services would act on
 
 
@@ -25,6 +28,8 @@ class Notifier:
 
     def __call__(self, event: Event) -> None:
         name, reason = event["event"], event.get("reason", "")
+        if name not in ("run_complete", "not_started") and time.time() - seconds(event) > _STALE_SECONDS:
+            return  # a service that hangs has let these pile up, and the last message must still get its turn
         if name == "limit":
             self._send("limit", "usage limit", reason)
         elif name == "run_complete":
@@ -66,11 +71,12 @@ class Notifier:
                 )
 
     def _run_command(self, kind: str, title: str, body: str) -> str:
+        told = {"LOOP_NOTIFY_EVENT": kind, "LOOP_NOTIFY_TITLE": title, "LOOP_NOTIFY_BODY": body}
         # Not `process.run`: once the deadline or a signal has cancelled the run, that starts nothing more.
         with subprocess.Popen(
             ["/bin/sh", "-c", self._settings.notify_command],
             cwd=self._project.root,
-            env=os.environ | {"LOOP_NOTIFY_EVENT": kind, "LOOP_NOTIFY_TITLE": title, "LOOP_NOTIFY_BODY": body},
+            env=os.environ | told | {reaper.CHILD_MARK: f"{reaper.watch()}:notify:"},
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

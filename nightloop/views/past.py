@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from nightloop.state.events import Event, seconds
 
-_STEPS = {"task_selected", "task_resumed", "stage_start", "stage_end", "decision"}
+_STEPS = {"task_selected", "task_resumed", "stage_start", "stage_end", "parked", "decision"}
 _NIGHT_GAP = 8 * 3600
 _NIGHT_LENGTH = 24 * 3600
 

@@ -80,6 +80,8 @@ def render(summary: Summary, width: int, height: int) -> str:
     sections = [section for section in sections if section[2]]
     advice = words.aimed(summary.next_command, summary.project)
     foot = ["", *wrap(up_next(summary), width, most=1), f"Next: {paint(advice, bold=True)}"]
+    if summary.needs and not summary.live and summary.next_command != summary.run_again:
+        foot.append(f"Then: {words.aimed(summary.run_again, summary.project)}")
     room = height - len(head) - len(foot) - 2 * len(sections)
     shown = {}
     # Each section is sure of a line. Landed is the long one, so it gets what the others leave.

@@ -9,11 +9,13 @@ from nightloop.system.text import plain
 
 HIDDEN = "[hidden]"
 _SECRET_NAME = r"(?i:secret|token|passw(?:or)?d|api_?key|private_key|access_key)"
-_ASSIGNED = re.compile(rf"({_SECRET_NAME}[\"']?(?:=[\"']?|\s?[=:]\s?[\"'])|Bearer )[\w+/=.@!#%^&*~-]{{8,}}(?![\w(\[.])")
+# `token=self.token` is code. A value is taken for a secret when it is quoted, holds a digit or sets a variable.
+_ASSIGNED = re.compile(
+    rf"({_SECRET_NAME}(?:[\"']?\s?[=:]\s?[\"']|=(?=[\w-]{{0,99}}\d)|(?<=[A-Z])=)|Bearer )[\w+/=.@!#%^&*~-]{{8,}}"
+)
 _LOGIN = re.compile(r"(://[^\s/:@]{0,100}:)[^\s/@]{1,200}(?=@)")
 _KEY_BLOCK = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z0-9 ]*-----|\Z)", re.DOTALL)
-# One name alone, such as /health, is more often a route than a file.
-_ABSOLUTE = re.compile(r"(?:file://|(?<![\w./~*}\])<-])(?!(?<=:)//))/(?:[^\s/'\"`:,;()]+/)+([^\s/'\"`:,;()]*)")
+_ABSOLUTE = re.compile(r"(?:file://|(?<![\w./~*}\])<-])(?!(?<=:)//))(?:/[^\s/'\"`:,;()]+){2,}")
 _HARMLESS = re.compile(r"[0-9a-f]{40}|[\w.]{0,7}|[\dTZ:.-]+|\d{8}-\d{6}-\w{4}")  # commits, states, times and ids
 
 
@@ -29,7 +31,7 @@ def shareable(text: str, root: os.PathLike[str]) -> str:
     text = without_secrets(text).replace(f"{root}/", "").replace(str(root), ".")
     if len(home := os.path.expanduser("~")) > 1:
         text = re.sub(rf"(?<![\w.]){re.escape(home)}\b", "~", text)
-    return _ABSOLUTE.sub(r"…/\1", text)
+    return _ABSOLUTE.sub(_shortened, text)
 
 
 def cleaned(data: Any, root: os.PathLike[str]) -> Any:
@@ -41,9 +43,15 @@ def cleaned(data: Any, root: os.PathLike[str]) -> Any:
     return shareable(data, root) if isinstance(data, str) and not _HARMLESS.fullmatch(data) else data
 
 
+def _shortened(path: re.Match[str]) -> str:
+    """Only where it starts at a folder of this machine: /api/users is a route, and part of what a task says."""
+    _, top, *rest = path[0].removeprefix("file://").split("/")
+    return f"…/{rest[-1]}" if top in ("home", "Users") or os.path.isdir(f"/{top}") else path[0]
+
+
 @cache
 def _own_secrets() -> list[str]:
-    return [value for name, value in os.environ.items() if len(value) >= 8 and re.search(_SECRET_NAME, name)]
+    return [value for name, value in os.environ.items() if len(value) >= 8 and re.search(f"{_SECRET_NAME}(?!S)", name)]
 
 
 @cache

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from nightloop.backlog import Backlog, lint
-from nightloop.errors import command
+from nightloop.errors import EXIT_NEEDS_USER, command
 from nightloop.state import control, events, rewards, runlock
 from nightloop.state.journal import Journal, Record
 from nightloop.state.project import Project
@@ -131,12 +131,14 @@ class Summary:
         if record.owner == "claim":
             return bool(record.extra["lease_until"] > self.now)
         attempt = self.past.by_loop.get(record.loop)  # a run takes up an earlier one's attempts only as it has room
-        return self.live and bool(attempt and self.run and attempt.last.get("run") == self.run.id)
+        if not (self.live and self.run and attempt):
+            return False
+        return bool(attempt.last.get("run") == self.run.id and attempt.last["event"] != "parked")
 
     def _project_needs(self) -> Iterator[Need]:
         if self.control.paused:
             yield Need("paused", "The project is paused, so no task starts.", command("resume"))
-        if self.run and self.health == "failed":
+        if self.run and self.health != "needs_user" and self.run.end.get("exit_code") == EXIT_NEEDS_USER:
             first, *rest = self.run.end.get("reason", "").splitlines() or [""]
             reason = one_line(" ".join([first, *rest[-1:]]), 600)  # between them is a command's output
             yield Need("halted", f"The last run stopped. {reason}", self.run_again, otherwise=command("doctor"))

@@ -16,7 +16,7 @@ from nightloop.state.settings import Settings
 from nightloop.views import lines, markdown
 from nightloop.views.summary import Summary
 
-_NOTIFY_SECONDS = 30  # that the end of a run waits for its notifications
+_NOTIFY_SECONDS = 60  # that the end of a run waits for its notifications
 _REPORT_SECONDS = 2  # at least, between two writes of report.md
 _REPORT_SHARE = 0.02  # of the run's time, at most, goes into them
 

@@ -24,12 +24,12 @@ def night(project):
     project.backlog(
         task("1", title=f"Greet {HOSTILE}"),
         task("2", verify='cat "$SCRATCH/noise"; false'),
-        task("3", depends="Task 1, Task 2"),
+        task("3", title="Serve /api/v1/users", depends="Task 1, Task 2"),
         task("4"),
         task("5"),
         task("6"),
     )
-    (project.scratch / "noise").write_text(f"\x1b]0;title\x07\x1b[2Jboom in /opt/private/lib/x.py with {SECRET}\n")
+    (project.scratch / "noise").write_text(f"\x1b]0;title\x07\x1b[2Jboom in /usr/private/lib/x.py with {SECRET}\n")
     (project.scratch / "hostile").write_text(HOSTILE + "\n")
     write = 'cat "$SCRATCH/hostile" > "t$LOOP_TASK_ID.txt"; echo THE-TRANSCRIPT'
     project.agent(

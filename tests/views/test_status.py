@@ -6,9 +6,12 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pexpect
+import pytest
 
+from nightloop.views.sharing import shareable
 from support import NIGHTLOOP, nightloop
 from support.project import Project, task
 
@@ -35,11 +38,25 @@ def test_exports_hold_no_transcript_secret_or_absolute_path(night):
     assert [it["state"] for it in tasks.values()] == ["done", "blocked", "pending", "blocked", "blocked", "blocked"]
     assert tasks["1"]["commit"] == night.git("rev-parse", "HEAD") and tasks["3"]["depends"] == ["1", "2"]
     assert tasks["2"]["fail_count"] == 1 and tasks["2"]["reason"].endswith("boom in …/x.py with [hidden]")
+    assert tasks["3"]["title"] == "Serve /api/v1/users"
     body = night.cli("report", "--pr").stdout
     assert "Verified with `test -f t1.txt`" in body and "Task 2: Write t2 (blocked)" in body
     assert "@everyone" not in body and not re.search(r"(?<!\\)<", body + night.cli("report").stdout)
     for text in (night.cli("status", "--json").stdout, night.cli("status", "--all", "--json").stdout, body):
-        assert not any(it in text for it in (night.secret, "/opt/", str(night.root), "THE-TRANSCRIPT", "THE-PLAN"))
+        assert not any(it in text for it in (night.secret, "/usr/", str(night.root), "THE-TRANSCRIPT", "THE-PLAN"))
+
+
+@pytest.mark.parametrize(
+    ("text", "shared"),
+    [
+        ("postgres://me:hunter2@db/x", "postgres://me:[hidden]@db/x"),
+        ('DB_PASSWORD=letmeinplease "api_key": "opensesame"', 'DB_PASSWORD=[hidden] "api_key": "[hidden]"'),
+        ("connect(token=self.token) https://example.com/usr/a", "connect(token=self.token) https://example.com/usr/a"),
+        ("/srv/app/a.py:3 file:///usr/lib/b.py PATH=x:/home/me/bin", "a.py:3 …/b.py PATH=x:…/bin"),
+    ],
+)
+def test_what_leaves_the_machine_loses_secrets_and_paths_but_not_code(text, shared):
+    assert shareable(text, Path("/srv/app")) == shared
 
 
 def test_a_pr_body_lists_what_the_branch_adds_to_its_base(project):

@@ -49,7 +49,7 @@ def test_a_reader_that_has_gone_harms_no_run(project):
 
 def test_the_command_hears_of_a_question_a_limit_and_the_end(project):
     project.backlog(task("1"), task("2"))
-    question = "echo 'BLOCKED: @here $(touch pwned) in /opt/a/b?'"
+    question = "echo 'BLOCKED: @here $(touch pwned) in /usr/a/b?'"
     project.agent(planner=f"[ $LOOP_TASK_ID = 1 ] || exit 75; {question}")
     project.run("-j1", code=2, LOOP_NOTIFY_COMMAND=RECORD)
     project.backlog(task("1", depends="Task 9"))
