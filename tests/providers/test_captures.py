@@ -10,6 +10,7 @@ import pytest
 
 from nightloop import providers
 from nightloop.providers import Request, Usage, answers
+from nightloop.providers.codex_account import NOWHERE
 from nightloop.state.settings import Settings
 from nightloop.system.process import Result
 
@@ -97,3 +98,16 @@ def test_tools_become_the_shared_events(name, doing):
     commands = [event["item"] for event in events if event.get("item", {}).get("type") == "command_execution"]
     assert list(commands[-1]) == ["id", "type", "command", "aggregated_output", "exit_code", "status"]
     assert commands[-1]["exit_code"] == (None if "gemini" in name else 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "kind"),
+    [
+        ("codex/context_exceeded", "ran out of room", "was flagged under the usage policy", "bad_output"),
+        ("codex/dropped_always", "stream disconnected", f"could not reach {NOWHERE}", "needs_user"),
+        ("claude/credit_low", "billing_error", "invalid_request", "needs_user"),
+    ],
+)
+def test_failures_with_no_capture_of_their_own(monkeypatch, name, old, new, kind):
+    monkeypatch.setitem(CAPTURES[name], "stdout", CAPTURES[name]["stdout"].replace(old, new))
+    assert replay(name)[0].kind == kind

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import tempfile
 from pathlib import Path
 
@@ -134,3 +135,8 @@ def test_the_macos_profile_puts_deeper_rules_last(tmp_path):
     ]
     order = ['hidden"', 'hidden/work"', 'tool"', r"tool/[^/]*\\.db", 'tool/token"']
     assert [profile.index(part) for part in order] == sorted(profile.index(part) for part in order)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="capabilities are Linux's")
+def test_even_root_has_no_capability_to_undo_the_mounts(sh):
+    assert sh("grep CapEff /proc/self/status").split() == ["CapEff:", "0000000000000000"]
