@@ -92,7 +92,7 @@ class Driver:
         if not standing.baseline and not standing.ledger.records:
             self._take_baseline(standing, board)
         if not standing.allow_write:
-            raise Halt(OPT_IN)
+            raise Halt(OPT_IN, EXIT_NEEDS_USER, "handed_back")
 
     def _require_green(self, board: Board) -> None:
         night = self._night

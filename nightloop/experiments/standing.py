@@ -187,4 +187,4 @@ class Standing:
 
 
 def _reward(trial: Trial) -> str:
-    return command(f"reward {trial.id}")
+    return command(f'reward {trial.id} --decision continue --reward positive --reason-summary "why"')
