@@ -119,18 +119,21 @@ def baseline(project: Project) -> int:
 
 @main.command()
 @click.argument("target", default="", metavar="[ID|baseline]")
-@click.option("--value", "values", multiple=True, required=True, help="1.5, or 1.5,1.6,1.4, or a guardrail's NAME=12.")
+@click.option("--value", "values", multiple=True, help="1.5, or 1.5,1.6,1.4, or a guardrail's NAME=12.")
 @click.option("--baseline", multiple=True, help="The same for the code without the change, measured in the same place.")
 @click.option("--route", default="", metavar="TEXT", help="Add a change that was tried elsewhere to the history.")
 @click.option("--commit", default="", help="The commit that was measured. Another one's result is refused.")
 @click.option("--fingerprint", default="", help="The evaluation's LOOP_FINGERPRINT. Another one's result is refused.")
+@click.option("--failed", is_flag=True, help="There will be no result, so give the route up.")
 @with_project
 def record(project: Project, **given: Any) -> None:
     """Take a result that was produced elsewhere, for the route or baseline that awaits it."""
     from nightloop.experiments import outside
 
-    if given["route"] and (given["target"] or given["commit"]):
-        raise click.UsageError("--route adds a new route, so it takes no ID and no --commit.")
+    if bool(given["values"]) == given["failed"]:
+        raise click.UsageError("Give either --value or --failed.")
+    if given["route"] and (given["target"] or given["commit"] or given["failed"]):
+        raise click.UsageError("--route adds a new route, so it takes no ID, --commit or --failed.")
     click.echo(outside.record(project, outside.Handed(**given)))
 
 

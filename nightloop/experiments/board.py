@@ -60,6 +60,7 @@ class Board:
     metric: Metric
     timeout: float
     measuring_files: tuple[str, ...]
+    listed_files: tuple[str, ...]  # those of them that the board names
     conditions: dict[str, str]
     baseline_window: float  # seconds for which a baseline counts
     decision_window: float  # seconds for which a candidate may wait for its result
@@ -101,6 +102,7 @@ def parse(text: str) -> Board:
         metric=metric,
         timeout=keys["timeout"].seconds(600, bare=True),
         measuring_files=_measuring_files(keys["files"], [metric.command, *(it.command for it in guardrails)], files),
+        listed_files=_paths(keys["files"]),
         conditions=_conditions(top["conditions"]),
         baseline_window=windows["baseline"].seconds(_WEEK),
         decision_window=windows["decision"].seconds(_WEEK),

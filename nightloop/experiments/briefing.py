@@ -10,7 +10,7 @@ from nightloop.experiments.verdict import shown
 from nightloop.system.text import one_line
 
 PROMPT = "experiment_planner"
-UNNAMED = "Find the next route"
+UNNAMED = "The next route"
 _IN_FULL, _BY_NAME, _REWARDS = 20, 300, 10
 _LABEL = re.compile(r"^[\s#>*_-]*(?:route|hypothesis)[*_]*\s*(?::|$)[\s*_]*", re.IGNORECASE | re.MULTILINE)
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
+from nightloop.backlog.scope import covers
 from nightloop.errors import EXIT_NEEDS_USER, UserError, command
 from nightloop.experiments import board as boards
 from nightloop.experiments import briefing, comparable, records, stats
@@ -12,7 +13,7 @@ from nightloop.experiments.ledger import OWNER, Trial
 from nightloop.experiments.measuring import Failed, Measurement
 from nightloop.experiments.standing import OPT_IN, Standing
 from nightloop.experiments.steps import NotYet, Steps
-from nightloop.experiments.verdict import BASELINE, change, shown
+from nightloop.experiments.verdict import BASELINE, shown
 from nightloop.run import held, session
 from nightloop.run.attempt import attempt
 from nightloop.run.landing import Lane
@@ -71,7 +72,7 @@ class Driver:
                 retries -= 1
                 record = self._claim(standing, board, stale)
             else:
-                self._stop_if_due(standing, board, iterations)
+                self._stop_if_due(standing, iterations)
                 iterations -= 1
                 record = self._claim(standing, board, stale)
             self._try(record, Steps(standing, board))
@@ -82,7 +83,7 @@ class Driver:
         standing, board = self._look()
         if standing.allow_write:
             session.rehearse(night, list(dict.fromkeys(["planner", *night.stages])), allow_red=allow_red)
-            self._require_green(board)
+            self._require_sound(board)
             if any(record.held for record in night.journal.records()):
                 with night.pool.take() as workspace:
                     self._lane.land([], workspace)
@@ -94,8 +95,12 @@ class Driver:
         if not standing.allow_write:
             raise Halt(OPT_IN, EXIT_NEEDS_USER, "handed_back")
 
-    def _require_green(self, board: Board) -> None:
+    def _require_sound(self, board: Board) -> None:
         night = self._night
+        present = comparable.measuring_files(night.repo, board, held.tip(night))
+        for entry in board.listed_files:  # misspelt, it would protect nothing
+            if not (any(covers([entry], path) for path in present) or (night.project.root / entry).exists()):
+                raise UserError(f"{boards.NAME}: metric.files has {entry}, and there is no such file. Correct it.")
         if not (board.verify or night.settings.check):
             night.notice("Only the critic checks that the code still works. Add `verify:` to the board, or LOOP_CHECK.")
         with night.pool.take() as workspace:
@@ -143,13 +148,9 @@ class Driver:
         advice = f"Run again to collect it, or hand it in with `{command('experiment record')}`."
         raise Halt(f"{what} has no result yet. {advice}", 0, "await_eval")
 
-    def _stop_if_due(self, standing: Standing, board: Board, iterations: float) -> None:
+    def _stop_if_due(self, standing: Standing, iterations: float) -> None:
         ours = [trial for trial in standing.trials if trial.run == self._night.events.run]
-        kept = [trial.comparison for trial in ours if trial.result == "kept" and trial.comparison]
-        gain = (
-            f": {board.metric.name} {change(kept[0].baseline, kept[-1].candidate, board.metric.unit)}" if kept else ""
-        )
-        tally = f"Kept {len(kept)} of {len(ours)}{gain}."
+        tally = standing.tally(ours)
         kind, why = standing.hand_back
         if ours and ours[-1].result == "question":
             raise Halt(f"{tally} The planner hands back: {ours[-1].why}", EXIT_NEEDS_USER, "handed_back")

@@ -22,9 +22,9 @@ RESULTS = {
     "running": ("await_eval", "in progress"),
     "awaiting": ("await_eval", "awaits its result"),
     "recorded": ("inspect_result", "result is in"),
-    "held": ("inspect_result", "passed, and waits to land"),
+    "held": ("inspect_result", "waits to land"),
     "kept": ("needs_human_reward", "kept"),
-    "gain": ("needs_human_reward", "gain, made elsewhere"),
+    "gain": ("needs_human_reward", "gain elsewhere"),
     "no_gain": ("design_next_experiment", "no gain"),
     "regression": ("design_next_experiment", "worse"),
     "guardrail": ("design_next_experiment", "broke a guardrail"),
@@ -32,10 +32,9 @@ RESULTS = {
     "rejected": ("design_next_experiment", "failed its checks"),
     "question": ("needs_human_reward", "asks you"),
     "stale": ("inspect_result", "stale"),
-    "expired": ("inspect_result", "result came too late"),
-    "incomparable": ("inspect_result", "not comparable"),
+    "expired": ("inspect_result", "result too late"),
     "invalid": ("inspect_result", "no valid result"),
-    "unsafe": ("blocked_by_safety", "touched what it may not"),
+    "unsafe": ("blocked_by_safety", "off limits"),
 }
 
 

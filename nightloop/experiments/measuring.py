@@ -47,6 +47,7 @@ class Measurement:
     fingerprint: str
     commits: dict[str, str]  # by side
     taken: Taken
+    loop: int = 0  # the attempt, if any
 
     def take(self, save: Callable[[], None] = lambda: None) -> bool:
         """Fills `taken`, calling `save` after each whole round. False if some answers were "not yet"."""
@@ -81,7 +82,9 @@ class Measurement:
                 yield probe, [(side, f"{side}-{number}-{repeat}", repeat) for side in sides[:: 1 if repeat % 2 else -1]]
 
     def _sample(self, probe: Metric | Guardrail, side: str, slot: str, repeat: int) -> dict[str, float] | None:
-        self.night.events.show("activity", stage="measure", text=f"{probe.name}, {side}, {repeat} of {probe.repeats}")
+        self.night.events.show(
+            "activity", loop=self.loop, stage="measure", text=f"{probe.name}, {side}, {repeat} of {probe.repeats}"
+        )
         result = self._run(probe.command, self.commits[side], slot, repeat)
         if result.ending == "exit" and (result.code == EXIT_NOT_YET or (result.ok and readings.not_yet(result.stdout))):
             return None

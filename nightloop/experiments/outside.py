@@ -28,6 +28,7 @@ class Handed:
     route: str = ""  # names a change that was tried elsewhere
     commit: str = ""
     fingerprint: str = ""
+    failed: bool = False  # there will be no result
 
 
 def record(project: Project, handed: Handed) -> str:
@@ -80,6 +81,9 @@ def _baseline(standing: Standing, board: Board, handed: Handed, events: Events) 
 
 def _for_waiting(standing: Standing, board: Board, handed: Handed, waiting: Record, events: Events) -> str:
     name, notes = waiting.task.id, waiting.extra
+    if handed.failed:
+        events.emit("result_recorded", owner=OWNER, task_id=name, key=waiting.key)
+        return f"{name} has no result. `{command('experiment run -i 0')}` discards it."
     if (notes["base_tree"], notes["fingerprint"]) != (standing.tree, standing.fingerprint):
         raise UserError(
             f"{name} is stale: the branch or the board has changed. `{command('experiment run')}` redoes it."
@@ -106,9 +110,9 @@ def _samples(standing: Standing, board: Board, handed: Handed) -> Samples:
     """Both sides come from elsewhere: this machine's baseline says nothing about another's."""
     samples = {BASELINE: _values(board, handed.baseline), CANDIDATE: _values(board, handed.values)}
     if not handed.baseline:
-        if not (standing.baseline and standing.baseline.outside):
+        if not (earlier := [it for it in standing.baselines if it.outside]):
             raise UserError("A result from elsewhere needs a baseline from the same place. Add it with --baseline.")
-        samples[BASELINE] = standing.baseline.values
+        samples[BASELINE] = earlier[-1].values
     found = verdict.judge(board, samples)
     if found["result"] == "invalid":
         raise UserError(f"{found['why']} Give more, or state the metric's `noise` on the board.")

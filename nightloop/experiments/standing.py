@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from nightloop.errors import UserError, command
 from nightloop.experiments import board, comparable, stats
 from nightloop.experiments.ledger import OPEN, UNCOUNTED, Baseline, Ledger, Trial
-from nightloop.experiments.verdict import shown
+from nightloop.experiments.verdict import shown, together
+from nightloop.state import runlock
 from nightloop.state.project import Project
 from nightloop.system.git import Repo
 
@@ -52,11 +53,15 @@ class Standing:
         self.allow_write = allow_write or bool(self.board and self.board.allow_write)
 
     @cached_property
-    def baseline(self) -> Baseline | None:
+    def baselines(self) -> list[Baseline]:
         """Of the code as it is now, measured as the board now says, within the baseline window."""
         oldest = time.time() - (self.board.baseline_window if self.board else 0)
-        fresh = (it for it in reversed(self.ledger.baselines) if it.tree == self.tree and it.at >= oldest)
-        return next((it for it in fresh if it.fingerprint == self.fingerprint), None)
+        now = (self.tree, self.fingerprint)
+        return [it for it in self.ledger.baselines if (it.tree, it.fingerprint) == now and it.at >= oldest]
+
+    @property
+    def baseline(self) -> Baseline | None:
+        return self.baselines[-1] if self.baselines else None
 
     @property
     def value(self) -> float | None:
@@ -76,13 +81,20 @@ class Standing:
 
     @property
     def used(self) -> int:
-        return sum(bool(trial.loop) and trial.result not in UNCOUNTED for trial in self.trials)
+        return sum(map(_counts, self.trials))
 
     @property
     def dead_ends(self) -> int:
         """In a row, since the last gain or the user's last word."""
         streak = takewhile(lambda it: not it.rewards and it.result not in ("kept", "held"), reversed(self.trials))
-        return sum(bool(trial.loop) and trial.result not in (*UNCOUNTED, *OPEN) for trial in streak)
+        return sum(_counts(trial) and trial.result not in OPEN for trial in streak)
+
+    def tally(self, trials: list[Trial]) -> str:
+        """Only gains that are comparable with the board as it is now are added up."""
+        kept, ids = [it for it in trials if it.result == "kept"], {it.id for it in self.comparable}
+        gains = [it.comparison for it in kept if it.comparison and it.id in ids]
+        total = f", for {together(gains, self.board.metric.unit)}" if gains and self.board else ""
+        return f"Kept {len(kept)} of {sum(map(_counts, trials))}{total}."
 
     @property
     def hand_back(self) -> tuple[str, str]:
@@ -101,7 +113,7 @@ class Standing:
         if self.dead_ends >= self.board.dead_ends:
             return (
                 "dead_ends",
-                f"{self.dead_ends} routes in a row gained nothing. Reward the last one to steer and go on.",
+                f"Dead ends in a row: {self.dead_ends}. Reward the last one to steer, and go on.",
             )
         return "", ""
 
@@ -122,6 +134,10 @@ class Standing:
         if self.problem:
             return Next("blocked_by_safety", self.problem, EDIT)
         if active := self.active:
+            if active.result == "running" and not runlock.holder(self.project.state):
+                return Next(
+                    "design_next_experiment", f"{active.id} was interrupted. The next run goes on with it.", run
+                )
             return Next(active.classification, f"{active.id}: {active.words}. {active.why}".strip(), run)
         if self.ledger.baseline_awaited and not self.baseline:
             return Next("await_eval", "The baseline awaits its result.", command("experiment baseline"))
@@ -184,6 +200,10 @@ class Standing:
             *filter(None, [self.board.hand_back_when.rstrip(".")]),
         ]
         return self.hand_back[1] or f"Hands back when {', or '.join(conditions)}."
+
+
+def _counts(trial: Trial) -> bool:
+    return bool(trial.loop) and trial.result not in UNCOUNTED
 
 
 def _reward(trial: Trial) -> str:

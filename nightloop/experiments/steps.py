@@ -47,6 +47,7 @@ class Steps:
 
     def propose(self, work: Work) -> None:
         record = work.record
+        record.passed_before = []  # here verify is meant to pass before the change, so that earns no flag
         if "again" in record.extra:
             self._carry_over(work)
         else:
@@ -80,8 +81,11 @@ class Steps:
             "candidate": record.snapshot,
             "fingerprint": comparable.fingerprint(night.repo, self.board, record.base),
         }
+        recorded = Ledger(night.project).recorded.get(record.key)
+        if recorded and "samples" not in recorded:
+            raise _ended(work, "invalid", "You reported that its evaluation failed.")
         require_current(work)
-        if recorded := Ledger(night.project).recorded.get(record.key):
+        if recorded:
             notes |= {"samples": recorded["samples"], "outside": True}
         else:
             notes["samples"] = self._sample(work)
@@ -102,7 +106,9 @@ class Steps:
             notes |= {"began": time.time(), "taken": {}}
         commits = {BASELINE: record.base, CANDIDATE: record.snapshot}
         taken = notes.setdefault("taken", {})
-        measurement = Measurement(night, work.workspace, self.board, record.key, notes["fingerprint"], commits, taken)
+        measurement = Measurement(
+            night, work.workspace, self.board, record.key, notes["fingerprint"], commits, taken, record.loop
+        )
         try:
             with night.events.stage("measure", record):
                 complete = measurement.take(lambda: night.journal.save(record))

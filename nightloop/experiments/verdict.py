@@ -1,5 +1,7 @@
 """From samples to a decision. The primary metric alone can earn a yes; a guardrail can only say no."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from nightloop.experiments import stats
@@ -45,7 +47,15 @@ def shown(value: float, unit: str = "") -> str:
 
 def change(before: float, after: float, unit: str) -> str:
     percent = f" ({(after - before) / abs(before):+.1%})" if before else ""
-    return f"{shown(before)} -> {shown(after, unit)}{percent}"
+    return f"{shown(before)} → {shown(after, unit)}{percent}"
+
+
+def together(comparisons: Sequence[stats.Comparison], unit: str) -> str:
+    """Each against its own baseline, so that a machine that has got faster earns nothing."""
+    if all(it.baseline > 0 and it.candidate >= 0 for it in comparisons):
+        return f"{math.prod(it.candidate / it.baseline for it in comparisons) - 1:+.1%}"
+    total = sum(it.candidate - it.baseline for it in comparisons)
+    return "+" * (total > 0) + shown(total, unit)
 
 
 def _check(guardrail: Guardrail, samples: Samples) -> dict[str, Any]:

@@ -92,7 +92,7 @@ class Scheduler:
         night = self._night
         records = night.journal.records()
         passed = [record.task.id for record in held.split(night)[1]] if any(it.held for it in records) else []
-        claimed = [record.task.files for record in records if record.owner != "run" and not record.held]
+        claimed = [record.task.files for record in records if record.owner == "claim" and not record.held]
         open_ids = {*(record.task.id for record in records), *night.common_cause.aside}
         for task in order.ready(night.project.backlog(), passed, longest_first=night.settings.jobs > 1):
             taken = [*self._flying.values(), *claimed]

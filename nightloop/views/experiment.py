@@ -7,7 +7,7 @@ from nightloop.experiments import briefing
 from nightloop.experiments.board import Board
 from nightloop.experiments.ledger import Trial
 from nightloop.experiments.standing import Standing
-from nightloop.experiments.verdict import change, shown
+from nightloop.experiments.verdict import shown
 from nightloop.state import evidence
 from nightloop.system.text import plain
 from nightloop.views import screen, words
@@ -16,16 +16,11 @@ _SHOWN = 30
 
 
 def headline(standing: Standing) -> str:
-    """From the first comparable measurement to the code as it is now."""
     if not standing.board:
         return "The board is not valid."
     metric, now = standing.board.metric, standing.value
-    first = next((trial.comparison for trial in standing.comparable if trial.result == "kept"), None)
-    if now is None:
-        value = "has no current baseline"
-    else:
-        value = change(first.baseline, now, metric.unit) if first else f"is {shown(now, metric.unit)}"
-    return f"{metric.name} {value}. Kept {len(standing.kept)} of {standing.used}; the quota is {standing.board.quota}."
+    value = "has no current baseline" if now is None else f"is {shown(now, metric.unit)}"
+    return f"{metric.name} {value}. {standing.tally(standing.trials)}"
 
 
 def board_facts(board: Board) -> list[tuple[str, str]]:

@@ -39,6 +39,7 @@ def status(summary: Summary) -> Any:
             "tokens": summary.tokens,
         },
         "tasks": [_task(row) for row in summary.rows.values()],
+        "experiment": summary.experiment and summary.experiment.data(),
         "runs": [_run(run) for run in list(summary.past.runs.values())[-20:]],
         "rewards": [reward._asdict() for reward in summary.rewards[-20:]],
     }
@@ -46,7 +47,8 @@ def status(summary: Summary) -> Any:
 
 
 def _standing(it: Standing) -> dict[str, Any]:
-    named = {"id": it.project.private.name, "project": it.project.root.name, "reason": it.reason}
+    named: dict[str, Any] = {"id": it.project.private.name, "project": it.project.root.name, "reason": it.reason}
+    named["experiment"] = it.summary and it.summary.experiment and it.summary.experiment.data()
     return named | {key: getattr(it, key) for key in _ATTENTION}
 
 

@@ -32,7 +32,10 @@ def _sentence(name: str, event: Event) -> str:
         case "decision" if event["outcome"] == "PASS":
             where = "uncommitted" if event.get("uncommitted") else f"as {event.get('commit_hash', '')[:7]}"
             flags = "".join(f" ! {flag}" for flag in event.get("flags", ()))
+            flags += f". {why}" if (why := event.get("details", {}).get("why")) else ""
             return f"{task} landed {where} ({words.size(event)}): {event.get('task_name', '')}{flags}"
+        case "decision" if event.get("owner") == "experiment":
+            return f"{task} discarded: {reason}"
         case "decision":
             return f"{task} {words.outcome(event['outcome'])} ({stage}): {reason}"
         case "limit_over":

@@ -41,9 +41,11 @@ def report(summary: Summary) -> str:
     )
     return "".join(
         [
-            f"# {escape(summary.project.root.name)}\n\n{escape(words.last_run(summary))}\n{words.tally(summary)}\n",
+            f"# {escape(summary.project.root.name)}\n\n{escape(words.last_run(summary))}\n",
+            f"{escape(words.tally(summary))}\n",
             section("Needs you", needs),
             section("Landed", map(landed, summary.landed)),
+            section("Experiment", map(escape, summary.experiment.lines() if summary.experiment else ())),
             section("Running", (f"Task {escape(line)}" for line in screen.running(summary))),
             section("Waiting", map(escape, screen.waiting(summary))),
             section("Ready", (f"Task {row.task.id}: {escape(row.task.title)}" for row in summary.ready[:20])),

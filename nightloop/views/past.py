@@ -92,6 +92,8 @@ class Past:
             self.runs[event.get("run", "")] = Run(event)
         elif name == "run_complete" and event.get("run") in self.runs:
             self.runs[event["run"]].end = event
+        elif name == "route" and attempt:  # an experiment has no name until its planner has spoken
+            attempt.title = event["text"]
         elif name == "undo" and attempt:
             attempt.undone = True
             self.marks.append(event)

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from nightloop.backlog import Backlog, lint
 from nightloop.errors import EXIT_NEEDS_USER, command
@@ -16,6 +16,9 @@ from nightloop.views import needs
 from nightloop.views.needs import Need
 from nightloop.views.past import Attempt, Past
 from nightloop.views.rows import Row, rows
+
+if TYPE_CHECKING:
+    from nightloop.views.experiment_part import Experiment
 
 _ABOUT_TASKS = ("Tasks that need you", "backlog.md")  # endings of a run that other needs explain better
 
@@ -72,6 +75,14 @@ class Summary:
         return [row for row in self.rows.values() if row.ready]
 
     @cached_property
+    def experiment(self) -> "Experiment | None":
+        if not self.project.board_file.exists():
+            return None
+        from nightloop.views.experiment_part import Experiment
+
+        return Experiment(self.project)
+
+    @cached_property
     def needs(self) -> list[Need]:
         return [*self._project_needs(), *needs.of_tasks(self.project, self.rows, self.run_again)]
 
@@ -91,9 +102,9 @@ class Summary:
             return "user"
         if self.limits:
             return "limit"
-        if self.health == "await_eval":
+        if self.experiment and self.experiment.action == "wait" and not (self.live or self.ready):
             return "evidence"
-        return "agent" if self.live or self.working or self.ready else "nobody"
+        return "agent" if self.live or self.working or self.ready or self.experiment else "nobody"
 
     @property
     def severity(self) -> str:
@@ -101,7 +112,8 @@ class Summary:
         if self.health in ("crashed", "failed") or self.control.paused:
             return "high"
         if self.needs:
-            return "medium" if self.live or self.working or self.ready else "high"
+            moves = self.live or self.working or self.ready or (self.experiment and self.experiment.can_go_on)
+            return "medium" if moves else "high"
         if self.waits_on == "agent" and not (self.live or self.working):
             return "medium"
         return "none" if self.waits_on == "nobody" else "low"
@@ -119,8 +131,10 @@ class Summary:
             return self.needs[0].command
         if self.live or self.working:
             return command("status --watch")
-        if self.ready or self.run_again.endswith("experiment run -i 10"):
+        if self.ready:
             return self.run_again
+        if self.experiment:
+            return self.experiment.next_command
         if self.landed:
             return command("report --pr")
         return command('add "what to do next"' if self.backlog.text else "init")
@@ -142,6 +156,8 @@ class Summary:
             first, *rest = self.run.end.get("reason", "").splitlines() or [""]
             reason = one_line(" ".join([first, *rest[-1:]]), 600)  # between them is a command's output
             yield Need("halted", f"The last run stopped. {reason}", self.run_again, otherwise=command("doctor"))
+        if self.experiment and not self.live:
+            yield from self.experiment.needs()
         for problem in lint(self.backlog)[:3] if self.backlog.text else ():
             edit = f"${{EDITOR:-vi}} +{problem.line} .loop-agent/backlog.md"
             yield Need("backlog", f"backlog.md, {problem}", edit)

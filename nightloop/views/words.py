@@ -19,6 +19,7 @@ STAGES = {
     "verify": "verifying",
     "impl_critic": "reviewing",
     "check": "project check",
+    "measure": "measuring",
 }
 OUTCOMES = {
     "PASS": "landed",
@@ -119,4 +120,5 @@ def tally(summary: Summary) -> str:
     parts += [f"{counts[state]} {state}" for state in ("running", "pending", "blocked", "skipped") if counts[state]]
     if summary.night:
         parts.append(f"{amount(summary.tokens)} tokens in {count(len(summary.night), 'attempt')}")
-    return ", ".join(parts)
+    measured = f"Experiment: {summary.experiment.headline}" if summary.experiment else ""
+    return ". ".join(filter(None, [", ".join(parts), measured]))

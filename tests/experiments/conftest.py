@@ -2,9 +2,6 @@ import json
 
 import pytest
 
-from nightloop.state import rewards
-from nightloop.state.project import Project
-
 BOARD = """\
 objective: Make it cheaper
 metric:
@@ -63,10 +60,9 @@ class Lab:
     def measured(self):
         return (self.project.scratch / "measured").read_text().split()
 
-    def reward(self, target):
-        project = Project(self.project.root)
-        words = {"decision": "keep", "reward": "positive", "reason_summary": "More of this kind"}
-        rewards.record(project, rewards.draft(project, target, **words))
+    def reward(self, *target):
+        words = ("--decision", "keep", "--reward", "positive", "--reason-summary", "More of this kind")
+        return self.project.cli("reward", *target, *words)
 
 
 @pytest.fixture

@@ -17,10 +17,10 @@ def test_a_night_keeps_only_the_gain(lab, project):
         "echo nan > cost.txt",
         "echo 90 > cost.txt",
     )
-    assert "Kept 1 of 7: cost 100 -> 80 (-20.0%)" in lab.run(7).stdout
+    assert "Kept 1 of 7, for -20.0%" in lab.run(7).stdout
     assert lab.results() == ["kept", "regression", "guardrail", "unsafe", "no_gain", "invalid", "repeat"]
     assert (project.landed(), project.read("cost.txt"), project.mess()) == (["E1"], "80\n", mess)
-    assert project.git("log", "-1", "--format=%B").startswith("Task E1: Idea E1\n\ncost 100 -> 80")
+    assert project.git("log", "-1", "--format=%B").startswith("Task E1: Idea E1\n\ncost 100 → 80")
     assert lab.measured()[3:9] == ["100", "80", "80", "100", "100", "80"]  # after the baseline's three
     assert "impl_critic E4 1" not in project.calls()
     prompt = project.prompt("planner", "E7")
@@ -42,7 +42,7 @@ def test_a_night_keeps_only_the_gain(lab, project):
 def test_a_gain_that_fails_verify_is_not_measured_and_dead_ends_hand_back(lab, project):
     lab.board("hand_back:\n  dead_ends: 1\n")
     lab.edits("echo 1 > cost.txt; touch broken.txt")
-    assert "1 routes in a row" in lab.run(5, code=1).stdout
+    assert "Dead ends in a row: 1" in lab.run(5, code=1).stdout
     assert (lab.results(), project.landed()) == (["rejected"], [])
     assert "1" not in lab.measured()
 

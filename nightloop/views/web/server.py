@@ -155,7 +155,9 @@ def _project(name: str) -> Project:
 
 def _stamp(projects: Iterable[Project]) -> str:
     marks: list[object] = [time.time() // _FRESH_SECONDS]
-    for path in (path for project in projects for path in (project.events_file, project.backlog_file)):
+    for path in (
+        path for project in projects for path in (project.events_file, project.backlog_file, project.board_file)
+    ):
         with suppress(OSError):
             marks.append(path.stat().st_mtime_ns)
     return f'"{hashlib.sha256(repr(marks).encode()).hexdigest()[:16]}"'

@@ -1,0 +1,41 @@
+"""An experiment among the other views."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from support import nightloop
+from support.project import task
+
+
+def test_the_views_show_an_experiment_and_take_a_reward(lab, project):
+    lab.edits("echo 80 > cost.txt", "echo 90 > cost.txt", planner='echo "Route: <b>Idea</b> in /home/me/secret/x"')
+    lab.run(2)
+    [listed] = json.loads(project.cli("status", "--all", "--json").stdout)["projects"]
+    assert (listed["waits_on"], listed["experiment"]["value"]) == ("user", 80)
+    assert "reward E1" in listed["next_command"]
+    lab.reward()  # the whole run
+    status = lab.cli("status", "--json").stdout
+    assert json.loads(status)["decision_advisor_ready"] and "/home/me" not in status
+    assert "Experiment: cost is 80. Kept 1 of 2, for -20.0%" in project.cli("status", "--all").stdout
+    assert "E2 worse" in project.read(".loop-agent/report.md")
+    page = Path(project.cli("report", "--html").stdout.strip()).read_text()
+    kept, worse = map(float, re.findall(r'<circle cx="[^"]*" cy="([^"]*)"', page))
+    assert kept > worse  # lower down
+    assert "you: positive" in page and "decision_advisor_ready" in page and "<b>Idea" not in page
+
+
+def test_status_without_a_board_loads_no_experiment_code(project):
+    project.backlog(task("1"))
+    argv = [sys.executable, "-I", "-X", "importtime", "-m", "nightloop", "status"]
+    imports = subprocess.run(argv, cwd=project.root, capture_output=True, text=True, check=True).stderr
+    assert "nightloop.views.summary" in imports and not re.search(r"nightloop\S*experiment", imports)
+
+
+def test_the_demo_speeds_the_function_up(tmp_path):
+    output = nightloop("demo", "--experiment", "--keep", tmp_path / "toy").stdout
+    assert "E3 off limits" in output
+    status = json.loads(nightloop("experiment", "status", "--json", cwd=tmp_path / "toy").stdout)
+    assert status["kept"] and all(it["metric"]["gain"] > it["metric"]["noise"] for it in status["kept"])
