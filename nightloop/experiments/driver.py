@@ -18,7 +18,8 @@ from nightloop.run import held, session
 from nightloop.run.attempt import attempt
 from nightloop.run.landing import Lane
 from nightloop.run.night import Night
-from nightloop.run.stops import Halt
+from nightloop.run.scheduler import sit_out
+from nightloop.run.stops import Halt, Parked
 from nightloop.run.verifier import failure
 from nightloop.run.work import Work, claim
 from nightloop.state import control
@@ -34,6 +35,7 @@ class Driver:
     def __init__(self, night: Night, *, allow_write: bool = False) -> None:
         self._night, self._allow_write = night, allow_write
         self._lane = Lane(night)
+        self._waits = 0
 
     def run(self, iterations: float, *, deadline: float = float("inf"), allow_red: bool = False) -> int:
         return self._session(lambda: self._work(iterations, allow_red), deadline)
@@ -142,6 +144,12 @@ class Driver:
                 attempt(Work(self._night, record, workspace), self._lane, steps.all())
         except NotYet:
             self._await(record.task.id, **record.labels)
+        except Parked as parked:
+            if not sit_out(self._night, self._waits):
+                raise Halt(f"{parked} The route stays open. Check the CLI, and run again.") from parked
+            self._waits += 1
+        else:
+            self._waits = 0
 
     def _await(self, what: str, **labels: object) -> NoReturn:
         self._night.events.emit("await_eval", owner=OWNER, **labels)

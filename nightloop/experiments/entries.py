@@ -14,10 +14,11 @@ from nightloop.errors import UserError
 from nightloop.system.text import one_line, plain
 
 MAX_CHARACTERS = 32_000
+MAX_LINES = 1000
 MAX_ITEMS = 200
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
-_MAX_REPAIRS = 12
+_REPAIR_BUDGET = 200_000  # characters parsed in all, since each repair parses the file again
 _MAX_DEPTH = 30
 _PAIR = re.compile(r"( *(?:- +)?[\w -]+:(?: +|(?=[^\s/]))| *- +)(\S.*?)( +#.*)? *")
 _QUOTED = re.compile(r"`([^`]*)`|“([^“”]*)”|‘([^‘’]*)’")
@@ -143,11 +144,12 @@ class Entry:
 
 
 def parse(text: str, file: str) -> Entry:
-    if len(text) > MAX_CHARACTERS:
-        raise UserError(f"{file} is over the limit of {MAX_CHARACTERS:,} characters. Shorten it.")
-    lines = [_tidied(line) for line in re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))]
+    lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"), maxsplit=MAX_LINES)
+    if len(text) > MAX_CHARACTERS or len(lines) > MAX_LINES:
+        raise UserError(f"{file} is over the limit of {MAX_CHARACTERS:,} characters or {MAX_LINES:,} lines. Cut it.")
+    lines = list(map(_tidied, lines))
     first_error = ""
-    for _ in range(_MAX_REPAIRS):
+    for _ in range(_REPAIR_BUDGET // (len(text) + 3000)):
         source = "\n".join(lines) + "\n"
         try:
             _check_depth(source, file)
@@ -162,6 +164,8 @@ def parse(text: str, file: str) -> Entry:
         except YAMLError as error:
             line = source.count("\n", 0, getattr(error, "position", 0)) + 1
             raise UserError(f"{file}, line {line}: this holds a control character. Remove it.") from error
+        except (OverflowError, ValueError) as error:
+            raise UserError(f"{file} has a \\U escape that is no character. Use single quotes there.") from error
     raise UserError(f"{file}, {first_error}. Check the indentation there, and put text with : or # in quotes.")
 
 
@@ -176,7 +180,11 @@ def _check_depth(source: str, file: str) -> None:
 
 
 def _tidied(line: str) -> str:
-    """Tabs and no-break spaces, where they stand for spaces."""
+    """Tabs and no-break spaces where they stand for spaces, a pasted code fence, and a shell's `!`."""
+    if re.fullmatch(r"(```\w*|%YAML .*)\s*", line):
+        return ""
+    if (match := _PAIR.fullmatch(line)) and match[2].startswith("! "):  # YAML would drop it, and invert the command
+        return match[1] + _quoted(match[2])
     line = re.sub(r"^[ \t\xa0]+", lambda match: match[0].replace("\xa0", " ").expandtabs(4), line.rstrip(" \t\xa0"))
     return re.sub(r"^( *(?:-|(?:- )?[\w -]+:))[\t\xa0]+", r"\1 ", line)
 
@@ -192,9 +200,13 @@ def _quote(lines: list[str], at: int) -> bool:
     elif value[0] in "\"'|>{" or re.match(r"\[\S", value):
         return False
     else:
-        value = "'" + value.replace("'", "''") + "'"
+        value = _quoted(value)
     lines[at] = head + value
     return True
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
 def _folded(key: str) -> str:

@@ -168,15 +168,20 @@ class Scheduler:
         return before != [(record.loop, record.commit) for record in night.journal.records() if record.held]
 
     def _sit_out(self) -> bool:
-        """With --wait, an outage is waited out like a limit, for a bounded time."""
-        night = self._night
-        if not (self._parked and night.settings.wait and self._waits < _OUTAGE_WAITS):
+        if not (self._parked and sit_out(self._night, self._waits)):
             return False
-        until = time.time() + back_off(night.settings, self._waits)
-        night.notice(f"The agent gives no usable answer. Trying again at {clock(until)}.")
-        while time.time() < until and not control.read(night.project).stop:
-            process.sleep(min(until - time.time(), _GLANCE_SECONDS))
         self._waits += 1
         self._parked.clear()
         self._unanswered = 0
         return True
+
+
+def sit_out(night: Night, waits: int) -> bool:
+    """With --wait, an outage is waited out like a limit, for a bounded time. False if it is not."""
+    if not (night.settings.wait and waits < _OUTAGE_WAITS):
+        return False
+    until = time.time() + back_off(night.settings, waits)
+    night.notice(f"The agent gives no usable answer. Trying again at {clock(until)}.")
+    while time.time() < until and not control.read(night.project).stop:
+        process.sleep(min(until - time.time(), _GLANCE_SECONDS))
+    return True

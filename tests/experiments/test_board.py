@@ -41,6 +41,7 @@ allow_write: true
         lambda text: text.replace("\n  - '*.py'\n  - lib/", " *.py, lib/"),
         lambda text: text.replace("- name: memory", "memory:"),
         lambda text: text.replace("  direction: lower", "  <<: &shared {direction: lower}"),
+        lambda text: f"```yaml\n{text}```\n",
         lambda text: f"---\n{text}verify:\n  # none yet\n...\n",
     ],
 )
@@ -82,6 +83,10 @@ def test_mistakes_are_named_with_their_line(old, new, complaint):
 )
 def test_the_scripts_that_a_command_runs_are_protected(command, protected):
     assert set(board.parse(CLEAN.replace("python3 bench.py --all", command)).measuring_files) == protected
+
+
+def test_a_negated_command_stays_negated():
+    assert board.parse(f"{CLEAN}verify: ! grep -q 'TODO' app.py").verify == ("! grep -q 'TODO' app.py",)
 
 
 def test_init_writes_a_board_once(project):

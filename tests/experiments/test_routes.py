@@ -1,5 +1,6 @@
 """What is kept and what is not, through the real command."""
 
+from support import wait_for
 from support.project import gate
 
 GUARDRAIL = "guardrails:\n  - name: size\n    command: cat size.txt\n    max: +10%\n"
@@ -96,3 +97,19 @@ def test_a_metric_that_does_not_work_costs_no_agent_call(lab, project):
     lab.board(command="cat missing.txt | wc -c")
     assert "On the baseline" in lab.run(code=1).stdout
     assert project.calls() == []
+
+
+def test_an_outage_is_waited_out_and_costs_no_route(lab, project):
+    lab.edits("echo 80 > cost.txt", planner='[ -e "$SCRATCH/open-back" ] || exit 1; echo Idea')
+    child = project.start("experiment", "run", "-i", 1, "--wait")
+    wait_for(lambda: "Trying again" in (project.scratch / "output").read_text())
+    project.open("back")
+    project.finish(child)
+    assert lab.results() == ["kept"]
+
+
+def test_without_the_sandbox_an_agent_still_cannot_change_the_board(lab, project):
+    path = project.state / "board.yaml"
+    lab.edits(f'echo 180 > cost.txt; text=$(sed s/lower/higher/ "{path}"); echo "$text" > "{path}"')
+    lab.run(LOOP_RISK_MODE="unattended")
+    assert (lab.results(), project.landed()) == (["unsafe"], []) and "direction: lower" in path.read_text()
