@@ -147,7 +147,8 @@ def parse(text: str, file: str) -> Entry:
     lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"), maxsplit=MAX_LINES)
     if len(text) > MAX_CHARACTERS or len(lines) > MAX_LINES:
         raise UserError(f"{file} is over the limit of {MAX_CHARACTERS:,} characters or {MAX_LINES:,} lines. Cut it.")
-    lines = list(map(_tidied, lines))
+    tab = min(map(len, re.findall(r"^ {2,8}(?=[\w-])", text, re.MULTILINE)), default=4)  # one level, as indented here
+    lines = [_tidied(line, tab) for line in lines]
     first_error = ""
     for _ in range(_REPAIR_BUDGET // (len(text) + 3000)):
         source = "\n".join(lines) + "\n"
@@ -179,13 +180,13 @@ def _check_depth(source: str, file: str) -> None:
             raise UserError(f"{file}, line {line}: this is nested more than {_MAX_DEPTH} deep. Flatten it.")
 
 
-def _tidied(line: str) -> str:
+def _tidied(line: str, tab: int) -> str:
     """Tabs and no-break spaces where they stand for spaces, a pasted code fence, and a shell's `!`."""
     if re.fullmatch(r"(```\w*|%YAML .*)\s*", line):
         return ""
     if (match := _PAIR.fullmatch(line)) and match[2].startswith("! "):  # YAML would drop it, and invert the command
         return match[1] + _quoted(match[2])
-    line = re.sub(r"^[ \t\xa0]+", lambda match: match[0].replace("\xa0", " ").expandtabs(4), line.rstrip(" \t\xa0"))
+    line = re.sub(r"^[ \t\xa0]+", lambda match: match[0].replace("\xa0", " ").expandtabs(tab), line.rstrip(" \t\xa0"))
     return re.sub(r"^( *(?:-|(?:- )?[\w -]+:))[\t\xa0]+", r"\1 ", line)
 
 

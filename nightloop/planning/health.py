@@ -136,6 +136,9 @@ class Health:
         return Agents(self._project, settings, sandbox, Events(self._project))
 
     def _backlog(self) -> Said:
+        if self._project.board_file.exists() and not self._project.backlog_file.exists():
+            yield "note", f"None, and an experiment needs none. `{command('experiment status')}` checks the board."
+            return
         backlog = self._project.backlog()
         if problems := lint(backlog):
             lines = "".join(f"\n{problem}" for problem in problems[:_PROBLEMS_SHOWN])

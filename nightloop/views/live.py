@@ -74,6 +74,8 @@ class Board:
             self._flights[loop] = _Flight(
                 one_line(f"{event['task_id']}{again} {event.get('task_name', '')}"), time.time()
             )
+        elif name == "route" and loop in self._flights:
+            self._flights[loop].name = one_line(f"{event['task_id']} {event['text']}")
         elif name == "stage_start" and not loop:
             self._flights[0] = _Flight("", time.time())
         self._tokens += tokens(event) if name == "stage_end" else 0

@@ -41,6 +41,7 @@ allow_write: true
         lambda text: text.replace("\n  - '*.py'\n  - lib/", " *.py, lib/"),
         lambda text: text.replace("- name: memory", "memory:"),
         lambda text: text.replace("  direction: lower", "  <<: &shared {direction: lower}"),
+        lambda text: text.replace("  command", "\tcommand"),
         lambda text: f"```yaml\n{text}```\n",
         lambda text: f"---\n{text}verify:\n  # none yet\n...\n",
     ],
