@@ -47,7 +47,7 @@ class Steps:
 
     def propose(self, work: Work) -> None:
         record = work.record
-        record.passed_before = []  # here verify is meant to pass before the change, so that earns no flag
+        record.baseline["passed"] = []  # here verify is meant to pass before the change, so that earns no flag
         if "again" in record.extra:
             self._carry_over(work)
         else:
