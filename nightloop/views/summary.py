@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from nightloop.backlog import Backlog, lint
-from nightloop.errors import EXIT_NEEDS_USER, command
+from nightloop.errors import command
 from nightloop.state import control, events, rewards, runlock
 from nightloop.state.journal import Journal, Record
 from nightloop.state.project import Project
@@ -152,7 +152,7 @@ class Summary:
     def _project_needs(self) -> Iterator[Need]:
         if self.control.paused:
             yield Need("paused", "The project is paused, so no task starts.", command("resume"))
-        if self.run and self.health != "needs_user" and self.run.end.get("exit_code") == EXIT_NEEDS_USER:
+        if self.run and self.health == "failed":
             first, *rest = self.run.end.get("reason", "").splitlines() or [""]
             reason = one_line(" ".join([first, *rest[-1:]]), 600)  # between them is a command's output
             yield Need("halted", f"The last run stopped. {reason}", self.run_again, otherwise=command("doctor"))
