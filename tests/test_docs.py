@@ -62,7 +62,7 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_commands_in_examples_exist_with_those_options(page):
     text = page.read_text().replace("\\\n", " ")
-    for line in re.findall(r"(?:^ *|`)(?:\S*/loop\.sh|nightloop) ((?!test)[a-z][^`\n|<>]*)", text, re.MULTILINE):
+    for line in re.findall(r"(?:^ *|`)(?:\S*/loop\.sh|nightloop) ((?!test)[a-z][^`\n|<>\\]*)", text, re.MULTILINE):
         name, *words = shlex.split(line, comments=True)
         command = cli.nightloop.get_command(click.Context(cli.nightloop), name)
         assert command, line
