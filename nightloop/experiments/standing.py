@@ -1,6 +1,7 @@
 """Where an experiment stands: its readiness and next action, computed from the evidence. It writes nothing."""
 
 import time
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -86,7 +87,7 @@ class Standing:
     @property
     def dead_ends(self) -> int:
         """In a row, since the last gain or the user's last word."""
-        streak = takewhile(lambda it: not it.rewards and it.result not in ("kept", "held"), reversed(self.trials))
+        streak = takewhile(lambda it: it.result not in ("kept", "held"), self._unjudged())
         return sum(_counts(trial) and trial.result not in OPEN for trial in streak)
 
     def tally(self, trials: list[Trial]) -> str:
@@ -144,11 +145,9 @@ class Standing:
         if last and last.classification in ("inspect_result", "blocked_by_safety") and not last.rewards:
             look = command(f"experiment status {last.id}")
             return Next(last.classification, f"{last.id}: {last.words}. {last.why}", look)
-        if unjudged := [
-            it for it in self.trials if it.classification == "needs_human_reward" and it.result != "question"
-        ]:
-            reason = f"{self.hand_back[1]} Was {unjudged[-1].id} worth keeping? {unjudged[-1].why}"
-            return Next("needs_human_reward", reason.strip(), _reward(unjudged[-1]))
+        if gain := next((it for it in self._unjudged() if it.result in ("kept", "gain")), None):
+            reason = f"{self.hand_back[1]} Was {gain.id} worth keeping? {gain.why}"
+            return Next("needs_human_reward", reason.strip(), _reward(gain))
         if kind := self.hand_back[0]:
             return Next(
                 "needs_human_reward", self.hand_back[1], _reward(last) if last and kind == "dead_ends" else EDIT
@@ -178,6 +177,10 @@ class Standing:
             "review_judgment": f"{judgment} {self.next.reason}",
             "next_handoff_condition": self._handoff(),
         }
+
+    def _unjudged(self) -> Iterator[Trial]:
+        """The routes since the last one that has a reward, newest first."""
+        return takewhile(lambda trial: not trial.rewards, reversed(self.trials))
 
     def _tip(self, repo: Repo) -> str:
         """Passed work may wait on a private ref, where the next attempt builds on it."""

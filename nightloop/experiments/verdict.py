@@ -40,14 +40,15 @@ def sides_of(guardrail: Guardrail) -> tuple[str, ...]:
     return (BASELINE, CANDIDATE) if relative else (CANDIDATE,)
 
 
-def shown(value: float, unit: str = "") -> str:
-    text = f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+def shown(value: float, unit: str = "", digits: int = 4) -> str:
+    text = f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:,.{digits}g}"
     return f"{text} {unit}".strip()
 
 
 def change(before: float, after: float, unit: str) -> str:
     percent = f" ({(after - before) / abs(before):+.1%})" if before else ""
-    return f"{shown(before)} → {shown(after, unit)}{percent}"
+    digits = next((it for it in range(4, 12) if shown(before, "", it) != shown(after, "", it)), 4)
+    return f"{shown(before, '', digits)} → {shown(after, unit, digits)}{percent}"
 
 
 def together(comparisons: Sequence[stats.Comparison], unit: str) -> str:

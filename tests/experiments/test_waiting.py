@@ -58,7 +58,7 @@ def test_readiness_follows_the_evidence_and_never_implies_writing(lab, project):
     assert (ready(status), status["classification"]) == (([True, True, False], ["write_opt_in"]), "blocked_by_safety")
     head = project.git("rev-parse", "HEAD")
     assert "Route:" in lab.cli("advise").stdout
-    assert all(it in project.prompt("planner", "", "") for it in ("DEAD END, no gain] A bigger", "More of this kind"))
+    assert all(it in project.prompt("planner", "") for it in ("DEAD END, no gain] A bigger", "More of this kind"))
     assert (project.git("rev-parse", "HEAD"), project.calls("impl")) == (head, [])
     lab.bench("# changed by the user")
     assert ready(lab.status()) == ([False, False, False], ["baseline", "comparable_result", "write_opt_in"])
