@@ -1,6 +1,7 @@
 """The failures that callers treat differently. `cli.main` turns them into text and exit codes."""
 
 import os
+import shlex
 
 EXIT_NEEDS_USER = 1
 EXIT_LIMIT = 2
@@ -17,6 +18,5 @@ class Interrupted(BaseException):
 
 
 def command(words: str) -> str:
-    """A Nightloop command as this user would type it, for advice. Never an absolute path: advice gets exported."""
-    typed = os.environ.get("NIGHTLOOP_COMMAND", "nightloop")
-    return f"{os.path.basename(typed) if os.path.isabs(typed) else typed} {words}"
+    """A Nightloop command as this user would type it, for advice. Exports shorten its path."""
+    return f"{shlex.quote(os.environ.get('NIGHTLOOP_COMMAND', 'nightloop'))} {words}"

@@ -1,5 +1,6 @@
 """The command line. A file a command, imported only when it is called, so that `status` stays instant."""
 
+import gc
 import importlib
 import os
 import sys
@@ -82,6 +83,7 @@ def nightloop(project: str | None) -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(20_000)  # importing makes no garbage, and searching for it is a tenth of a short command
     # Set by a git hook or alias that started us, these would point every git command at the wrong files.
     for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"):
         os.environ.pop(name, None)

@@ -12,7 +12,7 @@ _TEMPLATE_OR_CODE = re.compile(
     r"\.(example|sample|template|dist|py|pyi|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|h|cc|cpp|cs|swift|md)$", re.IGNORECASE
 )
 # Each starts with a literal, which keeps the search fast and linear.
-_FORMS = {
+FORMS = {
     "a private key": (
         r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[ \r]*$|(?:\\[rn]|[\s\"'+,]){0,40}[\w+/]{20})"
     ),
@@ -27,7 +27,7 @@ _FORMS = {
     "a PyPI token": r"pypi-AgE[\w-]{50}",
     "a Hugging Face token": r"hf_[A-Za-z]{34}\b",
 }
-_PATTERNS = {kind: re.compile(pattern, re.MULTILINE) for kind, pattern in _FORMS.items()}
+_PATTERNS = {kind: re.compile(pattern, re.MULTILINE) for kind, pattern in FORMS.items()}
 
 
 def check(task: Task, change: Change) -> Iterator[Finding]:

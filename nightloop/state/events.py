@@ -52,17 +52,19 @@ class Events:
                 subscriber(event)
 
 
-def read(project: Project, containing: str = "") -> Iterator[Event]:
-    """Oldest first, passing over torn lines. `containing` spares parsing the lines that lack that text."""
+def read(project: Project, containing: str = "", without: str = "\0") -> Iterator[Event]:
+    """Oldest first, passing over torn lines. The two texts spare parsing the lines that are not wanted."""
     with suppress(FileNotFoundError), project.events_file.open(encoding="utf-8", errors="replace") as file:
-        for line in file:
-            if containing in line:
-                try:
-                    event = json.loads(line)
-                except ValueError:
-                    continue
-                if isinstance(event, dict) and "event" in event:
-                    yield event
+        while lines := file.readlines(1 << 18):
+            parsed = _parse([line for line in lines if containing in line and without not in line])
+            yield from [event for event in parsed if isinstance(event, dict) and "event" in event]
+
+
+def _parse(lines: list[str]) -> list[Any]:
+    """Many lines in one call take half the time."""
+    with suppress(ValueError):
+        return list(json.loads(f"[{','.join(lines)}]"))
+    return [event for line in lines for event in _parse([line])] if len(lines) > 1 else []
 
 
 def seconds(event: Event) -> float:

@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING
 from nightloop.backlog import ARCHIVE_TITLE, Backlog
 from nightloop.backlog.document import within_limits
 from nightloop.errors import UserError, command
-from nightloop.state import config
-from nightloop.state.settings import Settings
 from nightloop.system import files
 
 if TYPE_CHECKING:
     from nightloop.state.guard import Guard
+    from nightloop.state.settings import Settings
 
 FOLDER = ".loop-agent"
 
@@ -73,7 +72,9 @@ class Project:
 
         return Guard(self)
 
-    def settings(self, **flags: object) -> Settings:
+    def settings(self, **flags: object) -> "Settings":
+        from nightloop.state import config
+
         return config.load(self.config_file, flags)
 
     def create(self) -> None:
@@ -107,6 +108,8 @@ class Project:
             self.guard.trust(path, appended=text)
 
     def configure(self, values: dict[str, str]) -> None:
+        from nightloop.state import config
+
         with self.lock():
             config.update(self.config_file, values)
             self.guard.trust(self.config_file)

@@ -6,6 +6,7 @@ import select
 import selectors
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -26,6 +27,13 @@ _cancel_read, _cancel_write = os.pipe()
 _numbers = itertools.count()
 
 
+class _Thread(threading.local):
+    cancel_pipes: tuple[int, ...] = (_cancel_read,)
+
+
+_thread = _Thread()
+
+
 @dataclass(frozen=True)
 class Result:
     code: int
@@ -44,6 +52,11 @@ def cancel() -> None:
     os.write(_cancel_write, b"x")
 
 
+def outlast_cancel() -> None:
+    """`cancel` no longer reaches the calling thread."""
+    _thread.cancel_pipes = ()
+
+
 def cancel_on_signals() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # honour nohup
@@ -51,7 +64,7 @@ def cancel_on_signals() -> None:
 
 
 def sleep(seconds: float) -> None:
-    if select.select([_cancel_read], [], [], max(seconds, 0))[0]:
+    if select.select(_thread.cancel_pipes, [], [], max(seconds, 0))[0]:
         raise Interrupted
 
 
@@ -147,7 +160,8 @@ def _pump(
     unsent = memoryview(data)
     limits: dict[Ending, float] = {"timeout": deadline}
     with selectors.PollSelector() as selector:
-        selector.register(_cancel_read, selectors.EVENT_READ)
+        for cancel_pipe in _thread.cancel_pipes:
+            selector.register(cancel_pipe, selectors.EVENT_READ)
         os.set_blocking(child.stdin.fileno(), False)
         selector.register(child.stdin, selectors.EVENT_WRITE)
         for pipe, stream in ((child.stdout, stdout), (child.stderr, stderr)):
@@ -157,7 +171,7 @@ def _pump(
         pause = 0.0001
         while True:
             exited = child.poll() is not None
-            open_pipes = len(selector.get_map()) > 1
+            open_pipes = len(selector.get_map()) > len(_thread.cancel_pipes)
             if exited and not open_pipes:
                 return "exit"
             now = time.monotonic()

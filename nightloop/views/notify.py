@@ -2,8 +2,6 @@
 
 import os
 import re
-import signal
-import subprocess
 import time
 from contextlib import suppress
 
@@ -12,7 +10,7 @@ from nightloop.run.settle import RETRIED
 from nightloop.state.events import Event, Events, seconds
 from nightloop.state.project import Project
 from nightloop.state.settings import Settings
-from nightloop.system import reaper
+from nightloop.system import process
 from nightloop.system.text import excerpt
 from nightloop.views import sharing, words
 from nightloop.views.summary import Summary
@@ -72,22 +70,12 @@ class Notifier:
 
     def _run_command(self, kind: str, title: str, body: str) -> str:
         told = {"LOOP_NOTIFY_EVENT": kind, "LOOP_NOTIFY_TITLE": title, "LOOP_NOTIFY_BODY": body}
-        # Not `process.run`: once the deadline or a signal has cancelled the run, that starts nothing more.
-        with subprocess.Popen(
-            ["/bin/sh", "-c", self._settings.notify_command],
-            cwd=self._project.root,
-            env=os.environ | told | {reaper.CHILD_MARK: f"{reaper.watch()}:notify:"},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        ) as child:
-            try:
-                child.communicate(f"{body}\n".encode(), TIMEOUT)
-            except subprocess.TimeoutExpired:
-                os.killpg(child.pid, signal.SIGKILL)
-                return f"took over {TIMEOUT} s"
-        return f"exited {child.returncode}" if child.returncode else ""
+        argv, root = ["/bin/sh", "-c", self._settings.notify_command], self._project.root
+        process.outlast_cancel()  # the last one is sent after the deadline or a signal has ended the run
+        sent = process.run(argv, cwd=root, env=os.environ | told, stdin=f"{body}\n", timeout=TIMEOUT)
+        if sent.ending == "timeout":
+            return f"took over {TIMEOUT} s"
+        return f"exited {sent.code}" if sent.code else ""
 
 
 def _apprise(url: str, title: str, body: str) -> str:

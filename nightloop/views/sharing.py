@@ -56,6 +56,6 @@ def _own_secrets() -> list[str]:
 
 @cache
 def _known_forms() -> re.Pattern[str]:
-    from nightloop.gates.secrets import _FORMS
+    from nightloop.gates.secrets import FORMS
 
-    return re.compile(f"(?:{'|'.join(_FORMS.values())})[\\w+/=-]*")
+    return re.compile(f"(?:{'|'.join(FORMS.values())})[\\w+/=-]*")

@@ -38,7 +38,9 @@ class Summary:
         self.control = control.read(project)
         self.records = Journal(project).records()
         self.backlog = project.backlog() if project.backlog_file.exists() else Backlog("")
-        self.past = Past(events.read(project))
+        self.past = Past(
+            events.read(project) if self.records else events.read(project, without='"event": "stage_start"')
+        )
         self.rewards = rewards.read(project)
         self.run = self.past.last_run
         self.live = locked and not (self.run and self.run.end)

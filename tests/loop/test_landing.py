@@ -253,3 +253,15 @@ def test_without_commits_a_file_or_folder_of_the_users_is_not_replaced(project, 
     project.write({mine: "mine"})
     project.run(code=1, COMMIT_ON_PASS=0)
     assert project.read(mine) == "mine"
+
+
+@pytest.mark.parametrize("act", ["skip", "reset"])
+def test_what_the_user_does_during_the_check_stands(project, act):
+    project.commit({"oops.txt": "oops\n"})
+    project.backlog(task("1"))
+    child = project.start("run", "-i", 1, LOOP_CHECK=f"if [ -e t1.txt ]; then {gate('check')}; fi")
+    project.reach("check")
+    project.cli("skip", "1") if act == "skip" else project.git("reset", "-q", "--hard", "HEAD~")
+    project.open("check")
+    project.finish(child)
+    assert {"t1.txt", "oops.txt"} & set(project.git("ls-files").split()) == {"oops.txt" if act == "skip" else "t1.txt"}
