@@ -46,7 +46,6 @@ def advance(work: Work, steps: Sequence[Step]) -> bool:
             with suppress(TooLarge):  # they stay in the workspace
                 work.save_edits()
         raise
-    if work.holds_edits():
-        unsaved(work.workspace.folder).unlink()
+    unsaved(work.workspace.folder).unlink(missing_ok=True)
     settle(work.night, record, ending)
     return False

@@ -52,6 +52,9 @@ def implement(work: Work) -> None:
     work.hand_over()
     findings = work.past.findings[-_FINDINGS_SHOWN:]
     answer = work.ask("implementer", plan=record.plan, findings=findings, started=bool(record.snapshot))
+    if not work.holds_edits():  # the first time, it may have been the user or a disk cleaner
+        outcome = "FAIL" if work.past.saw("VOID", "workspace") else "VOID"
+        raise work.end(outcome, "The workspace was deleted while the implementer worked in it.", "workspace")
     if answer.kind != "answer" or _gave_up(answer.text):
         snapshot(work)  # the next attempt goes on from these edits
     record.last_words = one_line(said(work, "implementer", answer)[-300:])

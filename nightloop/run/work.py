@@ -90,7 +90,8 @@ class Work:
 
     def holds_edits(self) -> bool:
         mark = unsaved(self.workspace.folder)
-        return mark.exists() and mark.read_text() == self.record.key
+        whole = mark.exists() and self.workspace.root.is_dir() and self.workspace.tree.index.exists()
+        return whole and mark.read_text() == self.record.key
 
     def save_edits(self) -> None:
         self.keep(self.workspace.snapshot(self.record.task.files))

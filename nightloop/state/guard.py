@@ -55,11 +55,7 @@ class Guard:
     def watch(self) -> Iterator[None]:
         with self._project.lock():
             if not self._watchers:
-                self._copies.mkdir(mode=0o700, parents=True, exist_ok=True)
-                for path in self._protected:
-                    if self._differs(path):
-                        self.trust(path)
-                self._alarms.write_text("")
+                self._arm()
             self._watchers += 1
             seen = len(self._alarms.read_text())
         try:
@@ -74,6 +70,8 @@ class Guard:
             raise StateChanged(" ".join(alarms.splitlines()))
 
     def check(self) -> None:
+        if self._watchers and not self._alarms.exists():  # the copies were deleted, so there is nothing to go by
+            self._arm()
         if not self._watchers and not (self._alarms.exists() and runlock.holder(self._project.state)):
             return
         for path in filter(self._differs, self._protected):
@@ -100,6 +98,12 @@ class Guard:
             shutil.copystat(path, copy)
         else:
             shutil.copy2(path, copy)
+
+    def _arm(self) -> None:
+        self._copies.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for path in filter(self._differs, self._protected):
+            self.trust(path)
+        self._alarms.write_text("")
 
     def _differs(self, path: Path) -> bool:
         copy = self._copies / path.name

@@ -74,7 +74,6 @@ def _take_change(night: Night, record: Record) -> bool:
     record.finished = [name for name in record.finished if name != making.snapshot.__name__]
     if not attempt.advance(desk, _AT_THE_DESK[:1]):
         return False
-    desk.workspace.tree.undo_edits()  # the snapshot may have taken files away, to be written again
     if record.snapshot != judged:
         stale = {step.__name__ for step in attempt.JUDGING[1:]}
         record.finished = [name for name in record.finished if name not in stale]

@@ -198,6 +198,14 @@ def test_the_next_run_goes_on_after(project, home, mishap):
     assert project.landed() == ["1"] and project.outcomes() == ["PASS"]
 
 
+@pytest.mark.parametrize(("mode", "what"), [("safe", "projects/*/w1/tree"), ("unattended", "projects")])
+def test_a_workspace_deleted_under_the_implementer_costs_nothing(project, home, mode, what):
+    project.backlog(task("1"))
+    with project.meanwhile(i=2, LOOP_RISK_MODE=mode):
+        shutil.rmtree(next(home.glob(f"**/nightloop/{what}")))
+    assert project.outcomes() == ["VOID", "PASS"]
+
+
 @needs("bwrap")
 def test_a_really_full_disk_loses_nothing(project, tmp_path):
     project.backlog(task("1"))
