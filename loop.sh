@@ -51,4 +51,5 @@ if [ "${1-}" = test ]; then
   exec bash "$here/tests/run" "$@"
 fi
 export NIGHTLOOP_COMMAND=$0 # so that advice names the command as the user typed it
+[[ $0 == */* ]] || NIGHTLOOP_COMMAND=./$0 # after `bash loop.sh`
 exec "$env/bin/python" -I -m nightloop "$@"

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from nightloop.errors import EXIT_INTERRUPTED, EXIT_NEEDS_USER, EXIT_USAGE, Interrupted, UserError, command
+from nightloop.errors import EXIT_INTERRUPTED, EXIT_NEEDS_USER, EXIT_USAGE, Interrupted, UserError, program
 
 # Command `a-b` is the function `main` of the module `a_b` beside this file.
 SECTIONS = {
@@ -88,7 +88,7 @@ def main() -> NoReturn:
     for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"):
         os.environ.pop(name, None)
     try:
-        sys.exit(nightloop(prog_name=command("").strip(), complete_var="_NIGHTLOOP_COMPLETE", standalone_mode=False))
+        sys.exit(nightloop(prog_name=program(), complete_var="_NIGHTLOOP_COMPLETE", standalone_mode=False))
     except click.ClickException as error:
         error.show()
         sys.exit(EXIT_USAGE)  # click's own 2 would read as a usage limit

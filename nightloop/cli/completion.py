@@ -3,7 +3,7 @@ import os
 import click
 from click.shell_completion import get_completion_class
 
-from nightloop.errors import command
+from nightloop.errors import program
 
 _SHELLS = ("bash", "zsh", "fish")
 
@@ -20,5 +20,5 @@ def main(context: click.Context, shell: str | None) -> None:
     kind = get_completion_class(shell)
     if not kind:
         raise click.UsageError(f"Name the shell: {', '.join(_SHELLS)}.")
-    program = os.path.basename(command("").strip())
-    click.echo(kind(context.find_root().command, {}, program, "_NIGHTLOOP_COMPLETE").source())
+    name = os.path.basename(program())
+    click.echo(kind(context.find_root().command, {}, name, "_NIGHTLOOP_COMPLETE").source())

@@ -3,6 +3,7 @@ from contextlib import suppress
 import click
 
 from nightloop.cli.options import with_project
+from nightloop.errors import aim_advice
 from nightloop.state import registry
 from nightloop.state.project import Project
 
@@ -15,6 +16,7 @@ def main(project: Project, port: int, open_it: bool) -> None:
     """Serve live, read-only pages for all your projects, to this machine only. Ctrl-C ends it."""
     from nightloop.views.web.server import Dashboard
 
+    aim_advice(None)  # each page aims its advice at its own project
     if project.state.is_dir():
         registry.register(project)
     with Dashboard(port) as server, suppress(KeyboardInterrupt):

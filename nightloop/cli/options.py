@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from nightloop.errors import aim_advice
 from nightloop.state.project import Project
 
 
@@ -17,7 +18,10 @@ def with_project(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def wrapper(project: str | None, **options: Any) -> Any:
         outer = click.get_current_context().find_root().params.get("project")
-        return function(Project.find(project or outer), **options)
+        found = Project.find(project or outer)
+        if (project or outer) and found.root != Project.find().root:
+            aim_advice(found.root)
+        return function(found, **options)
 
     return wrapper
 

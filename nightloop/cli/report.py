@@ -28,7 +28,7 @@ def main(project: Project, html: bool, pr: bool, base: str, output: Path | None)
     if html:
         from nightloop.views.web import pages
 
-        text = pages.report(summary)
+        text = pages.project(summary)
     if output:
         output.write_text(text, "utf-8")
     elif html:

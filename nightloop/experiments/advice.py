@@ -13,7 +13,7 @@ from nightloop.system.workspace.dependencies import SetupFailed
 _REMEDIES = {
     "baseline": ("a baseline of the code as it is", "experiment baseline"),
     "comparable_result": ("a comparable result", "experiment run -i 1"),
-    "human_reward": ("one reward of yours", "reward"),
+    "human_reward": ("one reward of yours", "reward --help"),
 }
 
 

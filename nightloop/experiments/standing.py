@@ -147,13 +147,13 @@ class Standing:
             return Next(last.classification, f"{last.id}: {last.words}. {last.why}", look)
         if gain := next((it for it in self._unjudged() if it.result in ("kept", "gain")), None):
             reason = f"{self.hand_back[1]} Was {gain.id} worth keeping? {gain.why}"
-            return Next("needs_human_reward", reason.strip(), _reward(gain))
+            return Next("needs_human_reward", reason.strip(), reward_command(gain))
         if kind := self.hand_back[0]:
             return Next(
-                "needs_human_reward", self.hand_back[1], _reward(last) if last and kind == "dead_ends" else EDIT
+                "needs_human_reward", self.hand_back[1], reward_command(last) if last and kind == "dead_ends" else EDIT
             )
         if last and last.classification == "needs_human_reward":
-            return Next("needs_human_reward", f"The planner hands back: {last.why}", _reward(last))
+            return Next("needs_human_reward", f"The planner hands back: {last.why}", reward_command(last))
         if not self.baseline:
             reason = "The code as it is now has no baseline."
             return Next("design_next_experiment", reason, run if self.allow_write else command("experiment baseline"))
@@ -209,5 +209,6 @@ def _counts(trial: Trial) -> bool:
     return bool(trial.loop) and trial.result not in UNCOUNTED
 
 
-def _reward(trial: Trial) -> str:
-    return command(f'reward {trial.id} --decision continue --reward positive --reason-summary "why"')
+def reward_command(trial: Trial) -> str:
+    likely = "positive" if trial.result in ("kept", "gain") else "neutral"
+    return command(f'reward {trial.id} --decision continue --reward {likely} --reason-summary "why"')

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from nightloop.errors import UserError, command
+from nightloop.errors import UserError, aim_advice, command, program
 from nightloop.state import registry
 from nightloop.state.project import Project
 from nightloop.system.text import one_line
@@ -10,6 +10,7 @@ from nightloop.views import screen, words
 from nightloop.views.summary import Summary
 
 _COLOURS = {"high": "red", "medium": "yellow", "low": "cyan", "none": "green"}  # in order of urgency
+_FORGET = "status --forget-missing"
 _WAITS = {
     "user": "waits on you",
     "agent": "waits on the agent",
@@ -34,11 +35,12 @@ class Standing(NamedTuple):
 
     def action(self, *, anywhere: bool = False) -> str:
         if self.health == "missing":
-            return self.next_command
+            return f"{program(anywhere=anywhere)} {_FORGET}"
         return words.aimed(self.next_command, self.project, anywhere=anywhere)
 
 
 def queue() -> list[Standing]:
+    aim_advice(None)  # each project's advice is aimed at that project
     return sorted(map(standing, registry.projects()), key=lambda it: list(_COLOURS).index(it.severity))
 
 
@@ -46,7 +48,7 @@ def standing(project: Project) -> Standing:
     try:
         if not project.state.is_dir():
             reason = "Its folder has gone, or is not mounted."
-            return Standing(project, "nobody", "none", "missing", reason, command("status --forget-missing"))
+            return Standing(project, "nobody", "none", "missing", reason, command(_FORGET))
         summary = Summary(project)
         need = summary.needs[0] if summary.needs else None
     except (UserError, OSError) as error:

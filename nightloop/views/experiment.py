@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from nightloop.errors import command
 from nightloop.experiments import briefing
 from nightloop.experiments.board import Board
-from nightloop.experiments.ledger import Trial
-from nightloop.experiments.standing import Standing
+from nightloop.experiments.ledger import OPEN, Trial
+from nightloop.experiments.standing import Standing, reward_command
 from nightloop.experiments.verdict import shown
 from nightloop.state import evidence
 from nightloop.system.text import plain
@@ -66,7 +66,8 @@ def status(standing: Standing) -> str:
     for name, body in sections.items():
         lines += ["", screen.paint(name, bold=True), *body] if body else []
     action = standing.next.action.replace("_", " the ")
-    return "\n".join([*lines, "", f"Next ({action}): {screen.paint(standing.next.command, bold=True)}"])
+    advice = words.aimed(standing.next.command, standing.project)
+    return "\n".join([*lines, "", f"Next ({action}): {screen.paint(advice, bold=True)}"])
 
 
 def route(standing: Standing, trial: Trial) -> str:
@@ -80,7 +81,8 @@ def route(standing: Standing, trial: Trial) -> str:
     facts += [("Evidence", kept.name)] * kept.folder.exists()
     texts = [plain(kept.read(name)).strip() for name in (evidence.PLAN, evidence.FINDINGS)]
     table = "\n".join([screen.paint(f"{trial.id} {trial.route}", bold=True), *_table(facts, screen.size()[0])])
-    return "\n\n".join(filter(None, [table, *texts]))
+    judge = "" if trial.rewards or trial.result in OPEN else f"To steer the next routes: {reward_command(trial)}"
+    return "\n\n".join(filter(None, [table, *texts, judge]))
 
 
 def _trials(standing: Standing, trials: Iterable[Trial], width: int, *, why: bool = False) -> list[str]:

@@ -32,11 +32,14 @@ def landed(it: Landed, text: Callable[[str], str] = escape) -> str:
 
 
 def report(summary: Summary) -> str:
+    def typed(advice: str) -> str:
+        return f"`{words.aimed(advice, summary.project, anywhere=True)}`"
+
     needs = (
         (f"Task {need.task_id}: {escape(need.title)}. " if need.task_id else "")
         + escape(need.reason)
         + "".join(f"\n  - {escape(detail)}" for detail in need.details)
-        + f"\n  - `{need.command}`"
+        + f"\n  - {typed(need.command)}"
         for need in summary.needs
     )
     return "".join(
@@ -50,7 +53,7 @@ def report(summary: Summary) -> str:
             section("Waiting", map(escape, screen.waiting(summary))),
             section("Ready", (f"Task {row.task.id}: {escape(row.task.title)}" for row in summary.ready[:20])),
             section("Your judgments", map(escape, screen.judgments(summary))),
-            f"\nNext: `{summary.next_command}`\n",
+            f"\nNext: {typed(summary.next_command)}\n",
         ]
     )
 

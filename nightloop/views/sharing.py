@@ -5,6 +5,7 @@ import re
 from functools import cache
 from typing import Any
 
+from nightloop.errors import typed_path
 from nightloop.system.text import plain
 
 HIDDEN = "[hidden]"
@@ -28,7 +29,8 @@ def without_secrets(text: str) -> str:
 
 def shareable(text: str, root: os.PathLike[str]) -> str:
     """Paths in the project become relative. Of any other, only the last name is left."""
-    text = without_secrets(text).replace(f"{root}/", "").replace(str(root), ".")
+    text = without_secrets(text).replace(f" --project {typed_path(root)} ", " ").replace(f"{root}/", "")
+    text = re.sub(rf"{re.escape(str(root))}(?![\w-])", ".", text)
     if len(home := os.path.expanduser("~")) > 1:
         text = re.sub(rf"(?<![\w.]){re.escape(home)}\b", "~", text)
     return _ABSOLUTE.sub(_shortened, text)

@@ -3,7 +3,7 @@
 import os
 import time
 
-from nightloop.errors import command
+from nightloop.errors import command, program, typed_path
 from nightloop.state import events
 from nightloop.state.project import Project
 from nightloop.system.text import plain
@@ -87,16 +87,12 @@ def clock(seconds: float) -> str:
 
 
 def aimed(advice: str, project: Project, *, anywhere: bool = False) -> str:
-    """The command, naming the project unless it is typed there."""
-    if not anywhere and Project.find().root == project.root:
-        return advice
-    import shlex
-
-    root, home, program = plain(str(project.root)), os.path.expanduser("~/"), command("")
-    place = f"~/{shlex.quote(root.removeprefix(home))}" if root.startswith(home) else shlex.quote(root)
-    if advice.startswith(program):
-        return f"{program}--project {place} {advice.removeprefix(program)}"
-    return f"cd {place} && {advice}"
+    """The command as it works from this folder, or from any: a page or a file is read somewhere else."""
+    place = plain(typed_path(project.root))
+    if not advice.startswith(command("")):  # the shell's, on paths that count from the project's top
+        return f"cd {place} && {advice}" if anywhere or os.getcwd() != str(project.root) else advice
+    aim = f"--project {place} " if anywhere or Project.find().root != project.root else ""
+    return f"{program(anywhere=anywhere)} {aim}{advice.removeprefix(command(''))}"
 
 
 def last_run(summary: Summary) -> str:

@@ -1,5 +1,6 @@
 """What `status`, `show` and the written reports say, and what they keep back."""
 
+import html
 import json
 import re
 import shlex
@@ -12,7 +13,7 @@ import pexpect
 import pytest
 
 from nightloop.views.sharing import shareable
-from support import NIGHTLOOP, nightloop
+from support import NIGHTLOOP, ROOT, nightloop
 from support.project import Project, task
 
 QUICK = ("--skip", "plan,review")
@@ -150,3 +151,27 @@ def test_outside_a_project_nothing_is_made(tmp_path):
     for command in ("status", "pause", "report"):
         assert "init" in nightloop(command, code=1).stderr
     assert not (tmp_path / ".loop-agent").exists()
+
+
+def test_advice_works_where_it_is_read(project, tmp_path):
+    def shell(line, cwd):
+        return subprocess.run(["bash", "-c", line], cwd=cwd, capture_output=True, text=True)
+
+    project.backlog(*(task(n, mark="!") for n in "123"))
+    (tmp_path / "loop.sh").symlink_to(ROOT / "loop.sh")
+    start = "bash loop.sh --project project"
+    said = shell(f"{start} skip 3", tmp_path).stdout
+    assert shell(re.search("`(.*?)`", said)[1], tmp_path).returncode == 0
+    page = html.unescape((tmp_path / shell(f"{start} report --html", tmp_path).stdout.strip()).read_text())
+    for line in (
+        re.search("<code>(.* retry 1)<", page),
+        re.search("`(.* retry 2)`", project.read(".loop-agent/report.md")),
+    ):
+        assert shell(line[1], project.scratch).returncode == 0
+    exported = json.loads(shell(f"{start} status --json", tmp_path).stdout)
+    assert (exported["counts"]["pending"], exported["next_command"]) == (3, "./loop.sh run -i 30")
+
+    project.backlog(task("1", depends="Task 9"))
+    project.write({"lib/a": ""})
+    edit = nightloop("status", cwd=project.root / "lib").stdout.rpartition("Next: ")[2].splitlines()[0]
+    assert shell(f"editor() {{ test -f $2; }}; EDITOR=editor; {edit}", project.root / "lib").returncode == 0

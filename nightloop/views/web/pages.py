@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -31,30 +31,23 @@ _PART_LIMIT, _PAGE_LIMIT = 100_000, 4_000_000  # characters of evidence
 Tried = list[tuple[Attempt, dict[str, str]]]
 
 
-def report(summary: Summary) -> str:
-    return _project(summary, token="", aimed=str)
-
-
-def project(summary: Summary, token: str) -> str:
-    return _project(summary, token=token, aimed=partial(words.aimed, project=summary.project, anywhere=True))
-
-
-def projects(standings: list[Standing], token: str) -> str:
-    return _render("projects.html", title="Projects", standings=standings, token=token)
-
-
-def _project(summary: Summary, *, token: str, aimed: Callable[[str], str]) -> str:
+def project(summary: Summary, token: str = "") -> str:
+    """With the dashboard's token, the page is live."""
     return _render(
         "project.html",
         title=summary.project.root.name,
         summary=summary,
         token=token,
-        aimed=aimed,
+        aimed=partial(words.aimed, project=summary.project, anywhere=True),
         timeline=timeline.build(summary),
         graph=graph.build(summary.rows),
         spending=_spending(summary),
         evidence=dict(_evidence(summary)),
     )
+
+
+def projects(standings: list[Standing], token: str) -> str:
+    return _render("projects.html", title="Projects", standings=standings, token=token)
 
 
 def _spending(summary: Summary) -> list[tuple[str, int, int, float]]:

@@ -17,7 +17,7 @@ from nightloop.errors import UserError, command
 from nightloop.state import registry, rewards
 from nightloop.state.project import Project
 from nightloop.system.text import plain
-from nightloop.views import attention, export
+from nightloop.views import attention, export, words
 from nightloop.views.summary import Summary
 from nightloop.views.web import pages
 
@@ -116,7 +116,11 @@ class _Handler(BaseHTTPRequestHandler):
             f"--{name.replace('_', '-')}={shlex.quote(text)}" for name in _FIELDS if (text := getattr(reward, name))
         ]
         typed = command(" ".join(["reward", shlex.quote(reward.task_id or reward.run), *flags]))
-        answer = {"ok": True, **export.reward(project, reward, appended=False), "command": typed}
+        answer = {
+            "ok": True,
+            **export.reward(project, reward, appended=False),
+            "command": words.aimed(typed, project, anywhere=True),
+        }
         self._send(HTTPStatus.OK, *self._json(answer))
 
     def _form(self) -> dict[str, str]:

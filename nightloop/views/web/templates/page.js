@@ -19,7 +19,7 @@ document.getElementById("reward")?.addEventListener("submit", async (event) => {
     .catch(() => ({ error: "The dashboard has stopped." }));
   message.textContent = answer.error ?? "It is valid. Run this to record it:";
   draft.hidden = !answer.ok;
-  if (answer.ok) draft.querySelector("code").textContent = form.dataset.aim + answer.command.replace(/^\S+ /, "");
+  if (answer.ok) draft.querySelector("code").textContent = answer.command;
 });
 
 // Swaps in the new page, keeping what the reader has opened and scrolled to.
