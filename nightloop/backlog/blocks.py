@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from nightloop.backlog import syntax
-from nightloop.backlog.body import VERIFY, read_task
-from nightloop.backlog.syntax import BOM, CHECKBOX, HEADING, ID, TASK
+from nightloop.backlog.body import read_task
+from nightloop.backlog.syntax import BOM, CHECKBOX, HEADING, ID, TASK, VERIFY
 from nightloop.backlog.task import Task
 
 MAX_TASKS = 20_000

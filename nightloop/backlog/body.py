@@ -1,60 +1,22 @@
-"""Reads one task's lines: its fields, and from them the Task."""
+"""What a task's fields say: its paths, dependencies and commands."""
 
 import re
 import textwrap
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from nightloop.backlog import syntax
-from nightloop.backlog.syntax import FIELD, FIELDS, ID, LOOP_FIELDS, SPAN, TASK
+from nightloop.backlog.fields import Field, fields_of
+from nightloop.backlog.syntax import ID, LOOP_FIELDS, SPAN, TASK, VERIFY
 from nightloop.backlog.task import State, Task
 
-VERIFY = re.compile(r"(?<![\w:/.-])_{0,2}verify[*_`]{0,2}\s?[:：][*_`]{0,2}?(?=\s|`|$)", re.I)
-_ITEM = re.compile(rf"\s*+(?:{syntax.BULLET}\s++)?(?:\[.\]\s)?")
 _ASIDE = re.compile(r"<!--[^<>]*+>|(?<!\S)\([^()]*+\)(?![^\s,.])|(?<!\S)#\s.*")
 _PATH = re.compile(r"(?:\{[^{}]*+\}|[^,;，、])++")
+_REMARK = re.compile(r"(\.\w{1,9}+|/)(?::|\s[–—-])\s.*?(?=,\s*+\S{1,200}[./]\w|$)")  # "a.py: the model"
+_DRESSED = re.compile(r"\[[^\[\]]++\]\(([^()]++)\)|\*\*([^*/][^*]*+)\*\*|(.*\w)\.")  # a link, bold, a full stop
+_QUOTED = re.compile(r"[\"'“‘](\w[^\"'“”‘’]*+)[\"'”’]")
+_BRACKETED_TASKS = re.compile(rf"\(((?:tasks?\s*+{ID}|and\b|[\s,])++)\)", re.I)
 _REFERENCE = re.compile(rf"(?<![\w.])(?:tasks?\s*+)?#?({ID})(?!\w)", re.I)
 _NOTHING = {"", "none", "n/a", "nothing", "-", "—", "–"}
 _STATES: dict[str, State] = {"x": "done", "X": "done", "!": "blocked"}
-
-
-class Field(NamedTuple):
-    name: str  # lower case; empty for lines that precede any field
-    start: int  # lines of the task, from 0
-    lines: list[int]
-    values: list[str]  # the rest of the first line, and the lines that continue it, bar quotations and code
-    code: list[str]
-
-    @property
-    def end(self) -> int:
-        return self.lines[-1] + 1
-
-
-def fields_of(lines: list[str]) -> list[Field]:
-    found = [Field("", 0, [0], [], [])]
-    depth, fence = -1, ""
-    for number, line in enumerate(lines[1:], 1):
-        current, bare = found[-1], line.strip()
-        was, fence = fence, syntax.fence_after(line, fence) if fence or bare[:1] in "`~<" else ""
-        if not bare or "-->" in (was, fence) or (bare.startswith("<!--") and not was):
-            continue
-        if was or fence or bare[0] == ">":
-            current.lines.append(number)
-            if was and fence:
-                current.code.append(line.rstrip())
-            continue
-        indent, match = syntax.indent_of(line), FIELD.match(line)
-        name = syntax.field_name(match) if match else ""
-        misplaced = match and match["bullet"] and name in FIELDS - {"verify"} and current.name != "description"
-        if match and (indent <= depth + 1 or not current.name or misplaced):
-            found.append(Field(name, number, [number], [match["value"].strip()], []))
-            depth = indent
-        elif indent <= depth:
-            found.append(Field("", number, [number], [_ITEM.sub("", line, 1).strip()], []))
-        else:
-            current.lines.append(number)
-            current.values.append(_ITEM.sub("", line, 1).strip())
-    return found
 
 
 def read_task(lines: list[str]) -> Task:
@@ -97,15 +59,24 @@ def paths(field: Field) -> Iterator[str]:
         if spans := SPAN.findall(value):
             names = [name for _, span in spans for name in span.split(", ")]
         else:
-            names = [name.strip().strip("\"'“”‘’") for name in _PATH.findall(_ASIDE.sub("", value))]
+            names = _bare_paths(value)
         for name in map(str.strip, names):
             if name.lower() not in _NOTHING:
                 yield name.removeprefix("./") or "."
 
 
+def _bare_paths(value: str) -> list[str]:
+    listed = _REMARK.sub(r"\1", _ASIDE.sub("", value)).strip()
+    if re.fullmatch(r"\[(?=.*[,./])[^\[\]]*+\]", listed):
+        listed = listed[1:-1]
+    names = (name.strip().strip("\"'“”‘’") for name in _PATH.findall(listed))
+    return [dressed[dressed.lastindex or 0] if (dressed := _DRESSED.fullmatch(name)) else name for name in names]
+
+
 def references(field: Field) -> tuple[list[str], str]:
     """The ids that a field names, and what else it says."""
-    text = ", ".join(_ASIDE.sub("", value) for value in field.values).replace("`", "").replace("*", "")
+    values = (_ASIDE.sub("", _BRACKETED_TASKS.sub(r"\1", value)) for value in field.values)
+    text = ", ".join(values).replace("`", "").replace("*", "")
     rest = re.sub(r"\band\b|[\s,;&.，、\"'\[\]]+", " ", _REFERENCE.sub("", text), flags=re.I).strip()
     ids = _REFERENCE.findall(text)
     return ids, "" if not ids and rest.lower() in _NOTHING else rest
@@ -137,6 +108,12 @@ def _marked(value: str, *, bare: bool) -> list[str]:
 
 
 def _spans(text: str) -> list[str]:
-    found = [span.strip() for _, span in SPAN.findall(text)] or [text.partition("<!--")[0].strip("` \t")]
+    text = text.replace("\xa0", " ")  # a shell does not split at a pasted no-break space
+    found = [span.strip() for _, span in SPAN.findall(text)] or [_bare_command(text)]
     found = [command[marker.end() :].strip() if (marker := VERIFY.match(command)) else command for command in found]
-    return [command for command in found if command.lower() not in _NOTHING]
+    return [command.removeprefix("$ ") for command in found if command.lower() not in _NOTHING]
+
+
+def _bare_command(text: str) -> str:
+    command = text.partition("<!--")[0].strip("` \t")
+    return quoted[1] if (quoted := _QUOTED.fullmatch(command)) else command

@@ -10,6 +10,7 @@ from nightloop.backlog import body, syntax
 from nightloop.backlog.blocks import MAX_TASKS, NAMES_A_TASK, Block, over_limit
 from nightloop.backlog.compaction import ENTRY
 from nightloop.backlog.document import Backlog
+from nightloop.backlog.fields import Field, fields_of
 from nightloop.backlog.hazards import command_hazard, path_hazard
 from nightloop.backlog.syntax import CHECKBOX, TASK
 from nightloop.backlog.task import Task
@@ -35,10 +36,12 @@ def lint(backlog: Backlog) -> list[Problem]:
     problems: list[Problem] = []
     starts: dict[str, int] = {}
     line = 1
-    for block, among_tasks in zip(backlog.blocks, _among_tasks(backlog), strict=True):
+    for at, (block, among_tasks) in enumerate(zip(backlog.blocks, _among_tasks(backlog), strict=True)):
         if task := block.task:
             found = [*_own(block.text, task), *_relations(block.text, task, backlog, starts)]
             starts.setdefault(task.id, line)
+        elif block.kind == "heading":
+            found = list(_heading(block, backlog.blocks[at + 1 : at + 2]))
         else:
             found = list(_between(block, among_tasks))
         problems += [Problem(line + offset, one_line(message, 500)) for offset, message in found]
@@ -81,6 +84,16 @@ def _among_tasks(backlog: Backlog) -> list[bool]:
     return flags
 
 
+def _heading(block: Block, following: list[Block]) -> Found:
+    lines = (line for below in following if below.kind == "prose" for line in syntax.lines_of(below.text))
+    if NAMES_A_TASK.match(block.text) and any(_is_field(line, "files", "verify") for line in lines):
+        yield 0, _near_miss(block.text)
+
+
+def _near_miss(line: str) -> str:
+    return f'"{one_line(line, 60)}" looks like a task but cannot be read as one. {_FORM}.'
+
+
 def _between(block: Block, among_tasks: bool) -> Found:
     if block.kind == "unclosed":
         yield 0, "this code fence or comment is never closed, so it hides all that follows. Close it."
@@ -94,25 +107,25 @@ def _between(block: Block, among_tasks: bool) -> Found:
         numbered = box and re.match(r"[\s*_`]*+(?:task\b|t?[0-9][0-9.]*+[*_`]*+[:\s])", line[box.end() :], re.I)
         open_box = box and box["mark"].strip().lower() != "x" and (numbered or (among_tasks and not explained))
         if open_box or (has_fields and (numbered or NAMES_A_TASK.match(line))):
-            yield number, f'"{one_line(line, 60)}" looks like a task but cannot be read as one. {_FORM}.'
+            yield number, _near_miss(line)
             explained = True
-        elif not explained and _needs_a_task(line):
+        elif not explained and _is_field(line, "depends", "fail count", "completion criteria"):
             yield number, f"this field belongs to no task, so it would be ignored. Check the task line above. {_FORM}."
             explained = True
         elif block.kind == "index" and not ENTRY.match(line) and re.match(r"\W*+task\s*+[0-9]", line, re.I):
             yield number, 'this entry of the completed index cannot be read. Write one a line, as "- Task 1.2".'
 
 
-def _needs_a_task(line: str) -> bool:
+def _is_field(line: str, *names: str) -> bool:
     field = syntax.FIELD.match(line)
-    return field is not None and syntax.field_name(field) in ("depends", "fail count", "completion criteria")
+    return field is not None and syntax.field_name(field) in names
 
 
 @lru_cache(maxsize=MAX_TASKS)
 def _own(text: str, task: Task) -> list[tuple[int, str]]:
     """The problems that need no other task to be seen."""
     lines = syntax.lines_of(text)
-    fields = body.fields_of(lines)
+    fields = fields_of(lines)
     found = [
         (number, f"this task is indented under Task {task.id}. Move it to the margin.")
         for field in fields
@@ -134,7 +147,7 @@ def _own(text: str, task: Task) -> list[tuple[int, str]]:
     return found
 
 
-def _field(field: body.Field) -> Iterator[str]:
+def _field(field: Field) -> Iterator[str]:
     said = one_line(" ".join(field.values), 60)
     for command in body.commands(field):
         if hazard := command_hazard(command):
@@ -169,7 +182,7 @@ def _relations(text: str, task: Task, backlog: Backlog, starts: Mapping[str, int
         yield 0, f"Task {task.id} is also under Completed Task IDs. Remove it there, or give this task a new id."
     wrong = [id for id in task.depends if id == task.id or (id not in backlog.tasks and id not in backlog.indexed)]
     if wrong:
-        at = next(field.start for field in body.fields_of(syntax.lines_of(text)) if field.name == "depends")
+        at = next(field.start for field in fields_of(syntax.lines_of(text)) if field.name == "depends")
         for id in wrong:
             what = "itself" if id == task.id else f"the unknown Task {id}"
             yield at, f"Task {task.id} depends on {what}. Correct Depends."

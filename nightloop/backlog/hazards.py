@@ -20,6 +20,8 @@ _OWN_STATE = (".loop-agent/backlog.md", ".loop-agent/current_task.md", ".loop-ag
 def command_hazard(command: str) -> str:
     if len(command) > MAX_COMMAND:
         return f"is over {MAX_COMMAND:,} characters long"
+    if command.startswith("#") and "\n" not in command:
+        return "is only a comment, which always passes"
     if not any(word in command for word in ("sudo", "doas", "curl", "wget", "rm")):
         return ""
     return next((what for pattern, what in _COMMANDS.items() if re.search(pattern, command)), "")
@@ -36,6 +38,6 @@ def path_hazard(path: str) -> str:
         return "holds a backslash. Separate folders with /"
     if ".git" in parts or (parts[0] == ".loop-agent" and path not in _OWN_STATE):
         return "belongs to git or to the loop, and no task may change it. Remove it"
-    if re.search(r"\.\w{1,5}\s++(?:and\s++)?\S*[./]\w", path[:500]):
+    if re.search(r"(?:\.\w{1,5}|/)\s++(?:and\s++)?\S*(?:\.\w|/)|\s\|\s", path[:500]):
         return "reads as one path. Put commas between paths"
     return ""

@@ -18,6 +18,7 @@ FIELD = re.compile(
     rf"(?P<lead>\s*+(?P<bullet>{BULLET}\s*+)?)(?P<em>[*_`]{{0,2}})(?P<name>[A-Za-z][A-Za-z _-]{{0,30}}?)"
     r"(?P<colon>(?P=em)\s?[:：]|\s?[:：](?P=em))\s*+(?P<value>.*)"
 )
+VERIFY = re.compile(r"(?<![\w:/.-])_{0,2}verify[*_`]{0,2}\s?[:：][*_`]{0,2}?(?=\s|`|$)", re.I)
 HEADING = re.compile(r"\s*+(#{1,6})(?:\s|$)")
 _OPENER = re.compile(r"\s*+(?:(`{3,}+)[^`]*$|(~{3,})|<!--)")
 SPAN = re.compile(r"(?<!`)(`++)(.+?)(?<!`)\1(?!`)")
@@ -26,6 +27,8 @@ LOOP_FIELDS = ("fail count", "last failure summary", "blocked reason", "last ver
 FIELDS = {"size", "files", "description", "completion criteria", "verify", "depends", "source", *LOOP_FIELDS}
 _ALIASES = {
     "file": "files",
+    "verify command": "verify",
+    "verify commands": "verify",
     "depends on": "depends",
     "criteria": "completion criteria",
     "acceptance criteria": "completion criteria",

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from nightloop.backlog import syntax
-from nightloop.backlog.body import VERIFY, fields_of
-from nightloop.backlog.syntax import FIELD, MARKS, TASK
+from nightloop.backlog.fields import fields_of
+from nightloop.backlog.syntax import FIELD, MARKS, TASK, VERIFY
 from nightloop.backlog.task import NewTask, State
 from nightloop.errors import UserError
 from nightloop.system.text import one_line, plain

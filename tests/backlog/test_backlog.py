@@ -94,6 +94,41 @@ def test_typed_forms_read_the_same_and_edits_touch_only_their_lines():
         assert failed.reopen("1.2").text == backlog.text
 
 
+@pytest.mark.parametrize(
+    ("clean", "written"),
+    [
+        ("`make c`", "`make\n      c`"),
+        ("`make c`", "make \\\n      c"),
+        ("`make c`", "`$ make\xa0c`"),
+        ("`make c`", "“make c”"),
+        ("Verify: `make c`", "Verify command: make c"),
+        ("`pytest -q`", "`pytest\n      -q`"),
+        ("a.py, tests/test_a.py", "[a.py, tests/test_a.py]"),
+        ("a.py, tests/test_a.py", "[a](a.py), **tests/test_a.py**"),
+        ("a.py, tests/test_a.py", "a.py, tests/test_a.py."),
+        ("a.py, tests/test_a.py", "\n    - a.py: rounding, and more\n    - tests/test_a.py — its tests"),
+        ("a.py, tests/test_a.py", "a.py - rounding, tests/test_a.py - its tests"),
+        ("Task 1.2, Task 1.3", "Task 1.2 (and Task 1.3)"),
+    ],
+)
+def test_values_as_people_write_them(clean, written):
+    backlog = Backlog(CLEAN.replace(clean, written))
+    assert (powers(backlog), lint(backlog)) == (powers(Backlog(CLEAN)), [])
+
+
+@pytest.mark.parametrize(
+    ("added", "message"),
+    [
+        ("### Task 2: As a heading\n- Files: a\n- Verify: `b`", "looks like a task"),
+        ("  - Verify: `# to do`", "only a comment"),
+        ("  - Files: src/ tests/", "Put commas"),
+    ],
+)
+def test_what_would_be_misread_is_named(added, message):
+    [problem] = lint(Backlog(CLEAN + added))
+    assert (problem.line, message in problem.message) == (20, True)
+
+
 def test_compaction_and_its_undo():
     for seed in range(60):
         backlog, archived = typed(seed).complete("1.2").compact()
