@@ -41,6 +41,8 @@ def test_typed_forms_keep_their_style(form):
         ("LOOP_CLI=other", "one of codex"),
         ("LOOP_JOBS: 2", "NAME=value"),
         ('LOOP_CHECK=grep "a #b" c', "cuts"),
+        ("LOOP_CHECK=make lint \\\n  test", "ends with its line"),
+        ('LOOP_CHECK="make\nLOOP_SETUP=make deps"', "Close it"),
     ],
 )
 def test_mistakes_name_the_line(line, message):

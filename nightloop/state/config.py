@@ -119,11 +119,7 @@ def _written(path: Path) -> tuple[dict[str, tuple[str, str]], list[str]]:
     for line, text, name, value in _entries(_read(path)):
         where, text = f"{path.name}, line {line}", text.strip()
         if name in _ROWS:
-            bare = not text.partition("=")[2].lstrip().startswith(("'", '"'))
-            if bare and " #" in text and (value.count('"') % 2 or value.count("'") % 2):
-                raise UserError(f"{where}: a # cuts {name} short. Put the whole value in quotes.")
-            quoted = _QUOTED.fullmatch(value) if bare else None
-            written[name] = where, quoted[quoted.lastindex or 0] if quoted else value
+            written[name] = where, _meant(name, value, text, where)
         elif name and (meant := _near(name)):
             raise UserError(f"{where}: there is no setting {one_line(name, 60)}. Did you mean {meant}?")
         elif name and not name.startswith("LOOP_ALLOW_"):  # LoopDex's own switches
@@ -133,6 +129,20 @@ def _written(path: Path) -> tuple[dict[str, tuple[str, str]], list[str]]:
                 raise UserError(f"{where}: cannot read this. Write NAME=value, with any quotes around the whole value.")
             warnings.append(f"{where}: this sets nothing, and is ignored. Start a comment with #.")
     return written, warnings
+
+
+def _meant(name: str, value: str, text: str, where: str) -> str:
+    """The value that dotenv found in the text, unless that is plainly not what its writer meant."""
+    if text.partition("=")[2].lstrip().startswith(("'", '"')):
+        if any(other in _ROWS for other in re.findall(r"[\r\n](?:export )?(\w+)=", value)):
+            raise UserError(f"{where}: the quote after {name}= takes in the settings below it. Close it.")
+        return value
+    if " #" in text and (value.count('"') % 2 or value.count("'") % 2):
+        raise UserError(f"{where}: a # cuts {name} short. Put the whole value in quotes.")
+    if value.endswith((" \\", "&&", "|")):
+        raise UserError(f"{where}: {name} ends with its line. Write it on one, or put the whole value in quotes.")
+    quoted = _QUOTED.fullmatch(value)
+    return quoted[quoted.lastindex or 0] if quoted else value
 
 
 def _near(name: str) -> str:
