@@ -6,7 +6,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Protocol
 
-from nightloop.backlog.blocks import MAX_TASKS
 from nightloop.errors import UserError
 from nightloop.importers import formats
 from nightloop.importers.merging import Merged, merge
@@ -39,19 +38,34 @@ def read(path: Path, tag: str | None = None) -> Reading:
     tasks = format.read(source) if format else []
     if not format or not tasks:
         raise UserError(f"{path} has no tasks: {source.why_empty()}")
-    if len(tasks) > MAX_TASKS:
-        raise UserError(f"{path} is over the limit of {MAX_TASKS:,} tasks. Split it into smaller files.")
+    source.limit(tasks)
     if tag and not source.tag_used:
         raise UserError(f"{path} has no tags. Leave out --tag.")
+    _name(tasks, source.notes)
+    _match_dependencies(tasks)
+    return Reading(format.NAME, path, tasks, source.notes, source.part)
+
+
+def _name(tasks: list[Item], notes: list[str]) -> None:
+    """Gives each task a title of one line, and an id that no other has."""
     seen = Counter[str]()
     for number, task in enumerate(tasks, 1):
         task.title = one_line(task.title, len(task.title)) or f"Untitled task {task.id or number}"
         task.id, task.named = (task.id, True) if task.id else (str(number), False)
         seen[task.id] += 1
         if seen[task.id] > 1:
-            source.notes.append(f"The id {task.id} is used again. Dependencies on it mean the first.")
+            notes.append(f"The id {task.id} is used again. Dependencies on it mean the first.")
             task.id += f"~{seen[task.id]}"
-    return Reading(format.NAME, path, tasks, source.notes, source.part)
+
+
+def _match_dependencies(tasks: list[Item]) -> None:
+    """People also name a task in another letter case, as "Task 3", or by its title."""
+    ids = {task.id for task in tasks}
+    spellings = {
+        spelling.lower(): task.id for task in reversed(tasks) for spelling in (task.title, f"task {task.id}", task.id)
+    }
+    for task in tasks:
+        task.depends = list(dict.fromkeys(id if id in ids else spellings.get(id.lower(), id) for id in task.depends))
 
 
 def find(root: Path) -> list[Path]:

@@ -2,18 +2,24 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from nightloop.backlog import syntax
 from nightloop.errors import UserError
-from nightloop.importers.model import Item
 
-_BOX = re.compile(rf"\s*+(?:{syntax.BULLET}\s*+)?\[\s*+(?P<mark>[xX~/!?>✓✔✅-]?)\ufe0f?\s*+\](?![(:])(?P<text>.*)")
-_LIST_ITEM = re.compile(rf"\s*+(?:{syntax.BULLET}\s|[>|]|---|\*\*\w[^*]*+\*\*:)")
-_ASIDE = ("~", "-", "!")
+MAX_BOXES = 100_000
+
+_TICKS = {"x", "✓", "✔", "✅", "done"}
+_ASIDE = {"~", "-", "!", "n/a", "skip", "skipped", "deferred", "blocked", "cancelled", "canceled"}
+_OPEN = {"", "/", "?", ">", "o", "*", "wip", "todo"}
+_MARKS = _TICKS | _ASIDE | _OPEN
+_BOX = re.compile(
+    rf"[\s>]*+(?P<bullet>(?:{syntax.BULLET}\s*+){{1,2}})?(?P<bold>\*\*)?"
+    r"\[\s*+(?P<mark>[^\]\s\ufe0f]{0,9}+)\ufe0f?\s*+\](?![(:])(?P<text>.*)"
+)
+_BULLET = re.compile(rf"^(\s*+){syntax.BULLET}(?=\s++(?:```|~~~))")
 
 
 class Line(NamedTuple):
@@ -21,99 +27,88 @@ class Line(NamedTuple):
     text: str
     code: bool = False  # in a fence or a comment
     level: int = 0  # of a heading
-    mark: str | None = None  # of a checkbox
+    mark: str | None = None  # of a checkbox, in lower case
     words: str = ""  # of a heading or a checkbox
 
     @property
     def ticked(self) -> bool:
-        return self.mark in ("x", "X", "✓", "✔", "✅")
+        return self.mark in _TICKS
+
+    @property
+    def doubtful(self) -> bool:
+        """`- [P] text` may be a task with a mark of its author's own, or a remark about a tag."""
+        return self.mark is not None and self.mark not in _MARKS
+
+    @property
+    def aside(self) -> str:
+        """Why the task is not to be worked on."""
+        if self.mark in _ASIDE:
+            return f"marked [{self.mark}]"
+        return "struck out" if self.words.startswith("~~") and self.words.count("~~") == 2 else ""
 
 
-@dataclass(eq=False)
-class Box:
-    line: Line
-    text: str  # with the lines that it wraps onto
-    heading: Line | None
-    parent: "Box | None"
-    below: list[str]
+class Section(NamedTuple):
+    head: Line
+    body: list[Line]
 
-    def item(self, id: str, title: str) -> Item:
-        section = f"Section: {self.heading.words}" if self.heading else ""
-        details = "\n".join(filter(None, [dedented(self.below), section]))
-        aside = f"marked [{self.line.mark}]" if self.line.mark in _ASIDE else ""
-        return Item(id, title, self.line.ticked, details=details, aside=aside)
+    @property
+    def steps(self) -> list[Line]:
+        return [line for line in self.body if line.mark is not None and not line.doubtful]
+
+    @property
+    def done(self) -> bool:
+        return self.head.ticked or (bool(self.steps) and all(step.ticked for step in self.steps))
+
+    @property
+    def text(self) -> str:
+        return dedented(line.text for line in self.body if line.text.strip() != "---")
 
 
 def lines(text: str, path: Path) -> list[Line]:
-    found, fence, opened = [], "", 0
-    for number, line in enumerate(text.split("\n"), 1):
-        was, fence = fence, syntax.fence_after(line, fence)
-        opened = opened if was else number
-        if was or fence or line.lstrip().startswith("<!--"):
-            found.append(Line(number, line, code=True))
-        elif heading := syntax.HEADING.match(line):
-            found.append(Line(number, line, level=len(heading[1]), words=line[heading.end() :].strip()))
-        elif (box := _BOX.match(line)) and box["text"].strip():
-            found.append(Line(number, line, mark=box["mark"], words=box["text"].strip()))
-        else:
-            found.append(Line(number, line))
-    if fence and any(_BOX.match(line.text) for line in found[opened:]):
-        raise UserError(f"{path}, line {opened}: this code fence or comment hides the tasks below it. Close it.")
+    found, fence, opener, boxes = [], "", Line(0, ""), 0
+    for number, raw in enumerate(text.split("\n"), 1):
+        if fence and _leaves_the_item(raw, opener.text):
+            fence = ""
+        was, fence = fence, syntax.fence_after(raw if fence else _BULLET.sub(r"\1 ", raw), fence)
+        code = was or fence or raw.lstrip().startswith("<!--")
+        found.append(Line(number, raw, code=True) if code else _line(number, raw))
+        opener = opener if was else found[-1]
+        if (boxes := boxes + (found[-1].mark is not None)) > MAX_BOXES:
+            raise UserError(f"{path} is over the limit of {MAX_BOXES:,} checkboxes. Split it into smaller files.")
+    if fence and any(_line(0, line.text).mark is not None for line in found[opener.number :]):
+        raise UserError(f"{path}, line {opener.number}: this code fence or comment hides the tasks below it. Close it.")
     return found
 
 
-def boxes(document: Iterable[Line]) -> list[Box]:
-    found: list[Box] = []
-    open_boxes: list[Box] = []
-    heading = None
+def _leaves_the_item(text: str, opener: str) -> bool:
+    """As in CommonMark, a fence inside a list item ends with that item, closed or not."""
+    outdented = syntax.indent_of(text) + 2 <= syntax.indent_of(opener)
+    return outdented and "<!--" not in opener and _line(0, text).mark is not None
+
+
+def _line(number: int, text: str) -> Line:
+    heading = syntax.HEADING.match(text)
+    level, words = (len(heading[1]), text[heading.end() :].strip()) if heading else (0, "")
+    box = _BOX.match(words if heading else text)
+    if box and (rest := (box["text"].replace("**", "", 1) if box["bold"] else box["text"]).strip()):
+        mark = box["mark"].lower()
+        if mark in _MARKS or (box["bullet"] and not box["bold"] and len(mark) == 1 and not mark.isdigit()):
+            return Line(number, text, level=level, mark=mark, words=rest)
+    return Line(number, text, level=level, words=words)
+
+
+def sections(document: Iterable[Line], task: re.Pattern[str]) -> Iterator[Section]:
+    """A heading starts a section, except that one which names a `task` runs on to the next, or to a higher heading."""
+    section = Section(Line(0, ""), [])
     for line in document:
-        if line.level:
-            heading, open_boxes = line, []
-            continue
-        if line.text.strip() and not line.code:
-            indent = syntax.indent_of(line.text)
-            while open_boxes and indent < syntax.indent_of(open_boxes[-1].line.text) + (1 if line.mark is None else 2):
-                open_boxes.pop()
-        box = open_boxes[-1] if open_boxes else None
-        if line.mark is not None:
-            found.append(Box(line, line.words, heading, box, []))
-            open_boxes.append(found[-1])
-        elif box and not box.below and len(box.text) < 2000 and _wraps(line):
-            box.text += " " + line.text.strip()
-        elif box:
-            box.below.append(line.text)
-    return found
-
-
-def _wraps(line: Line) -> bool:
-    return bool(line.text.strip()) and not line.code and not _LIST_ITEM.match(line.text)
+        head = section.head
+        if line.level and (line.level < max(head.level, 3) or task.match(line.words) or not task.match(head.words)):
+            yield section
+            section = Section(line, [])
+        else:
+            section.body.append(line)
+    yield section
 
 
 def dedented(texts: Iterable[str]) -> str:
     return textwrap.dedent("\n".join(text.expandtabs(4).rstrip() for text in texts)).strip("\n")
-
-
-def labelled(found: list[Box], label: re.Pattern[str], notes: list[str]) -> dict[Box, Item]:
-    """The boxes whose text opens with an id. Any other is a step of the task above it, or else gets a note."""
-    items: dict[Box, Item] = {}
-    owners: dict[Box | None, Item] = {}
-    for box in found:
-        owner = owners.get(box.parent)
-        if match := label.match(box.text):
-            title = box.text[match.end() :]
-            title = title.replace("**", "", 1) if match[0].count("**") % 2 else title
-            items[box] = owners[box] = box.item(match["id"], title)
-            items[box].parent = owner
-        elif owner:
-            owners[box] = owner
-            owner.criteria.append(" ".join([box.text, *box.below]))
-        else:
-            notes.append(f'Line {box.line.number} has no task id, and is left out: "{box.text[:60]}".')
-    return items
-
-
-def mostly(document: list[Line], label: re.Pattern[str]) -> bool:
-    """Whether ids of this kind are the file's way, and not a chance likeness in a line or two."""
-    found = boxes(document)
-    with_id = sum(bool(label.match(box.text)) for box in found)
-    return with_id > sum(not box.parent and not label.match(box.text) for box in found)

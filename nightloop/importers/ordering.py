@@ -71,11 +71,11 @@ class Order:
         """How many implied steps come before each item."""
         depths: dict[Item, int] = {}
         for item in self.work:
-            chain = [item]
-            while chain[-1] not in depths and chain[-1].after:
-                chain.append(chain[-1].after[0])
-            for depth, link in enumerate(reversed(chain), depths.get(chain[-1], 0)):
-                depths[link] = depth
+            chain, first = {item: None}, item
+            while first not in depths and first.after and first.after[0] not in chain:
+                first = first.after[0]
+                chain[first] = None
+            depths |= {link: depth for depth, link in enumerate(reversed(chain), depths.get(first, 0))}
         return depths
 
 

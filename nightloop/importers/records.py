@@ -7,6 +7,9 @@ from nightloop.errors import UserError
 from nightloop.importers.model import Item
 from nightloop.importers.source import Source
 
+# How a text says that a task waits for others, up to where it names them.
+WAITS_FOR = r"(?<!not )(?<!no )(?<!longer )\b(?:depends(?:\s++on)?|dependenc(?:y|ies)|deps|blocked\s++by)[\s:*]*+"
+
 _DONE = {"true", "yes", "1", "x", "done", "closed", "complete", "completed", "passed", "merged"}
 _ASIDE = {"cancelled", "canceled", "deferred", "skipped", "wontfix", "tombstone", "pinned", "blocked"}
 _LEVELS = {"critical": 0, "high": 1, "medium": 2, "low": 3}
@@ -40,7 +43,7 @@ class Record:
 def records(entries: Any, source: Source) -> list[Record]:
     if not isinstance(entries, list):
         raise UserError(f"{source.path} has no tasks: they are not written as a list. Make them one.")
-    return [Record(entry) for entry in entries]
+    return [Record(entry) for entry in entries if entry]
 
 
 def any_has(entries: Any, *keys: str) -> bool:
@@ -50,14 +53,14 @@ def any_has(entries: Any, *keys: str) -> bool:
 def item(record: Record) -> Item:
     """Reads what is left of a record, once its format has taken its own keys."""
     description = record.text("description", "body")
-    title = record.text("title", "name", "task") or description.partition("\n")[0]
+    title = record.text("title", "name", "task", "story", "feature", "summary") or description.partition("\n")[0]
     status, tick = record.text("status", "state").lower(), record.text("passes", "completed", "done").lower()
     stated = [
         id.strip()
-        for entry in record.list("dependson", "dependencies", "depends", "blockedby")
+        for entry in record.list("dependson", "dependencies", "depends", "deps", "blockedby")
         for id in (Record(entry).text("id", "number") if isinstance(entry, dict) else prose(entry)).split(",")
     ]
-    checks = record.list("verify", "verifycommands", "verifycommand", "verificationcommands")
+    checks = record.list("verify", "verifycommands", "verifycommand", "verificationcommands", "validationcommand")
     commands = [Record(check).text("command", "run", "title") for check in checks]
     found = Item(
         id=record.text("id"),
@@ -69,6 +72,9 @@ def item(record: Record) -> Item:
         priority=_priority(record.text("priority")),
         aside=status if status in _ASIDE else "",
     )
+    if status == "blocked" and found.depends:  # by them, so it goes on once they are done
+        found.aside = ""
+    found.title = title or record.rest().partition("\n")[0]  # YAML reads "- Add login: with OAuth" as a key
     parts = [description if description != title else "", record.rest(), prose({"checks": checks})]
     found.details = "\n\n".join(filter(None, parts))
     return found

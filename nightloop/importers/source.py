@@ -2,13 +2,14 @@
 
 import json
 import re
+from collections.abc import Sized
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from nightloop.backlog.blocks import MAX_LINES
+from nightloop.backlog.blocks import MAX_LINES, MAX_TASKS
 from nightloop.errors import UserError
-from nightloop.importers import markdown
+from nightloop.importers import boxes, markdown
 from nightloop.system.files import read_text
 from nightloop.system.text import one_line
 
@@ -49,6 +50,20 @@ class Source:
     def lines(self) -> list[markdown.Line]:
         return [] if self.is_json or self.is_yaml else markdown.lines(self.text, self.path)
 
+    @cached_property
+    def boxes(self) -> list[boxes.Box]:
+        return boxes.tree(self.lines)
+
+    def leave_out(self, checkboxes: list[markdown.Line]) -> None:
+        if checkboxes:
+            self.notes.append(
+                f"Checkboxes in no task are left out: {len(checkboxes)} from line {checkboxes[0].number}."
+            )
+
+    def limit(self, tasks: Sized) -> None:
+        if len(tasks) > MAX_TASKS:
+            raise UserError(f"{self.path} is over the limit of {MAX_TASKS:,} tasks. Split it into smaller files.")
+
     def why_empty(self) -> str:
         if not self.text.strip():
             return "it is empty. Check the path."
@@ -80,7 +95,11 @@ class Source:
             mark = getattr(error, "problem_mark", None)
             cause = one_line(str(getattr(error, "problem", error)))
             where = f"{self.path}, line {mark.line + 1}" if mark else self.path
-            raise UserError(f"{where}: not valid YAML ({cause}). Correct it.") from error
+            raise UserError(
+                f"{where}: not valid YAML ({cause}). Check the indents, and quote text with a colon."
+            ) from error
+        except (OverflowError, ValueError) as error:
+            raise UserError(f"{self.path} has a \\U escape that is no character. Use single quotes there.") from error
 
     def _bounded(self, value: Any, depth: int) -> Any:
         self._room -= 1 + (len(value) if isinstance(value, str) else 0)
@@ -89,6 +108,7 @@ class Source:
         if depth > MAX_DEPTH:
             raise RecursionError
         if isinstance(value, list):
+            self.limit(value)
             return [self._bounded(part, depth + 1) for part in value]
         if isinstance(value, dict):
             own = {str(key): self._bounded(part, depth + 1) for key, part in value.items()}

@@ -74,6 +74,49 @@ def test_each_format(format):
     assert merge(reading, compacted, Backlog(archived)).added == []
 
 
+# Each task as its id, then x if it is done or ~ if it is set aside, then what it states that it depends on.
+IN_THE_WILD = {
+    "T1x T2:T1": ("t.md", "### T1: a\n**Status**: Done\n### T2 [P]: b\n**Depends**: T1\n### Checks\n- [ ] step\n"),
+    "T1x T2 T3": ("t.md", "### [x] T1 a\n- [ ] [P] T2 b\n- [P] T3 c\n\n- [P] T2 and T3 go together\n- [P] = parallel"),
+    "T1~ T2x T3~ T-UI-4": ("t.md", "- [ ] ~~T1~~ a\n- [DONE] T2 b\n- [N/A] T3 c\n- [ ] ✅ T-UI-4 d\n"),
+    "T01 T02 T03:T01,T02": ("t.md", "- [ ] T01 a\n- [ ] T02 not blocked by T01\n- [ ] T03 depends on tasks T01-02\n"),
+    "T1 T2 T3": ("t.md", "- [ ] T1 a\n  ```sh\n- [ ] T2 b\n  - ```\n    - [ ] T9 no\n    ```\n- [ ] T3 c\n"),
+    "1 2 3x": ("t.md", "### Task 1: a\n- [x] s\n### Tests\n- [ ] s\n### Task 2 - b\n### ✅ Task 3: c\n- [x] s\n"),
+    "1 2": ("t.md", "# Plan\n## Task list\n### Task 1: a\n**Step 1**\n### Task 2: b\n"),
+    "1 2 3~": ("t.md", "> - [ ] a\n- [o] b\n- [ ] ~~c~~\n- [1] a source\n"),
+    "1.1 1.2:1.1": ("t.md", "- [ ] Task 1.1: a\n  - Criteria:\n    - [ ] b\n- [ ] Task 1.2: c\n  - Depends: 1.1\n"),
+    "Ax B:A": ("t.json", '{"epics": [{"stories": [{"id": "A", "passes": true}, {"id": "B", "deps": ["a"]}]}]}'),
+    "ax b": ("t.json", '{"a": {"description": "c", "passes": true}, "b": {"description": "d", "passes": false}}'),
+    "1 2:1": ("t.json", '{"tasks": [{"id": 1}, {"id": 2, "status": "blocked", "dependencies": ["Task 1"]}]}'),
+    "7": ("t.json", '{"tasks": [{"id": 1}], "master": {"tasks": [{"id": 7}]}}'),
+    "1x 2": ("t.yaml", "- {title: a, completed: true}\n-\n- Add login: with OAuth\n"),
+    "3:4,1,2": (
+        "t.json",
+        '[{"title": "a", "url": "h/3", "body": "Depends on h/4, not blocked by #9\\n## Blocked by\\n- #1 db\\n- #2"}]',
+    ),
+}
+
+
+@pytest.mark.parametrize("expected", IN_THE_WILD)
+def test_forms_found_in_real_files(expected):
+    tasks = read(*IN_THE_WILD[expected]).tasks
+    found = [f"{t.id}{'x' * t.done}{'~' * bool(t.aside)}:{','.join(t.depends)}".rstrip(":") for t in tasks]
+    assert " ".join(found) == expected
+    assert not any(task.title.startswith(("~~ ", "[P]")) for task in tasks)
+
+
+def test_waits_that_are_no_stated_dependency():
+    named = read("t.md", "- [ ] T1 [P] a\n- [ ] T2 [P] b, after T1\n- [ ] T3 [P] c\n")
+    assert [task.id for task in merge(named).backlog.runnable()] == ["1", "3"]
+    link = '{"id": "%s", "status": "open", "dependencies": [{"depends_on_id": "%s", "type": "waits-for"}]}\n'
+    assert len(merge(read("t.jsonl", link % ("a", "b") + link % ("b", "a"))).backlog.runnable()) == 1
+
+
+def test_two_lists_with_the_same_ids_are_different_tasks():
+    text = '[{"id": 1, "title": "a", "status": "open"}]'
+    assert merge(read("two.json", text), merge(read("one.json", text)).backlog).added == ["2"]
+
+
 def test_importing_again_adds_only_what_is_new():
     first = merge(read("TODO.md", "- [ ] a\n- [ ] b\n")).backlog
     again = merge(read("TODO.md", "- [ ] a\n- [ ] new\n- [ ] b\n"), first)
@@ -104,6 +147,7 @@ BAD = {
     "no line outside code": ("t.md", "Just prose"),
     "line 2: not valid JSON": ("t.json", '{"tasks":\n[,]}'),
     "not valid YAML": ("t.yaml", "tasks: [a\nb: c"),
+    "no character": ("t.yaml", 'tasks: ["\\UFFFFFFFF"]'),
     "levels deep": ("t.json", "[" * 5000),
     "Aliases": ("t.yaml", ALIASES),
     "20,000 tasks": ("t.md", "- [ ] a\n" * 20_001),

@@ -1,6 +1,6 @@
 """Any other Markdown: each checkbox is a task, from the top down."""
 
-from nightloop.importers import markdown
+from nightloop.importers.boxes import Box
 from nightloop.importers.model import Item, in_steps, leaves
 from nightloop.importers.source import Source
 
@@ -14,10 +14,13 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> list[Item]:
-    found: dict[markdown.Box, Item] = {}
-    for box in markdown.boxes(source.lines):
+    found: dict[Box | None, Item] = {}
+    for box in source.boxes:
+        if box.line.doubtful:
+            source.notes.append(f"Line {box.line.number} has the mark [{box.line.mark}], and is left out. Make it [ ].")
+            continue
         found[box] = box.item("", box.text)
-        found[box].parent = found[box.parent] if box.parent else None
+        found[box].parent = found.get(box.parent)
     items = list(found.values())
     in_steps([task] for task in leaves(items))
     return items

@@ -3,7 +3,7 @@
 import json
 import re
 
-from nightloop.importers import markdown
+from nightloop.importers import boxes
 from nightloop.importers.model import Item, in_steps, leaves
 from nightloop.importers.source import Source
 
@@ -11,21 +11,22 @@ NAME = "kiro"
 RANK = 30
 PLACES = (".kiro/specs/*/tasks.md",)
 
-_LABEL = re.compile(r"(?:\\?\*\s++)?[*_]*+(?P<id>[0-9]++[a-z]?(?:\.[0-9]++[a-z]?)++|[0-9]++[a-z]?(?=\.))\.?[*_]*+\s++")
+_NUMBER = r"[0-9]++[a-z]?"
+_LABEL = re.compile(rf"(?:\\?\*\s++)?[*_~]*+(?P<id>{_NUMBER}(?:(?:\.{_NUMBER})++|(?=[.)])))[.):]?[*_]*+\s++")
 
 
 def recognises(source: Source) -> bool:
-    return markdown.mostly(source.lines, _LABEL)
+    return boxes.mostly(source.boxes, _LABEL)
 
 
 def read(source: Source) -> list[Item]:
-    found = markdown.labelled(markdown.boxes(source.lines), _LABEL, source.notes)
+    found = boxes.labelled(source.boxes, _LABEL, source.notes)
     by_id: dict[str, Item] = {}
     for box, task in found.items():
         task.parent = by_id.get(task.id.rpartition(".")[0])
         task.optional = bool(re.match(r"\\?\*\s", box.text) or (task.parent and task.parent.optional))
-        task.details += "\nMarked optional." * task.optional
-        task.aside = ""  # here [-] and [~] are work in progress
+        task.details += "\nMarked optional." if task.optional else ""
+        task.aside = "" if box.line.mark in ("-", "~") else task.aside  # here they mean work in progress
         by_id[task.id] = task
     waves = _waves(source)
     # A task in no wave, such as a checkpoint, follows everything above it.

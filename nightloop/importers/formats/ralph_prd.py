@@ -10,21 +10,32 @@ NAME = "ralph-prd"
 RANK = 40
 PLACES = ("prd.json", "*/prd.json", "scripts/ralph/prd.json")
 
+_KEYS = ("userstories", "stories")
+
 
 def recognises(source: Source) -> bool:
-    named = "userstories" in Record(source.data) or "stories" in Record(source.data)
-    return named or any_has(_stories(source), "passes")
+    top = Record(source.data)
+    entries = source.data if isinstance(source.data, list) else top.take("tasks")
+    return bool(top.take(*_KEYS) or (any_has(entries, "passes") if entries else _stories(source.data)))
 
 
 def read(source: Source) -> list[Item]:
     # Each feature writes the same file anew, and starts again at US-001.
     source.part = Record(source.data).text("branchname")
-    items = [item(record) for record in records(_stories(source) or [], source)]
+    items = [item(record) for record in records(_stories(source.data), source)]
     if not any(task.depends for task in items):
         in_steps([task] for task in sorted(items, key=lambda task: task.priority))
     return items
 
 
-def _stories(source: Source) -> Any:
-    data = source.data
-    return data if isinstance(data, list) else Record(data).take("userstories", "stories", "tasks", "features")
+def _stories(data: Any) -> list[Any]:
+    """Wherever they stand: some files group them in epics or phases, or key them by id."""
+    if isinstance(data, list):
+        return data if any_has(data, "passes") else [story for group in data for story in _stories(group)]
+    if not isinstance(data, dict):
+        return []
+    if isinstance(listed := Record(data).take(*_KEYS), list):
+        return listed
+    if all("passes" in Record(part) for part in data.values()):
+        return [{"id": id, **story} for id, story in data.items()]
+    return [story for part in data.values() for story in _stories(part)]

@@ -2,7 +2,7 @@
 
 import re
 
-from nightloop.importers import markdown
+from nightloop.importers import boxes, markdown
 from nightloop.importers.model import Item, in_steps
 from nightloop.importers.source import Source
 
@@ -10,46 +10,36 @@ NAME = "ralphex"
 RANK = 20
 PLACES = ("docs/plans/*.md",)
 
-_TASK = re.compile(r"[*_]*+(?:task|iteration)\s++(?P<id>[^\s:*]++)[*_\s]*+:[*_]*+\s*+(?P<title>.*)", re.I)
+# A label with a digit may be followed by a remark or a dash. One without, such as "A" or "Final", needs its colon.
+_TASK = re.compile(
+    r"\W{0,6}(?:task|iteration)\s++(?!(?:list|breakdown|details|summary|overview)\b)"
+    r"(?P<id>[^\s:*0-9]*+[0-9](?:\.?[^\s:*.])*+|[^:*]{1,30}+(?=\**:))[*_\s]*+(?:[:.]|[–—-]\s|(?=\()|$)[*_]*+\s*+",
+    re.I,
+)
 _COMMAND = re.compile(r"\s*+[-*+]\s++(?:[^`:]*+:\s*+)?`([^`]++)`")
 
 
 def recognises(source: Source) -> bool:
-    return any(line.mark is not None for head, body in _sections(source) if _TASK.match(head.words) for line in body)
+    """A plan may have no checkboxes at all. If it has some and none is in a task, it is a checklist."""
+    tasks = [section for section in markdown.sections(source.lines, _TASK) if _TASK.match(section.head.words)]
+    return any(task.steps or not source.boxes for task in tasks)
 
 
 def read(source: Source) -> list[Item]:
     items: list[Item] = []
     commands: list[str] = []
-    for head, body in _sections(source):
-        boxes = [line for line in body if line.mark is not None]
-        if task := _TASK.match(head.words):
-            details = markdown.dedented(line.text for line in body if line.text.strip() != "---")
-            done = bool(boxes) and all(box.ticked for box in boxes)
-            title = task["title"].removesuffix("**")
-            items.append(Item(task["id"], title, done, details=f"{details}\n\nThe whole plan: {source.path.name}"))
-        elif head.words.strip("*_: ").lower() == "validation commands":
-            commands += filter(None, map(_command, body))
-        elif boxes:
-            source.notes.append(
-                f"{len(boxes)} checkboxes from line {boxes[0].number} are in no task, and are left out."
-            )
+    for section in markdown.sections(source.lines, _TASK):
+        if label := _TASK.match(section.head.words):
+            details = f"{section.text}\n\nThe whole plan: {source.path.name}"
+            items.append(Item(label["id"], boxes.title_after(label), section.done, details=details))
+        elif section.head.words.strip("*_: ").lower() == "validation commands":
+            commands += filter(None, map(_command, section.body))
+        else:
+            source.leave_out(section.steps)
     for found in items:
         found.commands = commands
     in_steps([found] for found in items)
     return items
-
-
-def _sections(source: Source) -> list[tuple[markdown.Line, list[markdown.Line]]]:
-    """A task's section takes in the deeper headings under it."""
-    sections: list[tuple[markdown.Line, list[markdown.Line]]] = [(markdown.Line(0, ""), [])]
-    for line in source.lines:
-        head = sections[-1][0]
-        if line.level and (_TASK.match(line.words) or line.level <= head.level or not _TASK.match(head.words)):
-            sections.append((line, []))
-        else:
-            sections[-1][1].append(line)
-    return sections
 
 
 def _command(line: markdown.Line) -> str:

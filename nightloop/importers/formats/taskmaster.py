@@ -1,5 +1,7 @@
 """Task Master's tasks.json, with or without tags. Subtasks become the details of their task."""
 
+from typing import Any
+
 from nightloop.errors import UserError
 from nightloop.importers.model import Item
 from nightloop.importers.records import Record, item, records
@@ -12,12 +14,11 @@ PLACES = (".taskmaster/tasks/tasks.json", "tasks/tasks.json", "tasks.json")
 
 
 def recognises(source: Source) -> bool:
-    return "tasks" in Record(source.data) or bool(_tags(source))
+    return bool(_tags(source.data))
 
 
 def read(source: Source) -> list[Item]:
-    data = source.data if "tasks" in Record(source.data) else source.data[_chosen(source)]
-    items = [item(record) for record in records(Record(data).take("tasks") or [], source)]
+    items = [item(record) for record in records(_chosen(source) or [], source)]
     ids = {task.id for task in items}
     for task in items:  # a dependency on subtask 3.2 is one on task 3
         whole = (id if id in ids else id.partition(".")[0] for id in task.depends)
@@ -25,20 +26,24 @@ def read(source: Source) -> list[Item]:
     return items
 
 
-def _tags(source: Source) -> list[str]:
-    return (
-        [tag for tag, part in source.data.items() if "tasks" in Record(part)] if isinstance(source.data, dict) else []
-    )
+def _tags(data: Any) -> dict[str, Any]:
+    """Each tag's tasks. Those at the top are `master`, unless the file has both, as a half-converted one does."""
+    if not isinstance(data, dict):
+        return {}
+    tags = {tag: Record(part).take("tasks") for tag, part in data.items() if "tasks" in Record(part)}
+    if "tasks" in Record(data) and "tasks" not in tags:
+        tags["untagged" if tags.get("master") else "master"] = Record(data).take("tasks")
+    return tags or _tags(data.get("tags"))
 
 
-def _chosen(source: Source) -> str:
-    tags = _tags(source)
-    filled = [tag for tag in tags if Record(source.data[tag]).take("tasks")] or tags
+def _chosen(source: Source) -> Any:
+    tags = _tags(source.data)
+    filled = [tag for tag, tasks in tags.items() if tasks] or list(tags)
     tag = source.tag or ("master" if "master" in filled else filled[0])
     if tag not in tags:
-        raise UserError(f"{source.path} has no tag {tag}. Give --tag one of: {some(tags, 30)}.")
+        raise UserError(f"{source.path} has no tag {tag}. Give --tag one of: {some(list(tags), 30)}.")
     if not source.tag and len(filled) > 1:
         others = some([other for other in filled if other != tag], 30)
         source.notes.append(f"Only the tag {tag} was read. Use --tag for: {others}.")
-    source.tag_used, source.part = True, "" if tag == "master" else tag  # an untagged file becomes `master`
-    return tag
+    source.tag_used, source.part = True, "" if tag == "master" else tag
+    return tags[tag]
