@@ -159,6 +159,8 @@ def test_secret_files_are_found_and_can_be_given_or_substituted(bench, project):
         ("""python -c 'import os; os.environ["API_KEY"]'""", "settings from .env"),
         ("absent-tool", "not on PATH"),
         ("touch ~/decoy", "LOOP_SANDBOX_PATHS"),
+        ("echo \"EROFS: read-only file system, open '/opt/tool/log'\"", "outside its workspace"),
+        ("echo \"EROFS: read-only file system, mkdir '/home/me/.node-spawn-wrap-46'\"", "HOME=$TMPDIR"),
         ("grep -q edited app.py", "uncommitted edits to app.py"),
     ],
 )
