@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from fnmatch import fnmatch
 
+from nightloop.backlog.scope import overlap
 from nightloop.backlog.task import Task
 from nightloop.gates.finding import Finding
 from nightloop.system.change import Change
@@ -14,8 +15,12 @@ from nightloop.system.workspace.tree import GENERATED
 def check(task: Task, change: Change) -> Iterator[Finding]:
     if binary := [entry.path for entry in change.entries if entry.binary and entry.status != "D"]:
         yield Finding("flag", f"Binary or very large, so not shown: {some(binary)}")
-    written = [path for path in change.ignored if not any(fnmatch(posixpath.basename(path), it) for it in GENERATED)]
-    if written:
+    if written := [path for path in change.ignored if _may_be_wanted(task, path)]:
         yield Finding("flag", f"Ignored by git, so removed before verify and not committed: {some(written)}")
     if rules := [entry.path for entry in change.entries if posixpath.basename(entry.path) == ".gitattributes"]:
         yield Finding("flag", f"Changes how git treats files: {some(rules)}")
+
+
+def _may_be_wanted(task: Task, path: str) -> bool:
+    """Outside the task's Files it could not have landed anyway: it is what tools leave, such as `coverage`."""
+    return overlap(task.files, [path]) and not any(fnmatch(posixpath.basename(path), it) for it in GENERATED)

@@ -43,8 +43,9 @@ def baseline(work: Work) -> None:
 
 def gate(work: Work) -> None:
     record, repo = work.record, work.night.repo
-    ignored = work.workspace.restore(record.snapshot or record.base)
-    change = replace(work.change(), ignored=tuple(in_project(repo, path) for path in ignored))
+    removed = (in_project(repo, path) for path in work.workspace.restore(record.snapshot or record.base))
+    by_products = record.baseline.get("wrote", ())
+    change = replace(work.change(), ignored=tuple(path for path in removed if path not in by_products))
     findings = gates.inspect(record.task, change)
     record.size = change.size
     record.flags = list(dict.fromkeys(one_line(it.message) for it in findings if it.effect == "flag"))[:40]

@@ -227,3 +227,11 @@ def test_a_hook_that_fails_without_the_change_costs_nothing(project):
     project.backlog(task("1"))
     assert "Do not commit to main" in project.run(code=1).stdout
     assert project.outcomes() == []
+
+
+def test_only_ignored_files_that_the_task_may_have_wanted_are_flagged(project):
+    project.commit({".gitignore": "coverage/\n*.gen\n*.log\n", "src/old.txt": ""})
+    project.agent(implementer="mkdir coverage; touch coverage/report src/new.txt src/table.gen src/test.log; echo Done")
+    project.backlog(task("1", files="src/", verify="touch src/test.log; test -f src/new.txt"))
+    project.run()
+    assert "removed before verify and not committed: src/table.gen\n" in project.cli("status").stdout
