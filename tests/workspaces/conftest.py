@@ -116,7 +116,11 @@ def registry(tmp_path, home, monkeypatch):
     (home / ".npmrc").write_text("offline=true\naudit=false\nfund=false\nupdate-notifier=false\n")
     for name in ("alpha", "beta"):
         registry.wheel(name)
-    # Lends the real pytest, setuptools and pre-commit of this environment.
+    # Lends the real pytest, setuptools and pre-commit of this environment, but not the pip that it may have.
+    (lent := registry.folder / "lent/site-packages").mkdir(parents=True)
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if entry.name.partition("-")[0] != "pip":
+            (lent / entry.name).symlink_to(entry)
     scripts = "pytest = pytest:console_main\npre-commit = pre_commit.main:main"
-    registry.wheel("devtools", files={"devtools.pth": sysconfig.get_path("purelib") + "\n"}, scripts=scripts)
+    registry.wheel("devtools", files={"devtools.pth": f"{lent}\n"}, scripts=scripts)
     return registry

@@ -154,9 +154,9 @@ def test_secret_files_are_found_and_can_be_given_or_substituted(bench, project):
     ("command", "advice"),
     [
         ("cat config/local.json", "needs config/local.json"),
-        ("python -c 'import local_settings'", "needs local_settings.py"),
-        ("python -c 'import absent'", "`absent` is not installed"),
-        ("""python -c 'import os; os.environ["API_KEY"]'""", "settings from .env"),
+        ("python3 -c 'import local_settings'", "needs local_settings.py"),
+        ("python3 -c 'import absent'", "`absent` is not installed"),
+        ("""python3 -c 'import os; os.environ["API_KEY"]'""", "settings from .env"),
         ("absent-tool", "not on PATH"),
         ("touch ~/decoy", "LOOP_SANDBOX_PATHS"),
         ("echo \"EROFS: read-only file system, open '/opt/tool/log'\"", "outside its workspace"),

@@ -61,12 +61,12 @@ def test_an_activated_environment_outside_with_an_editable_finder(bench, project
 
 def test_an_editable_install_in_a_global_python_never_leads_to_the_checkout(bench, project, registry):
     project.commit({"pyproject.toml": "[project]\nname = 'shop'\n", "src/shop.py": "", "src/old.py": ""})
-    packages = Path(bench.user("python -m site --user-site"))
+    packages = Path(bench.user("python3 -m site --user-site"))
     packages.mkdir(parents=True)
     (packages / "__editable__.shop.pth").write_text(f"{project.root}/src\n")
     script = packages.parents[2] / "bin/where"
     script.parent.mkdir()
-    script.write_text(f"#!{bench.user('command -v python')}\nimport shop\nprint(shop.__file__)\n")
+    script.write_text(f"#!{bench.user('command -v python3')}\nimport shop\nprint(shop.__file__)\n")
     script.chmod(0o755)
     assert bench.user(str(script)) == f"{project.root}/src/shop.py"
     bench.start().change("rm src/old.py")
@@ -78,6 +78,13 @@ def test_a_plain_install_of_the_project_does_not_hide_the_workspace(shop):
     shop.user("uv venv -q && uv pip install -q .")
     shop.start().change(RAISE_PRICE)
     shop.sh("pytest -q")
+
+
+def test_a_plain_install_never_stands_in_for_one_that_fails(shop, home):
+    shop.user("uv venv -q && uv pip install -q .")
+    (home / ".config/uv/uv.toml").write_text("not TOML")
+    with pytest.raises(SetupFailed):
+        shop.start()
 
 
 def test_search_paths_into_the_checkout_follow_the_workspace(bench, project, monkeypatch):

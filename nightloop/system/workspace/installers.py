@@ -132,7 +132,9 @@ class Installers:
             pip = "uv pip install" if "pip" not in installed and self._finds("uv") else _PIP
             steps = ["python -m ensurepip"] if "pip" not in installed and pip == _PIP else []
             command = " && ".join([*steps, *(f"{pip} {shlex.join(words)}" for words in wanted.pip_arguments())])
-        stamps = [] if wanted.generates or self._holds_copy(below, folder) else list(map(Path, below.sites))
+        if self._holds_copy(below, folder):
+            return Installer(folder, command, venv=venv)
+        stamps = [] if wanted.generates else list(map(Path, below.sites))
         return self._judged(folder, command, paths, wanted.names() <= installed, stamps, venv)
 
     def _holds_copy(self, below: Interpreter, folder: str) -> bool:
