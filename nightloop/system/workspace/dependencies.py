@@ -75,6 +75,7 @@ class Dependencies:
         """`env`, pointed at this workspace where it pointed at the user's checkout."""
         env = {name: self._moved(name, text) if _PATH_VARIABLES.fullmatch(name) else text for name, text in env.items()}
         env.pop("UV_PROJECT_ENVIRONMENT", None)
+        env.setdefault("npm_config_update_notifier", "false")  # or its notice would be a failure's last words
         if sys.platform == "linux":  # uv's hard links would carry an edit into its cache, and the user's own packages
             env["UV_LINK_MODE"] = "copy"
         if self._record.venv:
