@@ -19,6 +19,7 @@ _PLAIN_PATTERN = re.compile(r"(?:[\w.*/@+~-]|\[\w+\])+")
 _LANGUAGES = {
     r"\.py$|pyproject\.toml$": ("__pycache__/", ".venv/", "venv/", "*.egg-info/", ".pytest_cache/", ".coverage"),
     r"\.[cm]?[jt]sx?$|package\.json$": ("node_modules/", "/dist/", "/coverage/"),
+    r"\.nycrc|\.nyc_output/": (".nyc_output/",),
     r"Cargo\.toml$|pom\.xml$": ("/target/",),
     r"build\.gradle(\.kts)?$": (".gradle/", "/build/"),
     r"\.(c|cc|cpp)$": ("*.o",),

@@ -25,7 +25,7 @@ def refuse_home(root: Path) -> None:
     if Path.home().resolve().is_relative_to(root):
         raise UserError(
             f"{root} is or holds your home directory, and is no project. "
-            "Go to the project's own folder and pass `--project .`."
+            "Run this in the project's own folder. If your home is a git repository, add `--project .` there."
         )
 
 

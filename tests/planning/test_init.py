@@ -17,6 +17,11 @@ def committed(project):
     return set(project.git("show", "--name-only", "--format=").splitlines())
 
 
+def test_the_next_command_names_a_project_that_is_elsewhere(project):
+    said = nightloop("init", "--yes", "--backlog-source", "user", "--project", project.root, env=project.env).stdout
+    assert f"Then: nightloop --project {project.root} run -i 30" in said
+
+
 def test_from_docs_alone_to_landed_commits(folder):
     folder.write({".env": "KEY=decoy\n"})
     extras = "Project check: `test -f t1.txt`\nIgnore: `out/`, `!.env`, `*`, `t2.txt`\n"
