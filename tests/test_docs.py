@@ -44,7 +44,7 @@ def test_the_readme_has_the_message_to_paste():
 
 
 def test_help_puts_the_main_commands_first_and_each_command_has_help():
-    listed = re.findall(r"^  ([a-z-]+)  ", nightloop("--help").stdout, re.MULTILINE)
+    listed = re.findall(r"^  ([a-z][a-z-]*)  ", nightloop("--help").stdout, re.MULTILINE)
     assert listed[:3] == ["init", "run", "status"]
     assert all(cli.nightloop.get_command(click.Context(cli.nightloop), name).help for name in listed)
 

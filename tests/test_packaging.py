@@ -81,6 +81,8 @@ def test_installed(clone, project, tmp_path, source):
     sh(UV, "pip", "install", "--python", tmp_path / "env/bin/python", "-c", ROOT / "requirements.txt", package)
     shutil.rmtree(clone.root)
     nightloop = tmp_path / "env/bin/nightloop"
+    (record,) = (tmp_path / "env").glob("lib/*/site-packages/nightloop-*.dist-info")
+    assert sh(nightloop, "--version").stdout.split() == record.stem.split("-")
     assert "$ nightloop status" in sh(nightloop, "demo").stdout
     set_up(project, task("1"))
     sh(nightloop, "add", "Write t1", "--yes", cwd=project.root, **project.env)

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 import click
 
+from nightloop import __version__
 from nightloop.errors import EXIT_INTERRUPTED, EXIT_NEEDS_USER, EXIT_USAGE, Interrupted, UserError, program
 
 # Command `a-b` is the function `main` of the module `a_b` beside this file.
@@ -78,6 +79,7 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("--project", metavar="DIR", help="The project. Default: the current repository.")
+@click.version_option(__version__, message="nightloop %(version)s")
 def nightloop(project: str | None) -> None:
     """Works through a backlog with your coding agent, and commits only what passed real checks."""
 
