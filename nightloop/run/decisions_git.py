@@ -1,5 +1,6 @@
 """The decisions that touch git: getting a rejected attempt back, and reverting a landed one."""
 
+import re
 from dataclasses import replace
 
 from nightloop.backlog import Backlog
@@ -49,8 +50,15 @@ def undo(project: Project, task_id: str, *, note: str = "", set_aside: bool = Fa
         _reopened(project, task_id)  # again, now that nothing can land
         if not force and (later := _built_on(project, task_id)):
             raise UserError(f"Task {some(later)} landed on top of task {task_id}. Undo that first, or pass --force.")
-        revert = _revert(night, commit, f"Revert task {task_id}: {one_line(title, 150)}", force=force)
-        _reopen(project, task_id, note, set_aside, loop=landing.get("loop"), revert=revert)
+        tip, loop = night.destination.tip(), landing.get("loop")
+        if revert := _revert(night, commit, tip, f"Revert task {task_id}: {one_line(title, 150)}", force=force):
+            if not (obstacle := night.destination.obstacle(tip, revert)):
+                # So that `status` asks for the rest, should we die with the task reverted and still marked done.
+                Events(project).emit("undo_start", task_id=task_id, loop=loop)
+                obstacle = delivery.move(night, tip, revert, [])
+            if obstacle:
+                raise UserError(f"Nothing was undone: {obstacle}. Commit or move them, and undo again.")
+        _reopen(project, task_id, note, set_aside, loop=loop, revert=revert)
     where = f"on {night.branch} by {revert[:7]}" if night.settings.commit_on_pass else "in your files, uncommitted"
     said = f"Task {task_id} is reverted {where}." if revert else f"Task {task_id} was reverted already."
     return f"{said} {_what_now(project, task_id, set_aside)}"
@@ -63,6 +71,8 @@ def _events_of(project: Project, task_id: str) -> list[Event]:
 
 
 def _reopened(project: Project, task_id: str) -> Backlog:
+    if re.fullmatch(r"E\d+", task_id):
+        raise UserError(f"{task_id} is an experiment's route. To take a kept one back, `git revert` its commit.")
     backlog = project.backlog()
     if task_id not in backlog.done_ids:
         state = f"Task {task_id} is not done" if task_id in backlog.tasks else f"This backlog has no task {task_id}"
@@ -110,9 +120,9 @@ def _built_on(project: Project, task_id: str) -> list[str]:
     return [task.id for task in tasks.values() if task_id in task.depends and task.id in backlog.done_ids]
 
 
-def _revert(night: Night, commit: str, subject: str, *, force: bool) -> str:
-    """The new commit, or empty if there was nothing left to revert."""
-    repo, tip = night.repo, night.destination.tip()
+def _revert(night: Night, commit: str, tip: str, subject: str, *, force: bool) -> str:
+    """A new commit on `tip`, or empty if there is nothing left to revert. No branch moves."""
+    repo = night.repo
     tree, conflicts = repo.replay(repo.commit(repo.tree(f"{commit}^"), commit, "Inverse"), tip)
     if conflicts:
         raise UserError(
@@ -126,8 +136,6 @@ def _revert(night: Night, commit: str, subject: str, *, force: bool) -> str:
         with night.pool.take() as workspace:
             if (red := check.run(night, workspace, revert)) and not check.run(night, workspace, tip):
                 raise UserError(f"Without the task, {red.reason} Nothing was undone. Pass --force to do it anyway.")
-    if obstacle := delivery.move(night, tip, revert, []):
-        raise UserError(f"Nothing was undone: {obstacle}. Commit or move them, and undo again.")
     return revert
 
 

@@ -20,12 +20,15 @@ class Need(NamedTuple):
     details: tuple[str, ...] = ()  # what `command` would agree to
 
 
-def of_tasks(project: Project, rows: Mapping[str, Row], run_again: str) -> Iterator[Need]:
+def of_tasks(project: Project, rows: Mapping[str, Row], undoing: set[str], run_again: str) -> Iterator[Need]:
     held: dict[str, list[str]] = {}
     for row in rows.values():
         task_id, title = row.task.id, row.task.title
         if row.state == "blocked" and not row.task.skipped:
             yield _blocked(project, row)._replace(task_id=task_id, title=title)
+        elif task_id in undoing and row.state == "done":
+            reason = "Undoing it did not finish: it is marked done, and its change may be gone."
+            yield Need("undoing", reason, command(f"undo {task_id}"), task_id, title)
         elif row.held:
             held.setdefault(row.held, []).append(task_id)
         elif row.state == "pending":

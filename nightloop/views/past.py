@@ -63,6 +63,7 @@ class Past:
         self.by_loop: dict[int, Attempt] = {}
         self.chains: dict[str, list[Attempt]] = {}  # task id -> the attempts at the last task that had it
         self.marks: list[Event] = []  # the rest: limits, notices, the user's decisions
+        self.undoing: set[str] = set()  # the tasks whose undo began, and did not end
         for event in events:
             if "version" in event:  # LoopDex's lines have none
                 self._fold(event)
@@ -94,8 +95,12 @@ class Past:
             self.runs[event["run"]].end = event
         elif name == "route" and attempt:  # an experiment has no name until its planner has spoken
             attempt.title = event["text"]
+        elif name == "undo_start" and attempt:
+            attempt.undone = True
+            self.undoing.add(event["task_id"])
         elif name == "undo" and attempt:
             attempt.undone = True
+            self.undoing.discard(attempt.task_id)
             self.marks.append(event)
         elif not name.startswith("stage_"):
             self.marks.append(event)
@@ -105,6 +110,7 @@ class Past:
     def _open(self, event: Event) -> Attempt:
         attempt = self.by_loop[event["loop"]] = Attempt(event)
         self.attempts.append(attempt)
+        self.undoing.discard(attempt.task_id)
         chain = self.chains.get(attempt.task_id)
         if not chain or chain[-1].outcome == "PASS" or chain[-1].title != attempt.title:
             chain = self.chains[attempt.task_id] = []

@@ -86,7 +86,7 @@ class Summary:
 
     @cached_property
     def needs(self) -> list[Need]:
-        return [*self._project_needs(), *needs.of_tasks(self.project, self.rows, self.run_again)]
+        return [*self._project_needs(), *needs.of_tasks(self.project, self.rows, self.past.undoing, self.run_again)]
 
     @property
     def health(self) -> str:

@@ -1,10 +1,13 @@
 """Each decision, and what the next run makes of it."""
 
+import itertools
 import json
+import subprocess
+import sys
 
 import pytest
 
-from support import wait_for
+from support import ROOT, wait_for
 from support.project import on_attempt, task, verdict
 
 QUICK = ("--skip", "plan,review")
@@ -161,6 +164,20 @@ def test_undo_during_a_run_finds_a_reworded_commit(project):
         project.cli("undo", "1", "--skip")
     assert project.git("ls-files", "t*") == "t2.txt" and project.git("status", "--porcelain") == ""
     assert project.tasks()["1"]["skipped"]
+
+
+@pytest.mark.parametrize("write", [2, 3, 4, 5])  # from just before the branch moves, to just after the task reopens
+def test_a_killed_undo_is_asked_for_again_and_reverts_once(project, write):
+    project.backlog(task("1"))
+    project.run(*QUICK)
+    dying = [sys.executable, ROOT / "tests/support/dying.py", str(write), "kill", "undo", "1"]
+    assert subprocess.run(dying, cwd=project.root).returncode == -9
+    if project.tasks()["1"]["state"] == "done":
+        assert "Next: nightloop undo 1" in project.cli("status").stdout
+        project.cli("undo", "1")
+    assert project.git("rev-list", "--count", "HEAD") == "3" and not (project.root / "t1.txt").exists()
+    status = json.loads(project.cli("status", "--json").stdout)
+    assert (status["tasks"][0]["state"], status["night"]["landed"], status["needs"]) == ("pending", [], [])
 
 
 def test_undo_of_uncommitted_work_commits_nothing(project):
