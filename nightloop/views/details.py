@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from nightloop.errors import UserError, command
 from nightloop.state import events, evidence
 from nightloop.state.project import Project
-from nightloop.system.text import one_line, plain
+from nightloop.system.text import one_line
 from nightloop.views import screen, words
 from nightloop.views.past import Attempt
 from nightloop.views.screen import paint
+from nightloop.views.sharing import without_secrets
 from nightloop.views.summary import Summary
 
 # The gates write the diff only after the secret gate has passed it, so no view reads the snapshot in git.
@@ -24,13 +25,14 @@ def attempts(summary: Summary, task_id: str) -> list[Attempt]:
 
 
 def parts(project: Project, attempt: Attempt) -> dict[str, str]:
+    """Secrets are hidden here, in the whole text: one that was cut in two would no longer be known."""
     kept = evidence.Evidence(project, attempt.loop)
-    found = {title: plain(kept.read(name)).rstrip() for title, name in _PARTS.items()}
-    found["Findings"] = found["Findings"] or plain(attempt.decision.get("reason", ""))
-    found["Flags"] = plain("\n".join(attempt.flags))
+    found = {title: kept.read(name).rstrip() for title, name in _PARTS.items()}
+    found["Findings"] = found["Findings"] or attempt.decision.get("reason", "")
+    found["Flags"] = "\n".join(attempt.flags)
     if attempt.decision and not kept.folder.exists():
         found["Evidence"] = "Pruned (LOOP_EVIDENCE_KEEP_RUNS)."
-    return {title: text for title, text in found.items() if text}
+    return {title: without_secrets(text) for title, text in found.items() if text}
 
 
 def diff_lines(patch: str) -> Iterator[tuple[str, str]]:
@@ -62,16 +64,17 @@ def render(summary: Summary, task_id: str, number: int | None) -> str:
         raise UserError(f"Task {task_id} has no attempt {number}. Leave out --attempt to see them all.")
     state = f" ({words.state(row)})" if row else ""
     lines = [paint(one_line(f"Task {task_id}: {row.task.title if row else found[-1].title}") + state, bold=True)]
-    lines += plain(row.task.text).rstrip().split("\n")[1:] if row else []
+    lines += without_secrets(row.task.text).rstrip().split("\n")[1:] if row else []
     for attempt in found:
         lines += ["", paint(headline(attempt), bold=True, fg="green" if attempt.outcome == "PASS" else "yellow")]
         for title, text in parts(summary.project, attempt).items():
             lines += ["", paint(f"  {title}", bold=True), *_indented(text, is_diff=title == "Diff")]
     lines += [] if found else ["", "No attempt yet."]
     said = [it for it in summary.past.marks if it.get("task_id") == task_id and "note" in it]
-    lines += [f"\nYou said ({it['event']}): {one_line(it['note'], 2000)}" for it in said]
+    lines += [f"\nYou said ({it['event']}): {one_line(without_secrets(it['note']), 2000)}" for it in said]
     for need in (need for need in summary.needs if need.task_id == task_id):
-        lines += ["", paint("Needs you", bold=True, fg="red"), *screen.need(summary, need, screen.size()[0])]
+        hidden = need._replace(reason=without_secrets(need.reason))
+        lines += ["", paint("Needs you", bold=True, fg="red"), *screen.need(summary, hidden, screen.size()[0])]
     return "\n".join(lines)
 
 

@@ -9,8 +9,8 @@ from nightloop.experiments.ledger import OPEN, Trial
 from nightloop.experiments.standing import Standing, reward_command
 from nightloop.experiments.verdict import shown
 from nightloop.state import evidence
-from nightloop.system.text import plain
 from nightloop.views import screen, words
+from nightloop.views.sharing import without_secrets
 
 _SHOWN = 30
 
@@ -79,7 +79,7 @@ def route(standing: Standing, trial: Trial) -> str:
         facts += [(f"{name}, {side}", " ".join(map(shown, values))) for name, values in found.items()]
     facts += [("Your judgment", str(reward)) for reward in trial.rewards]
     facts += [("Evidence", kept.name)] * kept.folder.exists()
-    texts = [plain(kept.read(name)).strip() for name in (evidence.PLAN, evidence.FINDINGS)]
+    texts = [without_secrets(kept.read(name)).strip() for name in (evidence.PLAN, evidence.FINDINGS)]
     table = "\n".join([screen.paint(f"{trial.id} {trial.route}", bold=True), *_table(facts, screen.size()[0])])
     judge = "" if trial.rewards or trial.result in OPEN else f"To steer the next routes: {reward_command(trial)}"
     return "\n\n".join(filter(None, [table, *texts, judge]))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from nightloop.system import files
 from nightloop.system.text import one_line
 from nightloop.views import screen, words
+from nightloop.views.sharing import without_secrets
 from nightloop.views.summary import Landed, Summary
 
 # A code span is inert, so it stays. The rest is markup, or would notify someone or close an issue.
@@ -16,7 +17,7 @@ def escape(text: str) -> str:
     def inert(match: re.Match[str]) -> str:
         return match["code"] or (f"{match[0][0]}&#8203;{match[0][1:]}" if match["link"] else f"\\{match[0]}")
 
-    return _ACTIVE.sub(inert, one_line(text, 2000))
+    return _ACTIVE.sub(inert, one_line(without_secrets(text), 2000))
 
 
 def section(title: str, items: Iterable[str]) -> str:

@@ -2,17 +2,23 @@
 
 import os
 import re
-from functools import cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 from nightloop.errors import typed_path
 from nightloop.system.text import plain
 
 HIDDEN = "[hidden]"
-_SECRET_NAME = r"(?i:secret|token|passw(?:or)?d|api_?key|private_key|access_key)"
+_SECRET_NAME = r"(?i:secret|token|passw(?:or)?d|(?:api|private|access|secret)[_-]?key)"
 # `token=self.token` is code. A value is taken for a secret when it is quoted, holds a digit or sets a variable.
 _ASSIGNED = re.compile(
-    rf"({_SECRET_NAME}(?:[\"']?\s?[=:]\s?[\"']|=(?=[\w-]{{0,99}}\d)|(?<=[A-Z])=)|Bearer )[\w+/=.@!#%^&*~-]{{8,}}"
+    rf"""(
+        {_SECRET_NAME} (?: ["']? \s? [=:] \s? ["'] | (?:=|:[ ]) (?=[\w-]{{0,99}}\d) | (?<=[A-Z])= )
+        | --{_SECRET_NAME}[ ] (?=[\w-]{{0,99}}\d)
+        | Bearer[ ] | Authorization:[ ]Basic[ ]
+    ) [\w+/=.@!#%^&*~-]{{8,}}""",
+    re.VERBOSE,
 )
 _LOGIN = re.compile(r"(://[^\s/:@]{0,100}:)[^\s/@]{1,200}(?=@)")
 _KEY_BLOCK = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z0-9 ]*-----|\Z)", re.DOTALL)
@@ -27,7 +33,8 @@ def without_secrets(text: str) -> str:
     return _known_forms().sub(HIDDEN, text) if re.search(r"[\w-]{20}", text) else text  # which spares a slow import
 
 
-def shareable(text: str, root: os.PathLike[str]) -> str:
+@lru_cache(maxsize=1000)  # JSON repeats its keys
+def shareable(text: str, root: Path) -> str:
     """Paths in the project become relative. Of any other, only the last name is left."""
     text = without_secrets(text).replace(f" --project {typed_path(root)} ", " ").replace(f"{root}/", "")
     text = re.sub(rf"{re.escape(str(root))}(?![\w-])", ".", text)
@@ -36,10 +43,10 @@ def shareable(text: str, root: os.PathLike[str]) -> str:
     return _ABSOLUTE.sub(_shortened, text)
 
 
-def cleaned(data: Any, root: os.PathLike[str]) -> Any:
+def cleaned(data: Any, root: Path) -> Any:
     """`shareable` on every string in JSON data."""
     if isinstance(data, dict):
-        return {key: cleaned(value, root) for key, value in data.items()}
+        return {cleaned(key, root): cleaned(value, root) for key, value in data.items()}
     if isinstance(data, list | tuple):
         return [cleaned(value, root) for value in data]
     return shareable(data, root) if isinstance(data, str) and not _HARMLESS.fullmatch(data) else data

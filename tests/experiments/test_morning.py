@@ -12,6 +12,7 @@ from support.project import task
 
 def test_the_views_show_an_experiment_and_take_a_reward(lab, project):
     lab.edits("echo 80 > cost.txt", "echo 90 > cost.txt", planner='echo "Route: <b>Idea</b> in /home/me/secret/x"')
+    lab.board("conditions: [/home/me/data]")
     lab.run(2)
     [listed] = json.loads(project.cli("status", "--all", "--json").stdout)["projects"]
     assert (listed["waits_on"], listed["experiment"]["value"]) == ("user", 80)

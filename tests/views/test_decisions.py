@@ -1,6 +1,5 @@
 """Each decision, and what the next run makes of it."""
 
-import itertools
 import json
 import subprocess
 import sys

@@ -45,6 +45,8 @@ def test_exports_hold_no_transcript_secret_or_absolute_path(night):
     assert "@everyone" not in body and not re.search(r"(?<!\\)<", body + night.cli("report").stdout)
     for text in (night.cli("status", "--json").stdout, night.cli("status", "--all", "--json").stdout, body):
         assert not any(it in text for it in (night.secret, "/usr/", str(night.root), "THE-TRANSCRIPT", "THE-PLAN"))
+    for text in (night.cli("show", "2").stdout, night.read(".loop-agent/report.md")):
+        assert "hidden" in text and night.secret not in text
 
 
 @pytest.mark.parametrize(
@@ -52,6 +54,11 @@ def test_exports_hold_no_transcript_secret_or_absolute_path(night):
     [
         ("postgres://me:hunter2@db/x", "postgres://me:[hidden]@db/x"),
         ('DB_PASSWORD=letmeinplease "api_key": "opensesame"', 'DB_PASSWORD=[hidden] "api_key": "[hidden]"'),
+        (
+            "SECRET_KEY=opensesame --api-key=abcd1234 --token abcd1234",
+            "SECRET_KEY=[hidden] --api-key=[hidden] --token [hidden]",
+        ),
+        ("password: hunter2222 in /srv/apple/a", "password: [hidden] in …/a"),
         ("connect(token=self.token) https://example.com/usr/a", "connect(token=self.token) https://example.com/usr/a"),
         ("/srv/app/a.py:3 file:///usr/lib/b.py PATH=x:/home/me/bin", "a.py:3 …/b.py PATH=x:…/bin"),
     ],

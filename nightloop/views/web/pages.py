@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from nightloop.state import rewards
 from nightloop.system.text import excerpt
@@ -78,15 +78,15 @@ def _evidence(summary: Summary) -> Iterator[tuple[str, Tried]]:
 
 
 def _diff(text: str) -> Markup:
-    """Filtered whole, since a secret may span lines."""
-    lines = details.diff_lines(sharing.without_secrets(text))
-    return Markup("").join(Markup('<span class="{}">{}\n</span>').format(kind, line) for kind, line in lines)
+    """Of a part, whose secrets are hidden already. Escaping leaves what tells the kind of a line as it is."""
+    lines = details.diff_lines(str(escape(text)))
+    return Markup("".join(f'<span class="{kind}">{line}\n</span>' for kind, line in lines))
 
 
 def _filtered(value: Any) -> Any:
-    return (
-        sharing.without_secrets(value) if type(value) is str and not (len(value) < 9 and value.isprintable()) else value
-    )
+    if type(value) is not str or (len(value) < 9 and value.isprintable()):  # markup, or too short to hold a secret
+        return value
+    return sharing.without_secrets(value)
 
 
 @cache
