@@ -15,7 +15,7 @@ import click
 from nightloop import providers
 from nightloop.cli.options import with_project
 from nightloop.errors import Interrupted, UserError
-from nightloop.providers import Event, Outcome, Provider, Request, answers
+from nightloop.providers import Event, Outcome, Provider, Request, answers, schemas
 from nightloop.run.night import make_sandbox
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
@@ -24,7 +24,7 @@ from nightloop.system.text import plain
 
 EXIT_FAILED = 1  # as in `codex exec`, also for a limit or an interrupt
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -36,13 +36,13 @@ class _Exec(click.Command):
         words = parser.parse_args(list(args))[0].get("words")
         if isinstance(words, tuple) and words[:1] == ("review",) and "--" not in args[: -len(words)]:
             review = importlib.import_module("nightloop.cli.review").main
-            with review.make_context("review", [*args[: -len(words)], *words[1:]], parent=ctx) as inner:
+            with review.make_context("review", [*args[: -len(words)], *words[1:]], parent=ctx.parent) as inner:
                 ctx.exit(review.invoke(inner) or 0)
         return super().parse_args(ctx, args)
 
 
 @click.command(cls=_Exec)
-@click.argument("words", nargs=-1, metavar="[PROMPT] | resume (ID | --last) [PROMPT] | review")
+@click.argument("words", nargs=-1, metavar="[PROMPT]")
 @click.option("--cli", type=click.Choice(CLIS), help="The agent CLI.")
 @click.option("-m", "--model", default="", help="The model.")
 @click.option("--effort", default="", metavar="LEVEL", help="The reasoning effort, such as low or high.")
@@ -66,6 +66,8 @@ def main(project: Project, words: tuple[str, ...], as_json: bool, output: Path |
     """Run one headless agent turn in this folder, read-only unless told otherwise.
 
     The prompt is the argument, or stdin. With both, stdin is added to the argument.
+
+    `exec resume (ID | --last) [PROMPT]` goes on with a thread. `exec review` is `review`.
     """
     if flags["cd"]:
         with contextlib.chdir(flags["cd"]):
@@ -99,7 +101,8 @@ def main(project: Project, words: tuple[str, ...], as_json: bool, output: Path |
 def _request(provider: Provider, words: list[str], flags: dict[str, Any]) -> Request:
     cwd = Path(flags["cd"] or ".").resolve()
     thread = _thread(provider, words, flags["last"], cwd)
-    for image in flags["images"]:
+    images = tuple(path.resolve() for path in flags["images"])
+    for image in images:
         if mimetypes.guess_type(image)[0] not in _IMAGE_TYPES:
             raise UserError(f"{image.name} is not a PNG, JPEG, GIF or WebP file. Convert it to one.")
     request = Request(
@@ -112,7 +115,7 @@ def _request(provider: Provider, words: list[str], flags: dict[str, Any]) -> Req
         model=flags["model"],
         effort=flags["effort"],
         schema=flags["schema"] and _schema(flags["schema"]),
-        images=flags["images"],
+        images=images,
         resume=thread,
         lean=False,
     )
@@ -156,14 +159,14 @@ def _read_stdin() -> str:
     return data.decode("utf-8-sig", "replace")
 
 
-def _schema(path: Path) -> answers.Schema:
+def _schema(path: Path) -> schemas.Schema:
     try:
         schema = json.loads(files.read_text(path).removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path.name} is not JSON ({error}). Correct it.") from error
     if not isinstance(schema, dict):
         raise UserError(f'{path.name} is not a JSON Schema. Write an object, such as {{"type": "object"}}.')
-    answers.validator(schema)
+    schemas.validator(schema)
     return schema
 
 

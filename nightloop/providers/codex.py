@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nightloop.errors import UserError
-from nightloop.providers import answers, installed
+from nightloop.providers import answers, installed, schemas
 from nightloop.providers import codex_account as account
 from nightloop.providers.base import Call, Provider, Reader, Run, Site
 from nightloop.providers.codex_stream import CodexStream
@@ -77,7 +77,7 @@ class Codex(Provider):
         if request.model:
             argv.append(f"--model={request.model}")
         if request.schema is not None:
-            schema = site.save("schema.json", json.dumps(answers.strict(request.schema)).encode())
+            schema = site.save("schema.json", json.dumps(schemas.strict(request.schema)).encode())
             argv.append(f"--output-schema={schema}")
         if request.resume:
             argv += ["resume", request.resume]

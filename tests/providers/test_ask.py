@@ -7,7 +7,7 @@ import pytest
 
 from nightloop import providers
 from nightloop.errors import UserError
-from nightloop.providers import Request, answers, calls
+from nightloop.providers import Request, calls, schemas
 from nightloop.state.settings import Settings
 from nightloop.system.sandbox import Sandbox
 
@@ -102,10 +102,10 @@ def test_asking_again_says_why_and_sums_the_usage(script, work):
 
 
 def test_the_strict_schema_requires_everything_and_allows_null():
-    strict = answers.strict(VERDICT)
+    strict = schemas.strict(VERDICT)
     assert (strict["required"], strict["additionalProperties"]) == (["verdict", "files"], False)
-    assert answers.validator(strict).is_valid({"verdict": "PASS", "files": None})
-    assert json.dumps(answers.strict(strict)) == json.dumps(strict)
+    assert schemas.validator(strict).is_valid({"verdict": "PASS", "files": None})
+    assert json.dumps(schemas.strict(strict)) == json.dumps(strict)
 
 
 def test_the_log_stays_bounded(script, tmp_path, monkeypatch):

@@ -118,6 +118,15 @@ def test_a_misfit_answer_fails_and_keeps_the_old_file(work):
     assert (work / "last").read_text() == "old"
 
 
+def test_only_the_nulls_that_the_schema_refuses_are_dropped(work):
+    part = {"properties": {"kept": {"type": ["string", "null"]}, "dropped": {"type": "string"}}}
+    (work / "schema.json").write_text(json.dumps({"items": {"$ref": "#/$defs/part"}, "$defs": {"part": part}}))
+    agent, flags = """echo '[{"kept": null, "dropped": null}]'""", ["--output-schema", "schema.json", "Go."]
+    assert command(agent, *flags, work=work).stdout == '[{"kept": null}]\n'
+    (work / "schema.json").write_text('{"$ref": "other.json"}')
+    assert "refers to other.json" in command(agent, *flags, work=work, code=1).stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [
