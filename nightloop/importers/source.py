@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from nightloop.backlog.blocks import MAX_LINES, MAX_TASKS
+from nightloop.backlog.syntax import BOM
 from nightloop.errors import UserError
 from nightloop.importers import boxes, markdown
 from nightloop.system.files import read_text
-from nightloop.system.text import one_line
+from nightloop.system.text import one_line, plain
 
 MAX_DEPTH = 50
 MAX_YAML = 2_000_000
@@ -26,7 +27,7 @@ _YAML = re.compile(
 class Source:
     def __init__(self, path: Path, tag: str | None) -> None:
         self.path, self.tag, self.tag_used = path, tag, False
-        self.text = read_text(path).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        self.text = plain(read_text(path).removeprefix(BOM).replace("\r\n", "\n").replace("\r", "\n"))
         if self.text.count("\n") > MAX_LINES:
             raise UserError(f"{path} is over the limit of {MAX_LINES:,} lines. Split it into smaller files.")
         self.notes: list[str] = []  # what is not carried over as it stands
