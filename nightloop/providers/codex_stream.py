@@ -27,8 +27,7 @@ _FAILURES: list[tuple[str, Kind, str]] = [
     (r"invalid_prompt|usage polic|flagged", "bad_output", ""),
     (r"^\{|status 40[04]|does not exist|not supported", "needs_user", "Check the model and Codex's config.toml."),
 ]
-_RESET = re.compile(r"[Tt]ry again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M")
-_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
+_RESET = re.compile(r"[Tt]ry again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)")
 _ROLLOUT_TAIL = 100_000
 
 
@@ -103,6 +102,7 @@ def _reset(message: str) -> float | None:
     found = _RESET.search(message)
     if not found:
         return None
-    month, day, year, hour, minute, half = found.groups()
-    when = date(int(year), _MONTHS.find(month) // 3 + 1, int(day)) if month else date.today()
-    return datetime(when.year, when.month, when.day, int(hour) % 12 + 12 * (half == "P"), int(minute)).timestamp() + 60
+    day = f"{found[1]} {found[2]}" if found[1] else f"{date.today():%b %d %Y}"
+    with suppress(ValueError):
+        return datetime.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p").timestamp() + 60
+    return None

@@ -5,11 +5,12 @@ import os
 import shlex
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from nightloop.backlog.task import Task
 from nightloop.errors import UserError
 from nightloop.run import attempt, check, delivery, leases, session, work
+from nightloop.run.limits import clock
 from nightloop.run.night import Night
 from nightloop.run.work import Work
 from nightloop.state import history, journal
@@ -97,7 +98,7 @@ def unseal(night: Night, listed: Record) -> Record:
 def occupied(night: Night, record: Record) -> Iterator[None]:
     with ExitStack() as stack:
         try:
-            stack.enter_context(files.locked(leases.desk(night, record.extra["desk"]).with_suffix(".lock"), wait=False))
+            stack.enter_context(_desk_lock(night, record.extra["desk"]))
         except BlockingIOError:
             raise UserError(f"A claim or submit of task {record.task.id} is still running. Wait for it.") from None
         yield
@@ -106,7 +107,7 @@ def occupied(night: Night, record: Record) -> Iterator[None]:
 def briefing(desk: Work) -> str:
     record, past, dirty = desk.record, desk.past, desk.night.repo.dirty()
     parts = [
-        f"Claimed task {record.task.id} until {time.ctime(record.extra['lease_until'])}.",
+        f"Claimed task {record.task.id} until {clock(record.extra['lease_until'])}.",
         f"Workspace: {desk.workspace.cwd}",
         record.task.text.rstrip(),
         *([f"The approved plan:\n{record.plan}"] if record.plan else []),
@@ -136,13 +137,17 @@ def _choose(night: Night, task_id: str, agent: str) -> Task:
     return answer.task
 
 
+def _desk_lock(night: Night, number: int) -> AbstractContextManager[None]:
+    return files.locked(leases.desk(night, number).with_suffix(".lock"), wait=False)
+
+
 @contextmanager
 def _free_desk(night: Night) -> Iterator[int]:
     taken = {record.extra["desk"] for record in night.journal.records() if record.owner == "claim"}
     with ExitStack() as stack:
         for number in itertools.filterfalse(taken.__contains__, itertools.count(1)):
             try:
-                stack.enter_context(files.locked(leases.desk(night, number).with_suffix(".lock"), wait=False))
+                stack.enter_context(_desk_lock(night, number))
                 break
             except BlockingIOError:
                 continue

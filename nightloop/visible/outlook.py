@@ -9,6 +9,7 @@ from nightloop.backlog.scope import overlap
 from nightloop.backlog.task import Task
 from nightloop.errors import UserError, command
 from nightloop.run import order
+from nightloop.run.limits import clock
 from nightloop.state import control, events
 from nightloop.state.journal import Journal, Record
 from nightloop.state.project import Project
@@ -70,7 +71,7 @@ class Outlook:
             return Answer("paused", f"The user paused the project. `{command('resume')}` sets it going.")
         for cli, until in wishes.limits.items():
             if until > time.time():
-                return Answer("limit", f"{cli} is at its usage limit until {time.ctime(until)}.")
+                return Answer("limit", f"{cli} is at its usage limit until {clock(until)}.")
         if problems := lint(self.backlog):
             return Answer("decision", f"The user has to fix backlog.md, {problems[0]}")
         changed = self._terms.changed_setup(self.project)
@@ -126,7 +127,7 @@ def _holder(record: Record) -> str:
     if record.owner != "claim":
         return "open in a headless run"
     by = f" by agent {one_line(record.extra['agent'], 60)}" if record.extra["agent"] else ""
-    return f"claimed{by} until {time.ctime(record.extra['lease_until'])}"
+    return f"claimed{by} until {clock(record.extra['lease_until'])}"
 
 
 def _name(task: Task) -> str:
