@@ -9,11 +9,11 @@ from nightloop.backlog.syntax import ID, LOOP_FIELDS, SPAN, TASK, VERIFY
 from nightloop.backlog.task import State, Task
 
 _ASIDE = re.compile(r"<!--[^<>]*+>|(?<!\S)\([^()]*+\)(?![^\s,.])|(?<!\S)#\s.*")
-_PATH = re.compile(r"(?:\{[^{}]*+\}|[^,;，、])++")
+_PATH = re.compile(r"(?>(?:\{[^{}]*+\}|[^,;，、])+)")
 _REMARK = re.compile(r"(\.\w{1,9}+|/)(?::|\s[–—-])\s.*?(?=,\s*+\S{1,200}[./]\w|$)")  # "a.py: the model"
 _DRESSED = re.compile(r"\[[^\[\]]++\]\(([^()]++)\)|\*\*([^*/][^*]*+)\*\*|(.*\w)\.")  # a link, bold, a full stop
 _QUOTED = re.compile(r"[\"'“‘](\w[^\"'“”‘’]*+)[\"'”’]")
-_BRACKETED_TASKS = re.compile(rf"\(((?:tasks?\s*+{ID}|and\b|[\s,])++)\)", re.I)
+_BRACKETED_TASKS = re.compile(rf"\(((?>(?:tasks?\s*+{ID}|and\b|[\s,])+))\)", re.I)
 _REFERENCE = re.compile(rf"(?<![\w.])(?:tasks?\s*+)?#?({ID})(?!\w)", re.I)
 _NOTHING = {"", "none", "n/a", "nothing", "-", "—", "–"}
 _STATES: dict[str, State] = {"x": "done", "X": "done", "!": "blocked"}

@@ -7,7 +7,7 @@ from nightloop.backlog.task import State
 
 BOM = "\ufeff"
 MARKS: dict[State, str] = {"pending": " ", "done": "x", "blocked": "!"}
-ID = r"[0-9]{1,9}(?:\.[0-9]{1,9})*+"
+ID = r"[0-9]{1,9}(?>(?:\.[0-9]{1,9})*)"
 BULLET = r"(?:[-+•]|\*(?!\*)|[0-9]+[.)])"
 
 TASK = re.compile(

@@ -20,7 +20,7 @@ MAX_GROWTH = 10  # how many times its size aliases may make a file
 
 _JSON = re.compile(r'\s*+(?:\{|\[\s*+[{\["\]])')
 _YAML = re.compile(
-    r"^[\"']?tasks[\"']?[ \t]*+:[ \t]*+(?:[#\[].*)?\n(?:[ \t]*+(?:#.*)?\n)*+[ \t]*+- (?!\[)", re.M | re.I
+    r"^[\"']?tasks[\"']?[ \t]*+:[ \t]*+(?:[#\[].*)?\n(?>(?:[ \t]*+(?:#.*)?\n)*)[ \t]*+- (?!\[)", re.M | re.I
 )
 
 

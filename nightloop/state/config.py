@@ -20,7 +20,7 @@ _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false"
 _QUOTED = re.compile(r"`([^`]*)`|“([^“”]*)”|‘([^‘’]*)’")
 _ASSIGNMENT = re.compile(
     r"""(?P<name>[^=]*=(?:[ \t]+(?=[^\s#]))?)"""
-    r"""(?:(?P<quote>["'])(?:\\.|(?!(?P=quote)).)*+(?P=quote)|.*?(?=\s++#|\s*+\Z))""",
+    r"""(?:(?P<quote>["'])(?>(?:\\.|(?!(?P=quote)).)*)(?P=quote)|.*?(?=\s++#|\s*+\Z))""",
     re.S,
 )
 

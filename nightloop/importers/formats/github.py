@@ -11,9 +11,9 @@ NAME = "github"
 RANK = 70
 PLACES = ("issues.json",)
 
-_BETWEEN = r"(?:[\s,&*-]|and\b|\[[ x]\]|\([^()]*+\))*+"
-_IN_A_LINE = re.compile(rf"{WAITS_FOR}((?:{_BETWEEN}#[0-9]++)++)", re.I)
-_IN_A_LIST = re.compile(rf"{WAITS_FOR}(?<=\n)((?:[-*+] .*+\n*+)++)", re.I)
+_BETWEEN = r"(?>(?:[\s,&*-]|and\b|\[[ x]\]|\([^()]*+\))*)"
+_IN_A_LINE = re.compile(rf"{WAITS_FOR}((?>(?:{_BETWEEN}#[0-9]++)+))", re.I)
+_IN_A_LIST = re.compile(rf"{WAITS_FOR}(?<=\n)((?>(?:[-*+] .*+\n*+)+))", re.I)
 
 
 def recognises(source: Source) -> bool:

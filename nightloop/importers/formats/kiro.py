@@ -12,7 +12,7 @@ RANK = 30
 PLACES = (".kiro/specs/*/tasks.md",)
 
 _NUMBER = r"[0-9]++[a-z]?"
-_LABEL = re.compile(rf"(?:\\?\*\s++)?[*_~]*+(?P<id>{_NUMBER}(?:(?:\.{_NUMBER})++|(?=[.)])))[.):]?[*_]*+\s++")
+_LABEL = re.compile(rf"(?:\\?\*\s++)?[*_~]*+(?P<id>{_NUMBER}(?:(?>(?:\.{_NUMBER})+)|(?=[.)])))[.):]?[*_]*+\s++")
 
 
 def recognises(source: Source) -> bool:

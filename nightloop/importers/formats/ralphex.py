@@ -13,7 +13,7 @@ PLACES = ("docs/plans/*.md",)
 # A label with a digit may be followed by a remark or a dash. One without, such as "A" or "Final", needs its colon.
 _TASK = re.compile(
     r"\W{0,6}(?:task|iteration)\s++(?!(?:list|breakdown|details|summary|overview)\b)"
-    r"(?P<id>[^\s:*0-9]*+[0-9](?:\.?[^\s:*.])*+|[^:*]{1,30}+(?=\**:))[*_\s]*+(?:[:.]|[–—-]\s|(?=\()|$)[*_]*+\s*+",
+    r"(?P<id>[^\s:*0-9]*+[0-9](?>(?:\.?[^\s:*.])*)|[^:*]{1,30}+(?=\**:))[*_\s]*+(?:[:.]|[–—-]\s|(?=\()|$)[*_]*+\s*+",
     re.I,
 )
 _COMMAND = re.compile(r"\s*+[-*+]\s++(?:[^`:]*+:\s*+)?`([^`]++)`")

@@ -14,12 +14,12 @@ RANK = 10
 PLACES = ("specs/*/tasks.md", ".specify/specs/*/tasks.md")
 
 _ID = r"T(?:-[a-z]{1,8})?-?[0-9]{1,6}[a-z]?(?:[.-][0-9a-z]{1,3}\b)?"
-_TAGS = rf"(?:[*`]{{0,2}}\[(?!{_ID}\])[\w ,+-]{{1,20}}\](?!\()(?:\*\*|`(?=\s))?\s*+)*+"
+_TAGS = rf"(?>(?:[*`]{{0,2}}\[(?!{_ID}\])[\w ,+-]{{1,20}}\](?!\()(?:\*\*|`(?=\s))?\s*+)*)"
 _LABEL = re.compile(
     rf"[^\w\[]{{0,6}}?{_TAGS}[*_`~\[]*+(?P<id>{_ID})(?![a-z0-9])[*_`~\]]*+\s*+{_TAGS}(?:[:.]|[–—-]\s)?[*_]*+\s*+", re.I
 )
 _RANGE = rf"({_ID})(?:\s*+(?:[–—-]|\.\.+|to|through)\s*+({_ID}))?"
-_STATED = re.compile(rf"{WAITS_FOR}(?:tasks?\s++)?((?:{_RANGE}(?:[\s,&+/`*]|and\b|\([^()]*+\))*+)++)", re.I)
+_STATED = re.compile(rf"{WAITS_FOR}(?:tasks?\s++)?((?>(?:{_RANGE}(?>(?:[\s,&+/`*]|and\b|\([^()]*+\))*))+))", re.I)
 _FINISHED = re.compile(r"[✅✓✔]|\[x\]|\b(?-i:DONE|COMPLETED?)\b", re.I)
 _STATUS_DONE = re.compile(r"^[-* ]*+status[*: ]++(?:\[x\]|[✅✓✔]|done\b|completed?\b)", re.I | re.M)
 
