@@ -79,6 +79,11 @@ def test_mistakes_are_named_with_their_line(old, new, complaint):
     [
         ("N=3 uv run python -O perf/bench.py src/a.py", {"perf/bench.py"}),
         ("make && ./tools/size | tail -1", {"Makefile", "tools/size"}),
+        ("cd perf && python3 bench.py", {"perf/bench.py", "bench.py"}),
+        ("timeout -k 5 60s ./bench.sh 2>&1 data/in", {"bench.sh"}),
+        ("hyperfine -w 3 'node perf/a.js' | sh -c 'cat; ./last'", {"perf/a.js", "last"}),
+        ("uv run bench.py && pytest -q perf/ t.py::test_a", {"bench.py", "perf", "t.py"}),
+        ('echo "cost $(. ./cost.sh)"', {"cost.sh"}),
         ("wc -c < src/bundle.js", set()),
     ],
 )
