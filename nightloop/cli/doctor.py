@@ -1,10 +1,13 @@
+from collections.abc import Iterator
+from typing import Literal
+
 import click
 
 from nightloop.cli.dialogue import say
 from nightloop.cli.options import with_project
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
-from nightloop.system.text import plain
+from nightloop.system.text import plain, some
 
 _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 
@@ -13,7 +16,7 @@ _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 @click.option("--cli", type=click.Choice(CLIS), help="Check this CLI in place of the usual one.")
 @with_project
 def main(project: Project, cli: str | None) -> int:
-    """Check the settings, git, the sandbox, each CLI in use, the backlog and a workspace. Spends no tokens.
+    """Check the settings, git, the sandbox, each CLI in use, the backlog, the board and a workspace. Spends no tokens.
 
     Exits 1 if something would stop a run.
     """
@@ -25,9 +28,19 @@ def main(project: Project, cli: str | None) -> int:
         say(f"  {f'{name}={value}':<52} {source}")
     say()
     problems = 0
-    for topic, level, text in health.findings():
+    for topic, level, text in health.findings(board=lambda: _board(project)):
         problems += level == "problem"
         indented = plain(text).replace("\n", "\n" + " " * 19)
         click.echo(f"{click.style(f'{level:<8}', fg=_COLOURS[level])}{topic:<11}{indented}")
     say(f"\n{problems} to fix." if problems else "\nReady to run.")
     return int(problems > 0)
+
+
+def _board(project: Project) -> Iterator[tuple[Literal["ok"], str]]:
+    if project.board_file.exists():
+        from nightloop.experiments import board, comparable
+        from nightloop.system.git import Repo
+
+        found = board.load(project)
+        comparable.require_listed_files(Repo(project.root), found, "HEAD")
+        yield "ok", f"It is valid. The files that measure: {some(list(found.measuring_files)) or 'none named'}."

@@ -4,7 +4,8 @@ import hashlib
 import os
 
 from nightloop.backlog.scope import covers
-from nightloop.experiments.board import Board
+from nightloop.errors import UserError
+from nightloop.experiments.board import NAME, Board
 from nightloop.system.git import Repo
 
 
@@ -24,6 +25,14 @@ def measuring_files(repo: Repo, board: Board, commit: str) -> dict[str, str]:
     listing = repo.git.names("ls-tree", "-r", "-z", commit, "--", f"./{repo.prefix}") if board.measuring_files else []
     found = ((blob, path.removeprefix(repo.prefix)) for blob, path in (line.split("\t", 1) for line in listing))
     return {path: blob for blob, path in found if covers(board.measuring_files, path)}
+
+
+def require_listed_files(repo: Repo, board: Board, commit: str) -> None:
+    """A misspelt one would protect nothing."""
+    present = measuring_files(repo, board, commit)
+    for entry in board.listed_files:
+        if not (any(covers([entry], path) for path in present) or (repo.top / repo.prefix / entry).exists()):
+            raise UserError(f"{NAME}: metric.files has {entry}, and there is no such file. Correct it.")
 
 
 def rules(board: Board) -> str:

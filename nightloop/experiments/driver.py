@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from nightloop.backlog.scope import covers
 from nightloop.errors import EXIT_NEEDS_USER, UserError, command
 from nightloop.experiments import board as boards
 from nightloop.experiments import briefing, comparable, records, stats
@@ -99,10 +98,7 @@ class Driver:
 
     def _require_sound(self, board: Board) -> None:
         night = self._night
-        present = comparable.measuring_files(night.repo, board, held.tip(night))
-        for entry in board.listed_files:  # misspelt, it would protect nothing
-            if not (any(covers([entry], path) for path in present) or (night.project.root / entry).exists()):
-                raise UserError(f"{boards.NAME}: metric.files has {entry}, and there is no such file. Correct it.")
+        comparable.require_listed_files(night.repo, board, held.tip(night))
         if not (board.verify or night.settings.check):
             night.notice("Only the critic checks that the code still works. Add `verify:` to the board, or LOOP_CHECK.")
         with night.pool.take() as workspace:

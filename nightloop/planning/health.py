@@ -69,13 +69,16 @@ class Health:
             )
             yield name, one_line(_masked(text)), self.settings.sources.get(name, "default")
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self, **more: Callable[[], Said]) -> Iterator[Finding]:
+        """`more` has further checks, by topic."""
         yield from self._under("settings", self._settings)
         yield from self._under("git", self._git)
         yield from self._under("sandbox", self._sandbox)
         for cli in self._agents(self.settings).clis(STAGES):
             yield from self._under(cli, partial(self._cli, cli))
         yield from self._under("backlog", self._backlog)
+        for topic, check in more.items():
+            yield from self._under(topic, check)
         yield from self._under("workspace", self._workspace)
 
     def _under(self, topic: str, check: Callable[[], Said]) -> Iterator[Finding]:
@@ -137,7 +140,7 @@ class Health:
 
     def _backlog(self) -> Said:
         if self._project.board_file.exists() and not self._project.backlog_file.exists():
-            yield "note", f"None, and an experiment needs none. `{command('experiment status')}` checks the board."
+            yield "note", "None, and an experiment needs none."
             return
         backlog = self._project.backlog()
         if problems := lint(backlog):
