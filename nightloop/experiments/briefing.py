@@ -39,7 +39,7 @@ def context(standing: Standing) -> dict[str, object]:
     board = standing.board
     assert board
     past = [trial for trial in standing.trials if trial.result not in (*OPEN[:-1], "stale")]
-    older = [trial for trial in past[:-_IN_FULL] if trial.result in ("kept", *DEAD_ENDS)][-_BY_NAME:]
+    older = [trial for trial in past[:-_IN_FULL] if trial.result in ("kept", "taken_back", *DEAD_ENDS)][-_BY_NAME:]
     return {
         "value": "" if standing.value is None else shown(standing.value, board.metric.unit),
         "target": "" if board.target is None else shown(board.target, board.metric.unit),

@@ -24,6 +24,7 @@ RESULTS = {
     "recorded": ("inspect_result", "result is in"),
     "held": ("inspect_result", "waits to land"),
     "kept": ("needs_human_reward", "kept"),
+    "taken_back": ("design_next_experiment", "kept, and no longer on the branch"),
     "gain": ("needs_human_reward", "gain elsewhere"),
     "no_gain": ("design_next_experiment", "no gain"),
     "regression": ("design_next_experiment", "worse"),
@@ -59,6 +60,7 @@ class Trial:
     run: str = ""
     loop: int = 0  # none for a result from elsewhere
     commit: str = ""  # as landed
+    key: str = ""  # of its attempt
     rewards: list[Reward] = field(default_factory=list)
 
     @property
@@ -130,12 +132,9 @@ class Ledger:
         elif name in ("decision", "outside_result"):
             result = _result(event) if name == "decision" else details["result"]
             why = details.get("why", "") if result == "kept" else event.get("reason", "")
-            trial = Trial(event["task_id"], event["task_name"], result, why, at, details, event.get("run", ""))
-            trial.loop, trial.commit = (
-                event.get("loop", 0),
-                "" if "uncommitted" in event else event.get("commit_hash", ""),
-            )
-            self._add(trial)
+            labels = {label: event[label] for label in ("run", "loop", "key") if label in event}
+            commit = "" if "uncommitted" in event else event.get("commit_hash", "")
+            self._add(Trial(event["task_id"], event["task_name"], result, why, at, details, commit=commit, **labels))
 
     def _add(self, trial: Trial) -> None:
         self._trials[trial.id] = trial

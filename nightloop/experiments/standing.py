@@ -10,6 +10,7 @@ from nightloop.errors import UserError, command
 from nightloop.experiments import board, comparable, stats
 from nightloop.experiments.ledger import OPEN, UNCOUNTED, Baseline, Ledger, Trial
 from nightloop.experiments.verdict import shown, together
+from nightloop.run.landed import still_on
 from nightloop.state import runlock
 from nightloop.state.project import Project
 from nightloop.system.git import Repo
@@ -24,6 +25,7 @@ ACTIONS = {
 RUN = "experiment run -i 10"
 EDIT = f"${{EDITOR:-vi}} {board.NAME}"
 OPT_IN = f"Agents may not change code yet. Set `allow_write: true` in {board.NAME}, or pass --allow-write."
+_CLOCK_SLACK = 86_400
 
 
 class Next(NamedTuple):
@@ -49,6 +51,7 @@ class Standing:
             repo = repo or Repo(project.root)
             if tip := tip or self._tip(repo):
                 self.fingerprint, self.tree = comparable.fingerprint(repo, self.board, tip), repo.tree(tip)
+                self._notice_reverts(repo, tip)
         except UserError as error:
             self.problem = str(error)
         self.allow_write = allow_write or bool(self.board and self.board.allow_write)
@@ -181,6 +184,15 @@ class Standing:
     def _unjudged(self) -> Iterator[Trial]:
         """The routes since the last one that has a reward, newest first."""
         return takewhile(lambda trial: not trial.rewards, reversed(self.trials))
+
+    def _notice_reverts(self, repo: Repo, tip: str) -> None:
+        """A gain that the user has reverted, or left on another branch, is no progress here."""
+        if committed := [trial for trial in self.kept if trial.commit]:
+            first = min(trial.details["claimed"] for trial in committed)
+            present = still_on(repo, f"--since=@{first - _CLOCK_SLACK:.0f}", tip)
+            for trial in committed:
+                if trial.key not in present:
+                    trial.result = "taken_back"
 
     def _tip(self, repo: Repo) -> str:
         """Passed work may wait on a private ref, where the next attempt builds on it."""

@@ -1,6 +1,7 @@
 """`report --pr`: what a reviewer needs, and nothing private."""
 
 from nightloop.errors import UserError
+from nightloop.run.landed import still_on
 from nightloop.system.git import Repo
 from nightloop.views import markdown, sharing, words
 from nightloop.views.summary import Landed, Summary
@@ -15,6 +16,7 @@ def body(summary: Summary, base: str = "") -> str:
         verify = row.task.verify if row and row.landing is it.attempt else ()
         reviewed = any(stage["stage"] == "impl_critic" for stage in it.attempt.stages)
         lines = [f"Verified with {text(f'`{command}`')}" for command in verify]
+        lines += [f"Measured: {text(why)}"] if (why := it.attempt.decision.get("details", {}).get("why")) else []
         lines += [] if reviewed else ["No critic reviewed it"]
         return markdown.landed(it, text) + "".join(f"\n  - {line}" for line in lines)
 
@@ -45,8 +47,7 @@ def _on_this_branch(summary: Summary, base: str) -> list[Landed]:
         return summary.landed
     if not (commit := repo.resolve(f"{' '.join(base.split())}^0")):
         raise UserError(f"There is no branch {base}. Give --base the branch that this one merges into.")
-    log = repo.git("log", "--format=%H %(trailers:key=Loop-Attempt,valueonly,separator=%x20)", f"{commit}..HEAD")
-    commits = {key: line.split()[0] for line in log.splitlines() for key in line.split()[1:]}
+    commits = still_on(repo, f"{commit}..HEAD")
     attempts = [attempt for attempt in summary.past.attempts if attempt.decision.get("key") in commits]
     for attempt in attempts:
         attempt.decision["commit_hash"] = commits[attempt.decision["key"]]

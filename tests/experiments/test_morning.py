@@ -40,3 +40,24 @@ def test_the_demo_speeds_the_function_up(tmp_path):
     assert "E3 off limits" in output
     status = json.loads(nightloop("experiment", "status", "--json", cwd=tmp_path / "toy").stdout)
     assert status["kept"] and all(it["metric"]["gain"] > it["metric"]["noise"] for it in status["kept"])
+
+
+def test_a_reverted_gain_is_no_longer_progress(lab, project):
+    project.git("switch", "-qc", "night")
+    lab.edits("echo 80 > cost.txt", "echo 40 > cost.txt")
+    lab.run(2)
+    assert "git revert" in project.cli("undo", "E2", code=1).stderr
+    project.git("revert", "--no-edit", "HEAD")
+    assert "Kept 1 of 2, for -20.0%" in lab.cli("status").stdout
+    body = project.cli("report", "--pr").stdout
+    assert "Measured: cost 100 → 80" in body and "E2" not in body
+    project.git("revert", "--no-edit", "HEAD")
+    assert "Kept 2 of 2, for -60.0%" in lab.cli("status").stdout
+
+
+def test_doctor_checks_the_board(lab, project):
+    assert re.search(r"ok +board", project.cli("doctor").stdout)
+    lab.board(direction="sideways")
+    assert re.search(r"problem +board +.*line 5", project.cli("doctor", code=1).stdout)
+    lab.board(repeats="3\n  files: bnech.sh")
+    assert "bnech.sh, and there is no such file" in project.cli("doctor", code=1).stdout
