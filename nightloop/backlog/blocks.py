@@ -14,7 +14,7 @@ MAX_LINES = 500_000
 
 Kind = Literal["task", "heading", "index", "prose", "code", "unclosed"]
 
-INDEX_HEADING = re.compile(r"\s*+#+[\s*_]*+completed task ids[\s*_:#]*$", re.I)
+INDEX_HEADING = re.compile(r"\s*+#+[\s*_]*+completed\s++task\s++ids[\s*_:#]*$", re.I)
 NAMES_A_TASK = re.compile(rf"[\s#]*+{syntax.BULLET}?[\s*_`]*+task\s*+{ID}[*_`]*+\s*+:", re.I)
 _CUT = re.compile(r"\n(?=[-*+] \[[ xX!]\] \*{0,2}[Tt]ask [0-9])")
 

@@ -53,5 +53,5 @@ def _continues_a_command(field: Field, line: str) -> bool:
     last = field.values[-1] if field.values else ""
     if len(last) > MAX_COMMAND or not (field.name == "verify" or VERIFY.search(last)):
         return False
-    unfinished = "`" in SPAN.sub("", last) or last.endswith(("\\", "&&", "|"))
+    unfinished = last.endswith(("\\", "&&", "|")) or ("`" in last and "`" in SPAN.sub("", last))
     return unfinished and _ITEM.sub("", line, 1) == line.lstrip() and not VERIFY.search(line)

@@ -47,7 +47,8 @@ def tree(document: Iterable[Line]) -> list[Box]:
         while open_boxes and line.text.strip() and not line.code and not open_boxes[-1].holds(line):
             open_boxes.pop()
         if line.mark is not None:
-            found.append(Box(line, line.words, heading, open_boxes[-1] if open_boxes else None, []))
+            parent = open_boxes[-1] if open_boxes else None
+            found.append(Box(line, line.words, parent.line if parent and parent.line.level else heading, parent, []))
             open_boxes.append(found[-1])
         elif open_boxes:
             open_boxes[-1].take(line)

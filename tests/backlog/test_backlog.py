@@ -108,6 +108,7 @@ def test_typed_forms_read_the_same_and_edits_touch_only_their_lines():
         ("a.py, tests/test_a.py", "a.py, tests/test_a.py."),
         ("a.py, tests/test_a.py", "\n    - a.py: rounding, and more\n    - tests/test_a.py — its tests"),
         ("a.py, tests/test_a.py", "a.py - rounding, tests/test_a.py - its tests"),
+        ("Completed Task IDs", "Completed\xa0Task  IDs"),
         ("Task 1.2, Task 1.3", "Task 1.2 (and Task 1.3)"),
     ],
 )

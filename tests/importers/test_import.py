@@ -83,6 +83,7 @@ IN_THE_WILD = {
     "T1 T2 T3": ("t.md", "- [ ] T1 a\n  ```sh\n- [ ] T2 b\n  - ```\n    - [ ] T9 no\n    ```\n- [ ] T3 c\n"),
     "1 2 3x": ("t.md", "### Task 1: a\n- [x] s\n### Tests\n- [ ] s\n### Task 2 - b\n### ✅ Task 3: c\n- [x] s\n"),
     "1 2": ("t.md", "# Plan\n## Task list\n### Task 1: a\n**Step 1**\n### Task 2: b\n"),
+    "1x 2 3": ("t.md", "## Iteration 7 - notes\n- [x] a\n- [ ] b\n## Later\n- [ ] c\n"),
     "1 2 3~": ("t.md", "> - [ ] a\n\x1b[1m- [o] b\n- [ ] ~~c~~\n- [1] a source\n"),
     "1.1 1.2:1.1": ("t.md", "- [ ] Task 1.1: a\n  - Criteria:\n    - [ ] b\n- [ ] Task 1.2: c\n  - Depends: 1.1\n"),
     "Ax B:A": ("t.json", '{"epics": [{"stories": [{"id": "A", "passes": true}, {"id": "B", "deps": ["a"]}]}]}'),

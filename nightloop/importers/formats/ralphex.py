@@ -20,9 +20,9 @@ _COMMAND = re.compile(r"\s*+[-*+]\s++(?:[^`:]*+:\s*+)?`([^`]++)`")
 
 
 def recognises(source: Source) -> bool:
-    """A plan may have no checkboxes at all. If it has some and none is in a task, it is a checklist."""
+    """A plan may have no checkboxes at all. If it has some and none is under "Task N:", it is a checklist."""
     tasks = [section for section in markdown.sections(source.lines, _TASK) if _TASK.match(section.head.words)]
-    return any(task.steps or not source.boxes for task in tasks)
+    return any((task.steps and ":" in task.head.words) or not source.boxes for task in tasks)
 
 
 def read(source: Source) -> list[Item]:
