@@ -17,6 +17,7 @@ from nightloop.backlog.task import Task
 from nightloop.system.text import one_line, some
 
 _FORM = 'Write it as "- [ ] Task 1.2: name", with [ ], [x] or [!]'
+_NUMBERED = re.compile(r"[\s*_`]*+(?:task\b|t?[0-9][0-9.]*+[*_`]*+[:\s])", re.I)
 _WAITS = ("dependencies", "dependency", "deps", "after", "blocked by", "requires", "needs", "prerequisites")
 
 Found = Iterator[tuple[int, str]]  # the line within a block, from 0, and the message
@@ -102,11 +103,7 @@ def _between(block: Block, among_tasks: bool) -> Found:
     lines = [(number, line) for number, line in enumerate(syntax.lines_of(block.text)) if line.strip()]
     explained = False
     for (number, line), (_, following) in pairwise([*lines, (0, "")]):
-        box = CHECKBOX.match(line)
-        has_fields = syntax.is_field(following)
-        numbered = box and re.match(r"[\s*_`]*+(?:task\b|t?[0-9][0-9.]*+[*_`]*+[:\s])", line[box.end() :], re.I)
-        open_box = box and box["mark"].strip().lower() != "x" and (numbered or (among_tasks and not explained))
-        if open_box or (has_fields and (numbered or NAMES_A_TASK.match(line))):
+        if _meant_as_a_task(line, following, any_open_box=among_tasks and not explained):
             yield number, _near_miss(line)
             explained = True
         elif not explained and _is_field(line, "depends", "fail count", "completion criteria"):
@@ -114,6 +111,14 @@ def _between(block: Block, among_tasks: bool) -> Found:
             explained = True
         elif block.kind == "index" and not ENTRY.match(line) and re.match(r"\W*+task\s*+[0-9]", line, re.I):
             yield number, 'this entry of the completed index cannot be read. Write one a line, as "- Task 1.2".'
+
+
+def _meant_as_a_task(line: str, following: str, *, any_open_box: bool) -> bool:
+    box = CHECKBOX.match(line)
+    numbered = box and _NUMBERED.match(line, box.end())
+    if box and box["mark"].strip().lower() != "x" and (numbered or any_open_box):
+        return True
+    return syntax.is_field(following) and bool(numbered or NAMES_A_TASK.match(line))
 
 
 def _is_field(line: str, *names: str) -> bool:

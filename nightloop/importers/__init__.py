@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from nightloop.errors import UserError
-from nightloop.importers import formats
+from nightloop.importers import formats, structured
 from nightloop.importers.merging import Merged, merge
 from nightloop.importers.model import Item, Reading
 from nightloop.importers.source import Source
@@ -38,7 +38,7 @@ def read(path: Path, tag: str | None = None) -> Reading:
     tasks = format.read(source) if format else []
     if not format or not tasks:
         raise UserError(f"{path} has no tasks: {source.why_empty()}")
-    source.limit(tasks)
+    structured.require_few(tasks, path)
     if tag and not source.tag_used:
         raise UserError(f"{path} has no tags. Leave out --tag.")
     _name(tasks, source.notes)

@@ -55,29 +55,31 @@ def item(record: Record) -> Item:
     description = record.text("description", "body")
     title = record.text("title", "name", "task", "story", "feature", "summary") or description.partition("\n")[0]
     status, tick = record.text("status", "state").lower(), record.text("passes", "completed", "done").lower()
-    stated = [
-        id.strip()
-        for entry in record.list("dependson", "dependencies", "depends", "deps", "blockedby")
-        for id in (Record(entry).text("id", "number") if isinstance(entry, dict) else prose(entry)).split(",")
-    ]
+    id, depends, priority = record.text("id"), _dependencies(record), _priority(record.text("priority"))
+    criteria = [prose(entry) for entry in record.list("acceptancecriteria", "acceptance", "criteria") if entry]
     checks = record.list("verify", "verifycommands", "verifycommand", "verificationcommands", "validationcommand")
-    commands = [Record(check).text("command", "run", "title") for check in checks]
-    found = Item(
-        id=record.text("id"),
-        title=title,
+    rest = record.rest()
+    only_waits = status == "blocked" and depends
+    return Item(
+        id=id,
+        title=title or rest.partition("\n")[0],  # YAML reads "- Add login: with OAuth" as a key
         done=(tick or status) in _DONE,
-        depends=list(dict.fromkeys(id for id in stated if id and id.lower() != "none")),
-        criteria=[prose(entry) for entry in record.list("acceptancecriteria", "acceptance", "criteria") if entry],
-        commands=[command for command in commands if command],
-        priority=_priority(record.text("priority")),
-        aside=status if status in _ASIDE else "",
+        depends=depends,
+        details="\n\n".join(
+            filter(None, [description if description != title else "", rest, prose({"checks": checks})])
+        ),
+        criteria=criteria,
+        commands=[command for check in checks if (command := Record(check).text("command", "run", "title"))],
+        priority=priority,
+        aside=status if status in _ASIDE and not only_waits else "",
     )
-    if status == "blocked" and found.depends:  # by them, so it goes on once they are done
-        found.aside = ""
-    found.title = title or record.rest().partition("\n")[0]  # YAML reads "- Add login: with OAuth" as a key
-    parts = [description if description != title else "", record.rest(), prose({"checks": checks})]
-    found.details = "\n\n".join(filter(None, parts))
-    return found
+
+
+def _dependencies(record: Record) -> list[str]:
+    entries = record.list("dependson", "dependencies", "depends", "deps", "blockedby")
+    texts = (Record(entry).text("id", "number") if isinstance(entry, dict) else prose(entry) for entry in entries)
+    ids = (id.strip() for text in texts for id in text.split(","))
+    return list(dict.fromkeys(id for id in ids if id and id.lower() != "none"))
 
 
 def _priority(text: str) -> float:

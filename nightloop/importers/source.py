@@ -1,22 +1,16 @@
 """The file being imported, parsed once for all the formats that look at it."""
 
-import json
 import re
-from collections.abc import Sized
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from nightloop.backlog.blocks import MAX_LINES, MAX_TASKS
+from nightloop.backlog.blocks import MAX_LINES
 from nightloop.backlog.syntax import BOM
 from nightloop.errors import UserError
-from nightloop.importers import boxes, markdown
+from nightloop.importers import boxes, markdown, structured
 from nightloop.system.files import read_text
-from nightloop.system.text import one_line, plain
-
-MAX_DEPTH = 50
-MAX_YAML = 2_000_000
-MAX_GROWTH = 10  # how many times its size aliases may make a file
+from nightloop.system.text import plain
 
 _JSON = re.compile(r'\s*+(?:\{|\[\s*+[{\["\]])')
 _YAML = re.compile(
@@ -38,14 +32,10 @@ class Source:
 
     @cached_property
     def data(self) -> Any:
-        """Lists, dicts and texts: an id such as 1.10 is no number. None for Markdown."""
+        """None for Markdown."""
         if not (self.is_json or self.is_yaml) or not self.text.strip():
             return None
-        self._room = MAX_GROWTH * len(self.text) + 100_000
-        try:
-            return self._bounded(self._json() if self.is_json else self._yaml(), 0)
-        except RecursionError:
-            raise UserError(f"{self.path} is nested over {MAX_DEPTH} levels deep. Flatten it.") from None
+        return structured.load(self.text, self.path, is_json=self.is_json)
 
     @cached_property
     def lines(self) -> list[markdown.Line]:
@@ -61,59 +51,9 @@ class Source:
                 f"Checkboxes in no task are left out: {len(checkboxes)} from line {checkboxes[0].number}."
             )
 
-    def limit(self, tasks: Sized) -> None:
-        if len(tasks) > MAX_TASKS:
-            raise UserError(f"{self.path} is over the limit of {MAX_TASKS:,} tasks. Split it into smaller files.")
-
     def why_empty(self) -> str:
         if not self.text.strip():
             return "it is empty. Check the path."
         if self.is_json or self.is_yaml:
             return "it lists none under `tasks` or `userStories`, and no beads or GitHub issues. Check the path or tag."
         return 'no line outside code is a checkbox. Write each task as "- [ ] what to do".'
-
-    def _json(self) -> Any:
-        decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
-        values, at, gap = [], 0, re.compile(r"\s*")
-        try:
-            while (space := gap.match(self.text, at)) and space.end() < len(self.text):  # JSONL is one after another
-                value, at = decoder.raw_decode(self.text, space.end())
-                values.append(value)
-        except json.JSONDecodeError as error:
-            raise UserError(f"{self.path}, line {error.lineno}: not valid JSON ({error.msg}). Correct it.") from error
-        single = len(values) == 1 and not (isinstance(values[0], dict) and {"id", "status"} <= values[0].keys())
-        return values[0] if single else values
-
-    def _yaml(self) -> Any:
-        from ruamel.yaml import YAML
-        from ruamel.yaml.error import YAMLError
-
-        if len(self.text) > MAX_YAML:
-            raise UserError(f"{self.path} is over the limit of {MAX_YAML // 1_000_000} MB for YAML. Split it.")
-        try:
-            return YAML(typ="base").load(self.text)
-        except YAMLError as error:
-            mark = getattr(error, "problem_mark", None)
-            cause = one_line(str(getattr(error, "problem", error)))
-            where = f"{self.path}, line {mark.line + 1}" if mark else self.path
-            raise UserError(
-                f"{where}: not valid YAML ({cause}). Check the indents, and quote text with a colon."
-            ) from error
-        except (OverflowError, ValueError) as error:
-            raise UserError(f"{self.path} has a \\U escape that is no character. Use single quotes there.") from error
-
-    def _bounded(self, value: Any, depth: int) -> Any:
-        self._room -= 1 + (len(value) if isinstance(value, str) else 0)
-        if self._room < 0:
-            raise UserError(f"Aliases make {self.path} over {MAX_GROWTH} times its size. Write the tasks out.")
-        if depth > MAX_DEPTH:
-            raise RecursionError
-        if isinstance(value, list):
-            self.limit(value)
-            return [self._bounded(part, depth + 1) for part in value]
-        if isinstance(value, dict):
-            own = {str(key): self._bounded(part, depth + 1) for key, part in value.items()}
-            return {**own.pop("<<"), **own} if isinstance(own.get("<<"), dict) else own
-        if value is None or (self.is_yaml and value in ("~", "null")):
-            return ""
-        return str(value).lower() if isinstance(value, bool) else str(value)
