@@ -16,6 +16,7 @@ from nightloop.system.files import read_text
 NAME = f"{FOLDER}/board.yaml"
 _WEEK = 7 * 86_400
 _MAX_GUARDRAILS = 20
+_BETWEEN_PATHS = re.compile(r",(?![^{]*\})|(?<=[/*]) +")  # a comma outside braces, or a space after a folder or glob
 _DIRECTIONS = {
     **dict.fromkeys(("lower", "low", "min", "minimize", "minimise", "down", "less", "smaller", "decrease"), "lower"),
     **dict.fromkeys(("higher", "high", "max", "maximize", "maximise", "up", "more", "larger", "increase"), "higher"),
@@ -108,7 +109,7 @@ def parse(text: str) -> Board:
         decision_window=windows["decision"].seconds(_WEEK),
         guardrails=guardrails,
         files=files,
-        verify=top["verify"].texts(),
+        verify=tuple(item.command() for item in top["verify"].items()),
         non_goals=top["non_goals"].texts(),
         forbidden=top["forbidden_shortcuts"].texts(),
         quota=top["quota"].whole(20, 0, 100_000),
@@ -120,7 +121,7 @@ def parse(text: str) -> Board:
 
 
 def _metric(keys: dict[str, Entry]) -> Metric:
-    run, timed = keys["command"].needed("command: python3 bench.py"), _timed(keys["read"])
+    run, timed = keys["command"].command() or keys["command"].needed("command: python3 bench.py"), _timed(keys["read"])
     unit = keys["unit"].text() or "s" * timed
     noise = keys["noise"].number(unit) if keys["noise"] else None
     repeats = keys["repeats"].whole(DEFAULT_REPEATS, 1, 1000)
@@ -148,7 +149,7 @@ def _guardrails(entry: Entry, metric: Metric) -> tuple[Guardrail, ...]:
     for name, item in listed:
         synonyms = {"minimum": "min", "at_least": "min", "maximum": "max", "at_most": "max"}
         keys = item.keys("name command unit read repeats min max", synonyms)
-        name, run, timed = name or keys["name"].needed("name: memory"), keys["command"].text(), _timed(keys["read"])
+        name, run, timed = name or keys["name"].needed("name: memory"), keys["command"].command(), _timed(keys["read"])
         unit = keys["unit"].text() or "s" * timed
         least, most = _bound(keys["min"], unit), _bound(keys["max"], unit)
         if name.lower() in (known.lower() for known in (metric.name, *found)):
@@ -185,7 +186,7 @@ def _bound(entry: Entry, unit: str) -> Amount | None:
 def _paths(entry: Entry) -> tuple[str, ...]:
     paths = []
     for item in entry.items():
-        for path in filter(None, (word.strip(" `") for word in re.split(r"\n|,(?![^{]*\})", item.text()))):
+        for path in filter(None, (word.strip(" `") for line in item.lines() for word in _BETWEEN_PATHS.split(line))):
             path = path.replace("\\", "/")
             if path.startswith(("/", "~")) or ".." in path.split("/"):
                 item.fail(f"has {path}, which is outside the project. Count paths from its top folder.")

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
+from itertools import pairwise
 from typing import Any, NoReturn
 
 from ruamel.yaml import YAML
@@ -93,6 +94,24 @@ class Entry:
         if plain(text) != text:
             self.fail("holds a control character. Use single quotes, which keep a backslash as it is.")
         return str(quoted[quoted.lastindex or 0] if (quoted := _QUOTED.fullmatch(text)) else text)
+
+    def lines(self) -> list[str]:
+        """As typed. YAML joins lines that have no dash or quotes, though a person means them as a list."""
+        if self and isinstance(self._node, ScalarNode) and not self._node.style:
+            typed = self._source[self._node.start_mark.index : self._node.end_mark.index]
+            if "\n" in typed:
+                return [line.strip() for line in typed.splitlines() if line.strip()]
+        return self.text().splitlines()
+
+    def command(self) -> str:
+        """Of several lines, each must succeed. The shell alone would heed only the last."""
+        lines, text = self.lines(), self.text()
+        if "\n" in text:
+            return f"set -e\n{text}"
+        for line, following in pairwise(lines):
+            if not (line.endswith(("&&", "|", ";")) or following.startswith(("-", "&&", "|"))):
+                self.fail("has lines that YAML joins into one command. Put it on one line, or put | after the colon.")
+        return text
 
     def texts(self) -> tuple[str, ...]:
         return tuple(item.text() for item in self.items())

@@ -39,6 +39,8 @@ allow_write: true
         lambda text: text.replace("  command: ", "  command:"),
         lambda text: text.replace("\n  - '*.py'\n  - lib/", " [*.py, ./lib/]"),
         lambda text: text.replace("\n  - '*.py'\n  - lib/", " *.py, lib/"),
+        lambda text: text.replace("- '*.py'\n  - lib/", "./*.py\n  lib/"),
+        lambda text: text.replace("bench.py --all", "bench.py\n    --all"),
         lambda text: text.replace("- name: memory", "memory:"),
         lambda text: text.replace("  direction: lower", "  <<: &shared {direction: lower}"),
         lambda text: text.replace("  command", "\tcommand"),
@@ -60,6 +62,7 @@ def test_a_board_as_people_type_it_reads_like_a_clean_one(edit):
         ("min_gain: 2%", "repeats: 1", "line 5: .* too few"),
         ("min_gain: 2%", "Direction: higher", "line 5: .* on line 4 too"),
         ("  min_gain", "     min_gain", "line 5: .*indentation"),
+        ("allow_write: true", "verify:\n  sh test.sh\n  sh lint.sh", "line 14: verify has lines that YAML joins"),
         ("+5%", "5%", "line 11: .* could mean two things"),
         ("lib/", "../lib", "line 8: .* outside the project"),
         ("lib/", "bench.py", "line 2: .* bench.py does the measuring"),
@@ -93,6 +96,13 @@ def test_the_scripts_that_a_command_runs_are_protected(command, protected):
 
 def test_a_negated_command_stays_negated():
     assert board.parse(f"{CLEAN}verify: ! grep -q 'TODO' app.py").verify == ("! grep -q 'TODO' app.py",)
+
+
+def test_each_line_of_a_command_must_succeed(lab):
+    lab.board(verify="|\n  test ! -e broken.txt\n  true")
+    lab.edits("echo 80 > cost.txt; touch broken.txt")
+    lab.run()
+    assert lab.results() == ["rejected"]
 
 
 def test_init_writes_a_board_once(project):
