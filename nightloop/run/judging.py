@@ -138,7 +138,7 @@ def _drop(work: Work, strays: list[str], reason: str) -> None:
         return gate(work)
     if again := [path for path in strays if path in work.past.strays]:
         reason = f"Two attempts needed paths outside the task's Files: {some(again)}."
-        raise work.end("SCOPE_EXPAND", reason, "scope", proposal={"files": strays})
+        raise work.end("SCOPE_EXPAND", reason, "scope", proposal={"files": strays}, strays=strays)
     repair = repo.commit(tree, record.base, f"Task {record.task.id}, less its stray paths")
     raise work.end("FAIL", f"{reason} They were put back.", "scope", strays=strays, repair=repair)
 

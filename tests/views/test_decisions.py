@@ -47,6 +47,16 @@ def test_an_accepted_scope_lets_the_change_land(project):
     assert project.git("show", "--format=", "--name-only").split() == ["extra.txt", "t1.txt"]
 
 
+def test_a_retry_of_a_scope_proposal_starts_without_the_stray_paths(project):
+    project.backlog(task("1"))
+    project.agent(implementer="touch t1.txt extra.txt; echo $LOOP_ATTEMPT > more$LOOP_ATTEMPT.txt; echo done")
+    project.run(*QUICK, code=1)
+    project.cli("retry", "1")
+    project.agent(implementer="echo It is all there.")
+    project.run(*QUICK)
+    assert project.git("show", "--format=", "--name-only").split() == ["t1.txt"]
+
+
 def test_an_accepted_split_is_shown_first_and_rewires_dependants(project):
     parts = [{"title": "One", "files": ["t1.1.txt"], "verify": "test -f t1.1.txt"}, {"title": "Two"}]
     project.backlog(task("1"), task("2", depends="Task 1"))
