@@ -5,6 +5,8 @@ from nightloop.system.text import one_line, plain, some
 from nightloop.views import words
 from nightloop.views.past import tokens
 
+_NOTABLE_SECONDS = 10  # a quicker stage gets no line: it would bury the outcomes
+
 
 def describe(event: Event) -> str:
     """Empty for an event that is not worth a line. What the runner says to the user is kept whole."""
@@ -25,10 +27,11 @@ def _sentence(name: str, event: Event) -> str:
         case "task_selected" | "task_resumed":
             verb = "started" if name == "task_selected" else "resumed"
             return f"{task} {verb}, attempt {event.get('attempt')}: {event.get('task_name', '')}"
-        case "stage_start":
-            return f"{task} {words.stage(stage)}"
-        case "stage_end" if spent := tokens(event):
-            return f"{task} {words.stage(stage)} took {words.duration(event['seconds'])}, {words.amount(spent)} tokens"
+        case "stage_end" if event["seconds"] >= _NOTABLE_SECONDS and stage != "landing":  # its outcome came first
+            spent = f", {words.amount(tokens(event))} tokens" if tokens(event) else ""
+            return f"{task} {words.stage(stage)} took {words.duration(event['seconds'])}{spent}"
+        case "limit" | "parked":
+            return str(reason)
         case "decision" if event["outcome"] == "PASS":
             where = "uncommitted" if event.get("uncommitted") else f"as {event.get('commit_hash', '')[:7]}"
             flags = "".join(f" ! {flag}" for flag in event.get("flags", ()))
@@ -37,12 +40,12 @@ def _sentence(name: str, event: Event) -> str:
         case "decision" if event.get("owner") == "experiment":
             return f"{task} discarded: {reason}"
         case "decision":
-            return f"{task} {words.outcome(event['outcome'])} ({stage}): {reason}"
+            return f"{task} {words.outcome(event['outcome'])} ({stage}): {reason.removeprefix('Verify failed: ')}"
         case "limit_over":
             return f"The limit on {event.get('cli')} is over."
         case "refund":
             return f"Tasks {some(event['tasks'])} are not charged: {reason}"
-        case "activity" | "stage_end" | "not_started":  # the command prints that error itself
+        case "activity" | "stage_start" | "stage_end" | "not_started":  # the command prints that error itself
             return ""
     said = reason or event.get("text", "")
     return f"{task} {name.replace('_', ' ')}{': ' if said else ''}{said}"

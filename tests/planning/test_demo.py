@@ -1,3 +1,5 @@
+import re
+
 from support import nightloop
 from support.planning import on_disk
 from support.project import Project
@@ -10,6 +12,8 @@ def test_the_demo_tells_its_story_whatever_the_user_has_set(project, home, tmp_p
     said = project.cli("demo", "--keep", tmp_path / "toy", **mine).stdout
     assert "scripted" in said
     assert "printed 2:5, not 2:05" in said
+    story = re.findall(r"Task 2 (started|failed|landed|\w+ing$)", said, re.MULTILINE)
+    assert story == ["started", "failed", "started", "landed"]
     assert "Convert days to minutes" in said.partition("status")[2]
     assert (on_disk(home), on_disk(project.root)) == before
     toy = Project(tmp_path / "toy", tmp_path / "scratch")

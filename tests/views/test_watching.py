@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pexpect
 
+from nightloop.views import lines
 from support import NIGHTLOOP, wait_for
 from support.project import DEFAULTS, gate, task
 
@@ -37,6 +38,11 @@ def test_the_live_view_watch_and_report_follow_a_run(project):
         child.expect(pexpect.EOF)
         assert child.wait() == 0
     assert "## Landed" in report.read_text() and "## Running" not in report.read_text()
+
+
+def test_a_log_has_a_line_only_for_a_stage_that_took_a_while():
+    end = {"event": "stage_end", "task_id": "1", "stage": "verify"}
+    assert [lines.describe(end | {"seconds": it}) for it in (1, 90)] == ["", "Task 1 verifying took 1m30s"]
 
 
 def test_a_reader_that_has_gone_harms_no_run(project):
