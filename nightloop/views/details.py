@@ -29,6 +29,8 @@ def parts(project: Project, attempt: Attempt) -> dict[str, str]:
     kept = evidence.Evidence(project, attempt.loop)
     found = {title: kept.read(name).rstrip() for title, name in _PARTS.items()}
     found["Findings"] = found["Findings"] or attempt.decision.get("reason", "")
+    said, _, output = found["Findings"].partition("\n\n")
+    found["Findings"] = said if output in found["Verify"] else found["Findings"]
     found["Flags"] = "\n".join(attempt.flags)
     if attempt.decision and not kept.folder.exists():
         found["Evidence"] = "Pruned (LOOP_EVIDENCE_KEEP_RUNS)."

@@ -182,3 +182,9 @@ def test_advice_works_where_it_is_read(project, tmp_path):
     project.write({"lib/a": ""})
     edit = nightloop("status", cwd=project.root / "lib").stdout.rpartition("Next: ")[2].splitlines()[0]
     assert shell(f"editor() {{ test -f $2; }}; EDITOR=editor; {edit}", project.root / "lib").returncode == 0
+
+
+def test_show_gives_a_failed_verifys_output_once(project):
+    project.backlog(task("1", verify="seq 41 43; false"))
+    project.run("--skip", "plan,review", code=1, LOOP_MAX_ATTEMPTS=1)
+    assert project.cli("show", "1").stdout.count("    42\n") == 1
