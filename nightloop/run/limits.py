@@ -66,7 +66,8 @@ class Limits:
             if until <= time.time():
                 until, when = time.time() + back_off(self._settings, self._strikes.get(cli, 0)), "No reset time; try at"
                 self._strikes[cli] = self._strikes.get(cli, 0) + 1
-            self._limited[cli] = f"{cli} hit a usage limit ({one_line(message, 160)}). {when} {clock(until)}."
+            said = one_line(message.removeprefix(f"{cli}: "), 160).rstrip(".")
+            self._limited[cli] = f"{cli} hit a usage limit ({said}). {when} {clock(until)}."
             with control.edit(self._project) as shared:
                 shared.limits[cli] = until
             self._events.emit("limit", cli=cli, until=until, reason=self._limited[cli])
