@@ -87,13 +87,14 @@ def add_earlier_nights(it, nights):
 
 @contextmanager
 def morning(size):
-    """A project after a night, among others that have one night each."""
+    """A project after a night, among others that stay at the usual number of events."""
     with project(size["tasks"], size["files"]) as it:
         it.call("git", "switch", "-qc", "night")
         it.env["LOOP_AGENT_COMMAND"] = scripted(f'seq -f "value = %g" {size["lines a diff"]} > "t$LOOP_TASK_ID"')
         it.night(size["landings"], it.env["LOOP_AGENT_COMMAND"])
         with project(30) as other:
             other.night(USUAL["landings"], agent())
+            add_earlier_nights(other, lambda events: USUAL["events"] // events)
             roots = [it.root.parent / f"other{number}" for number in range(1, size["projects"])]
             for root in roots:
                 shutil.copytree(other.root / ".loop-agent", root / ".loop-agent")

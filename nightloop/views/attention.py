@@ -1,6 +1,6 @@
 """One queue of all the user's projects, the most urgent first."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nightloop.errors import UserError, aim_advice, command, program
 from nightloop.state import registry
@@ -27,7 +27,9 @@ class Standing(NamedTuple):
     health: str
     reason: str
     next_command: str
-    summary: Summary | None = None
+    # Not the summary itself, or every project's events would be in memory at once.
+    account: str = ""  # the last run and the tally; empty if the project cannot be read
+    experiment: dict[str, Any] | None = None
 
     @property
     def waits(self) -> str:
@@ -57,7 +59,16 @@ def standing(project: Project) -> Standing:
     if need:
         more = f" ({len(summary.needs) - 1} more need you)" if summary.needs[1:] else ""
         reason = one_line(f"Task {need.task_id}: {need.reason}" if need.task_id else need.reason, 200) + more
-    return Standing(project, summary.waits_on, summary.severity, summary.health, reason, summary.next_command, summary)
+    return Standing(
+        project,
+        summary.waits_on,
+        summary.severity,
+        summary.health,
+        reason,
+        summary.next_command,
+        account=f"{words.last_run(summary)} {words.tally(summary)}",
+        experiment=summary.experiment.data() if summary.experiment else None,
+    )
 
 
 def render(standings: list[Standing], width: int) -> str:
@@ -65,8 +76,7 @@ def render(standings: list[Standing], width: int) -> str:
     for it in standings:
         heading = screen.fit(f"{it.project.root.name}: {it.waits}, severity {it.severity}", width)
         lines = [screen.paint(heading, fg=_COLOURS[it.severity], bold=True)]
-        if it.summary:
-            lines += screen.wrap(f"{words.last_run(it.summary)} {words.tally(it.summary)}", width, "  ", 2)
+        lines += screen.wrap(it.account, width, "  ", 2)
         lines += [*screen.wrap(it.reason, width, "  ", 2), "  " + screen.paint(it.action(), fg="cyan")]
         blocks.append("\n".join(lines))
     return "\n\n".join(blocks) or f"No project yet. `{command('init')}` sets one up."

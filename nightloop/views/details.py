@@ -1,5 +1,6 @@
 """A task's attempts with their evidence, for `show` and the pages."""
 
+import re
 from collections.abc import Iterator
 
 from nightloop.errors import UserError, command
@@ -14,6 +15,12 @@ from nightloop.views.summary import Summary
 
 # The gates write the diff only after the secret gate has passed it, so no view reads the snapshot in git.
 _PARTS = {"Plan": evidence.PLAN, "Diff": evidence.DIFF, "Verify": evidence.VERIFY, "Findings": evidence.FINDINGS}
+_RUN = re.compile(
+    r"""(?P<file>diff[ ]--git[ ].*\n)
+    | (?P<head>[a-zA-Z].*\n (?:---[ ].*\n \+\+\+[ ].*\n)?)  # in a hunk, no line starts with a letter
+    | (?P<hunk>@.*\n) | (?P<add>(?:\+.*\n)+) | (?P<del>(?:-.*\n)+) | (?P<same>(?:[ ].*\n)+|.*\n)""",
+    re.VERBOSE,
+)
 _DIFF_COLOURS = {"add": "green", "del": "red", "hunk": "cyan"}
 
 
@@ -37,14 +44,10 @@ def parts(project: Project, attempt: Attempt) -> dict[str, str]:
     return {title: without_secrets(text) for title, text in found.items() if text}
 
 
-def diff_lines(patch: str) -> Iterator[tuple[str, str]]:
-    """Each line, after its kind."""
-    in_hunk = False
-    for line in patch.split("\n"):
-        starts_file = line.startswith("diff --git ")
-        in_hunk = line.startswith("@@") or (in_hunk and not starts_file)
-        kind = {"+": "add", "-": "del", "@": "hunk"}.get(line[:1], "same") if in_hunk else "head"
-        yield "file" if starts_file else kind, line
+def diff_runs(patch: str) -> Iterator[tuple[str, str]]:
+    """Each run of whole lines of one kind, after that kind."""
+    for match in _RUN.finditer(f"{patch}\n"):
+        yield match.lastgroup or "", match[0]
 
 
 def headline(attempt: Attempt) -> str:
@@ -81,5 +84,6 @@ def render(summary: Summary, task_id: str, number: int | None) -> str:
 
 
 def _indented(text: str, *, is_diff: bool) -> Iterator[str]:
-    for kind, line in diff_lines(text):
-        yield f"    {paint(line, fg=_DIFF_COLOURS[kind]) if is_diff and kind in _DIFF_COLOURS else line}"
+    for kind, run in diff_runs(text) if is_diff else [("", f"{text}\n")]:
+        colour = _DIFF_COLOURS.get(kind)
+        yield from (f"    {paint(line, fg=colour) if colour else line}" for line in run.split("\n")[:-1])

@@ -47,9 +47,8 @@ def status(summary: Summary) -> Any:
 
 
 def _standing(it: Standing) -> dict[str, Any]:
-    named: dict[str, Any] = {"id": it.project.private.name, "project": it.project.root.name, "reason": it.reason}
-    named["experiment"] = it.summary and it.summary.experiment and it.summary.experiment.data()
-    return named | {key: getattr(it, key) for key in _ATTENTION}
+    named = {"id": it.project.private.name, "project": it.project.root.name}
+    return named | {key: getattr(it, key) for key in ("reason", "experiment", *_ATTENTION)}
 
 
 def _task(row: Row) -> dict[str, Any]:

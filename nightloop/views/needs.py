@@ -1,10 +1,10 @@
 """What only the user can settle, each with the command that does it."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from nightloop.backlog import Task
 from nightloop.errors import command
-from nightloop.state import history
 from nightloop.state.project import Project
 from nightloop.system.text import one_line, some
 from nightloop.views.rows import Row
@@ -46,12 +46,12 @@ def _blocked(project: Project, row: Row) -> Need:
     if task.verdict == "NO_CHANGE":
         return Need("no_change", reason, accept, otherwise=f'{retry} --note "what is missing"')
     if task.verdict == "SCOPE_EXPAND":
-        paths = history.of(project, task).proposal.get("files", [])
+        paths = _proposal(project, task).get("files", [])
         asked = (f"Add to Files: {one_line(', '.join(paths), 2000)}",) if paths else ()
         agree = accept if paths else f"{accept} --files PATH"
         return Need("scope", reason, agree, otherwise=f'{retry} --note "Stay inside Files"', details=asked)
     if task.verdict == "SPLIT_TASK":
-        parts = history.of(project, task).proposal.get("tasks", [])
+        parts = _proposal(project, task).get("tasks", [])
         whole = f'{retry} --note "Do it as one task"'
         if not parts:
             return Need("split", f"{reason} It names no parts: split it in backlog.md, or overrule it.", whole)
@@ -62,6 +62,12 @@ def _blocked(project: Project, row: Row) -> Need:
         times = "once" if task.fail_count == 1 else f"{task.fail_count} times"
         return Need("failed", f"It failed {times}. {reason}", retry, otherwise=command(f"show {task.id}"))
     return Need("blocked", reason, retry, otherwise=skip)
+
+
+def _proposal(project: Project, task: Task) -> dict[str, Any]:
+    from nightloop.state import history  # few nights have a proposal, and `status` has no millisecond to spare
+
+    return history.of(project, task).proposal
 
 
 def _part(part: Mapping[str, str]) -> str:

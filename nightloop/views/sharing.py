@@ -20,17 +20,22 @@ _ASSIGNED = re.compile(
     ) [\w+/=.@!#%^&*~-]{{8,}}""",
     re.VERBOSE,
 )
+_HINTS = ("secret", "token", "passw", "key", "bearer", "basic")  # far quicker to rule out than that pattern
 _LOGIN = re.compile(r"(://[^\s/:@]{0,100}:)[^\s/@]{1,200}(?=@)")
+_LONG_WORD = re.compile(r"(?<![\w-])[\w-]{20}")
 _KEY_BLOCK = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z0-9 ]*-----|\Z)", re.DOTALL)
 _ABSOLUTE = re.compile(r"(?:file://|(?<![\w./~*}\])<-])(?!(?<=:)//))(?:/[^\s/'\"`:,;()]+){2,}")
 _HARMLESS = re.compile(r"[0-9a-f]{40}|[\w.]{0,7}|[\dTZ:.-]+|\d{8}-\d{6}-\w{4}")  # commits, states, times and ids
 
 
 def without_secrets(text: str) -> str:
-    text = _LOGIN.sub(rf"\1{HIDDEN}", _ASSIGNED.sub(rf"\1{HIDDEN}", _KEY_BLOCK.sub(HIDDEN, plain(text))))
+    text = _LOGIN.sub(rf"\1{HIDDEN}", _KEY_BLOCK.sub(HIDDEN, plain(text)))
+    lower = text.lower()
+    if any(hint in lower for hint in _HINTS):
+        text = _ASSIGNED.sub(rf"\1{HIDDEN}", text)
     for value in _own_secrets():
         text = text.replace(value, HIDDEN)
-    return _known_forms().sub(HIDDEN, text) if re.search(r"[\w-]{20}", text) else text  # which spares a slow import
+    return _known_forms().sub(HIDDEN, text) if _LONG_WORD.search(text) else text  # which spares a slow import
 
 
 @lru_cache(maxsize=1000)  # JSON repeats its keys

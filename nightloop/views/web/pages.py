@@ -79,8 +79,8 @@ def _evidence(summary: Summary) -> Iterator[tuple[str, Tried]]:
 
 def _diff(text: str) -> Markup:
     """Of a part, whose secrets are hidden already. Escaping leaves what tells the kind of a line as it is."""
-    lines = details.diff_lines(str(escape(text)))
-    return Markup("".join(f'<span class="{kind}">{line}\n</span>' for kind, line in lines))
+    runs = details.diff_runs(str(escape(text)))
+    return Markup("".join(f'<span class="{kind}">{lines}</span>' for kind, lines in runs))
 
 
 def _filtered(value: Any) -> Any:
