@@ -13,8 +13,7 @@ from nightloop.errors import UserError
 from nightloop.providers import answers, installed
 from nightloop.providers.base import Call, Provider, Reader, Run, Site
 from nightloop.providers.claude_stream import ClaudeStream
-from nightloop.providers.installed import dig
-from nightloop.providers.stream import objects
+from nightloop.providers.installed import dig, objects
 from nightloop.providers.turn import Request
 from nightloop.system.sandbox import Home, Policy
 

@@ -15,8 +15,7 @@ from typing import Any
 
 from nightloop.providers import installed
 from nightloop.providers.codex_server import HANDSHAKE
-from nightloop.providers.installed import dig
-from nightloop.providers.stream import objects
+from nightloop.providers.installed import dig, objects
 from nightloop.providers.turn import Quota
 
 NOWHERE = "about:blank"

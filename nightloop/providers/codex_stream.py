@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from nightloop.providers.codex_account import NOWHERE
-from nightloop.providers.installed import dig
-from nightloop.providers.stream import UNSTATED_RATE_WAIT, Stream, objects, stated_delay
+from nightloop.providers.installed import dig, objects
+from nightloop.providers.stream import UNSTATED_RATE_WAIT, Stream, stated_delay
 from nightloop.providers.turn import Event, Kind, Outcome, Usage
 from nightloop.system.process import Result
 

@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import tomllib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,13 @@ def parsed(text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         return None
+
+
+def objects(text: str) -> Iterator[dict[str, Any]]:
+    """The lines of `text` that are JSON objects."""
+    for line in text.split("\n"):
+        if line.startswith("{") and (value := parsed(line)):
+            yield value
 
 
 def config(path: Path) -> dict[str, Any]:

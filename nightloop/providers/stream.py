@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from nightloop.providers import events, installed
+from nightloop.providers import events
 from nightloop.providers.base import Reader
+from nightloop.providers.installed import objects
 from nightloop.providers.turn import Event, Kind, Outcome
 from nightloop.system.process import Result
 from nightloop.system.text import one_line
@@ -18,13 +19,6 @@ _DELAY = re.compile(r"(?:again in|retry in|reset after) ((?:\d+(?:\.\d+)? ?(?:ms
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _NOISE = re.compile(r"\s*(warning|usage:|for more information|ripgrep is not|yolo mode|at |- To )", re.I)
 _REFUSAL = re.compile(r"^(error|bwrap|sandbox-exec|unknown arg|invalid values|--[a-z])", re.I | re.M)
-
-
-def objects(text: str) -> Iterator[dict[str, Any]]:
-    """The lines of `text` that are JSON objects."""
-    for line in text.split("\n"):
-        if line.startswith("{") and (value := installed.parsed(line)):
-            yield value
 
 
 def stated_delay(message: str) -> float | None:
