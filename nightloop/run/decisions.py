@@ -3,6 +3,7 @@
 Each returns what to tell the user. Those that need git are in `decisions_git`.
 """
 
+import re
 from collections.abc import Sequence
 
 from nightloop.backlog import Backlog, NewTask, Task, lint
@@ -115,8 +116,17 @@ def checked_note(text: str) -> str:
     return plain(text).strip()
 
 
+def backlog_of(project: Project, task_id: str) -> Backlog:
+    if re.fullmatch(r"E\d+", task_id):
+        raise UserError(
+            f"{task_id} is an experiment's route, not a task. Steer with `{command('reward --help')}`. "
+            "To take a kept route back, `git revert` its commit."
+        )
+    return project.backlog()
+
+
 def _open_task(project: Project, task_id: str) -> Task:
-    backlog = project.backlog()
+    backlog = backlog_of(project, task_id)
     if task_id in backlog.done_ids:
         raise UserError(f"Task {task_id} is done. `{command(f'undo {task_id}')}` reverts and reopens it.")
     return backlog.task(task_id)

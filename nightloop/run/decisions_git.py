@@ -1,16 +1,16 @@
 """The decisions that touch git: getting a rejected attempt back, and reverting a landed one."""
 
-import re
 from dataclasses import replace
 
 from nightloop.backlog import Backlog
 from nightloop.errors import UserError, command
 from nightloop.run import check, delivery
-from nightloop.run.decisions import checked_note
+from nightloop.run.decisions import backlog_of, checked_note
 from nightloop.run.night import Night
 from nightloop.state import events, history, runlock
 from nightloop.state.events import Event, Events
 from nightloop.state.evidence import DIFF, Evidence
+from nightloop.state.journal import Journal
 from nightloop.state.project import Project
 from nightloop.system.git import Repo
 from nightloop.system.text import one_line, some
@@ -48,8 +48,8 @@ def undo(project: Project, task_id: str, *, note: str = "", set_aside: bool = Fa
     night, commit = _find(project, task_id, landing)
     with delivery.exclusive(night):
         _reopened(project, task_id)  # again, now that nothing can land
-        if not force and (later := _built_on(project, task_id)):
-            raise UserError(f"Task {some(later)} landed on top of task {task_id}. Undo that first, or pass --force.")
+        if not force:
+            _refuse_if_built_on(project, task_id)
         tip, loop = night.destination.tip(), landing.get("loop")
         if revert := _revert(night, commit, tip, f"Revert task {task_id}: {one_line(title, 150)}", force=force):
             if not (obstacle := night.destination.obstacle(tip, revert)):
@@ -71,9 +71,7 @@ def _events_of(project: Project, task_id: str) -> list[Event]:
 
 
 def _reopened(project: Project, task_id: str) -> Backlog:
-    if re.fullmatch(r"E\d+", task_id):
-        raise UserError(f"{task_id} is an experiment's route. To take a kept one back, `git revert` its commit.")
-    backlog = project.backlog()
+    backlog = backlog_of(project, task_id)
     if task_id not in backlog.done_ids:
         state = f"Task {task_id} is not done" if task_id in backlog.tasks else f"This backlog has no task {task_id}"
         raise UserError(f"{state}, so there is nothing to undo. `{command('status')}` lists what landed.")
@@ -114,10 +112,18 @@ def _find(project: Project, task_id: str, landing: Event) -> tuple[Night, str]:
     )
 
 
-def _built_on(project: Project, task_id: str) -> list[str]:
+def _refuse_if_built_on(project: Project, task_id: str) -> None:
     backlog = project.backlog()
     tasks = project.archive().tasks | backlog.tasks
-    return [task.id for task in tasks.values() if task_id in task.depends and task.id in backlog.done_ids]
+    later = {task.id: task for task in tasks.values() if task_id in task.depends}
+    if landed := [other for other in later if other in backlog.done_ids]:
+        raise UserError(f"Task {some(landed)} landed on top of task {task_id}. Undo that first, or pass --force.")
+    started = (record.task.id for record in Journal(project).records())
+    if under_way := [other for other in started if other in later and later[other].state == "pending"]:
+        raise UserError(
+            f"Task {some(under_way)} is being built on task {task_id}, and would land without it. "
+            f"Set it aside first with `{command(f'skip {under_way[0]}')}`, or pass --force."
+        )
 
 
 def _revert(night: Night, commit: str, tip: str, subject: str, *, force: bool) -> str:

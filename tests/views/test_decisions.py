@@ -189,6 +189,16 @@ def test_a_killed_undo_is_asked_for_again_and_reverts_once(project, write):
     assert (status["tasks"][0]["state"], status["night"]["landed"], status["needs"]) == ("pending", [], [])
 
 
+def test_undo_does_not_pull_a_task_from_under_one_in_flight(project):
+    project.backlog(task("1"), task("2", depends="Task 1"))
+    project.run(*QUICK, i=1)
+    with project.meanwhile(*QUICK):
+        assert "nightloop skip 2" in project.cli("undo", "1", code=1).stderr
+        project.cli("skip", "2")
+        project.cli("undo", "1", "--skip")
+    assert project.git("ls-files", "t*") == ""
+
+
 def test_undo_of_uncommitted_work_commits_nothing(project):
     project.backlog(task("1"), task("2"))
     project.run(*QUICK, COMMIT_ON_PASS=0)
