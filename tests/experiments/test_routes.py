@@ -113,3 +113,10 @@ def test_without_the_sandbox_an_agent_still_cannot_change_the_board(lab, project
     lab.edits(f'echo 180 > cost.txt; text=$(sed s/lower/higher/ "{path}"); echo "$text" > "{path}"')
     lab.run(LOOP_RISK_MODE="unattended")
     assert (lab.results(), project.landed()) == (["unsafe"], []) and "direction: lower" in path.read_text()
+
+
+def test_a_line_from_the_measured_code_does_not_outrank_the_benchmark(lab):
+    lab.bench("cat size.txt")
+    lab.edits("echo 'cost: 1' > size.txt")
+    lab.run()
+    assert lab.results() == ["invalid"]
