@@ -129,12 +129,15 @@ def baseline(project: Project) -> int:
 def record(project: Project, **given: Any) -> None:
     """Take a result that was produced elsewhere, for the route or baseline that awaits it."""
     from nightloop.experiments import outside
+    from nightloop.views import markdown
+    from nightloop.views.summary import Summary
 
     if bool(given["values"]) == given["failed"]:
         raise click.UsageError("Give either --value or --failed.")
     if given["route"] and (given["target"] or given["commit"] or given["failed"]):
         raise click.UsageError("--route adds a new route, so it takes no ID, --commit or --failed.")
     click.echo(outside.record(project, outside.Handed(**given)))
+    markdown.save(Summary(project))
 
 
 @main.command(params=_as_in_run("cli"))

@@ -20,6 +20,7 @@ from nightloop.views.rows import Row, rows
 if TYPE_CHECKING:
     from nightloop.views.experiment_part import Experiment
 
+_EXPERIMENT = "experiment run -i 10"
 _ABOUT_TASKS = ("Tasks that need you", "backlog.md")  # endings of a run that other needs explain better
 
 
@@ -122,8 +123,8 @@ class Summary:
 
     @property
     def run_again(self) -> str:
-        if self.run and self.run.start.get("kind", "tasks") != "tasks" and not self.backlog.tasks:
-            return command("experiment run -i 10")
+        if not self.backlog.tasks and self.experiment:
+            return command(_EXPERIMENT)
         return command(f"run -i {max(30, 2 * self.counts['pending'])}")
 
     @property
@@ -137,7 +138,7 @@ class Summary:
             return self.run_again
         if self.experiment:
             return self.experiment.next_command
-        if self.landed:
+        if any(it.attempt.commit for it in self.landed):
             return command("report --pr")
         return command('add "what to do next"' if self.backlog.text else "init")
 
@@ -157,7 +158,8 @@ class Summary:
         if self.run and self.health == "failed":
             first, *rest = self.run.end.get("reason", "").splitlines() or [""]
             reason = one_line(" ".join([first, *rest[-1:]]), 600)  # between them is a command's output
-            yield Need("halted", f"The last run stopped. {reason}", self.run_again, otherwise=command("doctor"))
+            again = command(_EXPERIMENT) if self.run.start.get("kind") == "experiment" else self.run_again
+            yield Need("halted", f"The last run stopped. {reason}", again, otherwise=command("doctor"))
         if self.experiment and not self.live:
             yield from self.experiment.needs()
         for problem in lint(self.backlog)[:3] if self.backlog.text else ():
