@@ -5,6 +5,8 @@ import click
 from nightloop.cli import deciding
 from nightloop.state import rewards
 from nightloop.state.project import Project
+from nightloop.views import export, markdown
+from nightloop.views.summary import Summary
 
 
 @click.command()
@@ -18,9 +20,6 @@ from nightloop.state.project import Project
 @deciding.with_state
 def main(project: Project, target: str, dry_run: bool, as_json: bool, **fields: str) -> None:
     """Record your judgment of a run or task: by default, the last run. Later planners read it."""
-    from nightloop.views import export, markdown
-    from nightloop.views.summary import Summary
-
     reward = rewards.draft(project, deciding.bare_id(target), **fields)
     if not dry_run:
         rewards.record(project, reward)

@@ -20,14 +20,13 @@ _REMEDIES = {
 def advise(night: Night) -> str:
     tip = held.tip(night)
     standing = Standing(night.project, night.repo, tip=tip)
-    if standing.problem or not standing.board:
-        raise UserError(standing.problem)
+    board = standing.valid_board()
     if missing := [_REMEDIES[gate] for gate in standing.missing_gates if gate in _REMEDIES]:
         raise UserError("Advice needs " + ", and ".join(f"{what} (`{command(how)}`)" for what, how in missing) + ".")
     process.cancel_on_signals()
     night.sandbox.probe()
     night.agents.preflight(["planner"])
-    task = briefing.task(standing.board, standing.ledger.next_id, briefing.UNNAMED)
+    task = briefing.task(board, standing.ledger.next_id, briefing.UNNAMED)
     with quiet(night), night.pool.take() as workspace:
         try:
             workspace.prepare(tip)

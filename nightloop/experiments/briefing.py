@@ -4,7 +4,7 @@ import re
 
 from nightloop.backlog.task import Task
 from nightloop.experiments.board import Amount, Board, Guardrail
-from nightloop.experiments.ledger import DEAD_ENDS, OPEN, Trial
+from nightloop.experiments.ledger import DEAD_ENDS, Trial
 from nightloop.experiments.standing import Standing
 from nightloop.experiments.verdict import shown
 from nightloop.system.text import one_line
@@ -12,6 +12,7 @@ from nightloop.system.text import one_line
 PROMPT = "experiment_planner"
 UNNAMED = "The next route"
 _IN_FULL, _BY_NAME, _REWARDS = 20, 300, 10
+_UNDECIDED = ("running", "awaiting", "recorded", "stale")
 _LABEL = re.compile(r"^[\s#>*_-]*(?:route|hypothesis)[*_]*\s*(?::|$)[\s*_]*", re.IGNORECASE | re.MULTILINE)
 
 
@@ -36,9 +37,8 @@ def task(board: Board, trial_id: str, route: str) -> Task:
 
 def context(standing: Standing) -> dict[str, object]:
     """The planner's values. However long the history, they stay small, and dead ends are the last to go."""
-    board = standing.board
-    assert board
-    past = [trial for trial in standing.trials if trial.result not in (*OPEN[:-1], "stale")]
+    board = standing.valid_board()
+    past = [trial for trial in standing.trials if trial.result not in _UNDECIDED]
     older = [trial for trial in past[:-_IN_FULL] if trial.result in ("kept", "taken_back", *DEAD_ENDS)][-_BY_NAME:]
     return {
         "value": "" if standing.value is None else shown(standing.value, board.metric.unit),

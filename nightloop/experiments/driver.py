@@ -178,9 +178,7 @@ class Driver:
     def _look(self) -> tuple[Standing, Board]:
         """Read again before each route, so that edits and rewards count during a run."""
         standing = self._standing()
-        if standing.problem or not standing.board:
-            raise UserError(standing.problem)
-        return standing, standing.board
+        return standing, standing.valid_board()
 
 
 def _stale(standing: Standing) -> Trial | None:

@@ -91,7 +91,7 @@ class Ledger:
         self.baseline_awaited = False
         self.records = [record for record in Journal(project).records() if record.owner == OWNER]
         self._trials: dict[str, Trial] = {}
-        self._runs: dict[str, str] = {}
+        self._runs: dict[str, str] = {}  # by route, or by run for one that tried none
         seen = set()
         for event in events.read(project, containing=f'"{OWNER}"'):
             if event.get("owner") == OWNER:
@@ -101,10 +101,10 @@ class Ledger:
             if record.key not in seen:
                 self._trials[record.task.id] = self._open(record)
         self.trials = sorted(self._trials.values(), key=lambda trial: int(trial.id[1:]))
-        runs = {"", *self._runs.values()}
-        self.rewards = [it for it in rewards.read(project) if it.task_id in self._trials or self._of_runs(it, runs)]
-        for trial in self.trials:
-            trial.rewards = [it for it in self.rewards if it.task_id == trial.id or self._of_runs(it, {trial.run})]
+        ours = {*self._trials, *self._runs.values()}
+        self.rewards = [it for it in rewards.read(project) if (it.task_id or it.run) in ours]
+        for trial in self.trials:  # a reward for a whole run is one for each of its routes
+            trial.rewards = [it for it in self.rewards if (it.task_id or it.run) in (trial.id, trial.run)]
 
     @property
     def next_id(self) -> str:
@@ -112,10 +112,6 @@ class Ledger:
 
     def evidence(self, trial: Trial) -> Evidence:
         return Evidence(self.project, trial.loop)
-
-    @staticmethod
-    def _of_runs(reward: Reward, runs: set[str]) -> bool:
-        return not reward.task_id and reward.run in runs
 
     def _fold(self, event: Event) -> None:
         name, details, at = event["event"], event.get("details", {}), events.seconds(event)

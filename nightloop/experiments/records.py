@@ -32,7 +32,7 @@ def compact(standing: Standing, trial: Trial) -> dict[str, Any]:
         "recommended_action": ACTIONS[trial.classification],
         "health_check": {
             "measured": bool(trial.comparison),
-            "comparable": bool(trial.comparison) and trial.details["fingerprint"] == standing.fingerprint,
+            "comparable": standing.is_comparable(trial),
             "guardrails_hold": None if guardrails is None else not any(it["problem"] for it in guardrails),
         },
         "artifacts": {name: (folder / file).exists() for name, file in _ARTIFACTS.items()}

@@ -7,7 +7,9 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from nightloop.errors import UserError, command
-from nightloop.experiments import board, comparable, stats
+from nightloop.experiments import board as boards
+from nightloop.experiments import comparable, stats
+from nightloop.experiments.board import Board
 from nightloop.experiments.ledger import OPEN, UNCOUNTED, Baseline, Ledger, Trial
 from nightloop.experiments.verdict import shown, together
 from nightloop.run.landed import still_on
@@ -23,8 +25,8 @@ ACTIONS = {
     "blocked_by_safety": "block",
 }
 RUN = "experiment run -i 10"
-EDIT = f"${{EDITOR:-vi}} {board.NAME}"
-OPT_IN = f"Agents may not change code yet. Set `allow_write: true` in {board.NAME}, or pass --allow-write."
+EDIT = f"${{EDITOR:-vi}} {boards.NAME}"
+OPT_IN = f"Agents may not change code yet. Set `allow_write: true` in {boards.NAME}, or pass --allow-write."
 _CLOCK_SLACK = 86_400
 
 
@@ -38,16 +40,21 @@ class Next(NamedTuple):
         return ACTIONS[self.classification]
 
 
+class HandBack(NamedTuple):
+    kind: str = ""  # the condition for handing back that is met, if any
+    why: str = ""
+
+
 class Standing:
     def __init__(self, project: Project, repo: Repo | None = None, *, tip: str = "", allow_write: bool = False) -> None:
         self.project = project
         self.ledger = Ledger(project)
         self.trials = self.ledger.trials
-        self.board: board.Board | None = None
+        self.board: Board | None = None
         self.problem = self.fingerprint = ""
         self.tree = ""
         try:
-            self.board = board.load(project)
+            self.board = boards.load(project)
             repo = repo or Repo(project.root)
             if tip := tip or self._tip(repo):
                 self.fingerprint, self.tree = comparable.fingerprint(repo, self.board, tip), repo.tree(tip)
@@ -55,6 +62,11 @@ class Standing:
         except UserError as error:
             self.problem = str(error)
         self.allow_write = allow_write or bool(self.board and self.board.allow_write)
+
+    def valid_board(self) -> Board:
+        if self.problem or not self.board:
+            raise UserError(self.problem)
+        return self.board
 
     @cached_property
     def baselines(self) -> list[Baseline]:
@@ -71,9 +83,8 @@ class Standing:
     def value(self) -> float | None:
         return stats.centre(self.baseline.values[self.board.metric.name]) if self.baseline and self.board else None
 
-    @cached_property
-    def comparable(self) -> list[Trial]:
-        return [it for it in self.trials if it.comparison and it.details["fingerprint"] == self.fingerprint]
+    def is_comparable(self, trial: Trial) -> bool:
+        return bool(trial.comparison) and trial.details["fingerprint"] == self.fingerprint
 
     @property
     def active(self) -> Trial | None:
@@ -95,38 +106,33 @@ class Standing:
 
     def tally(self, trials: list[Trial]) -> str:
         """Only gains that are comparable with the board as it is now are added up."""
-        kept, ids = [it for it in trials if it.result == "kept"], {it.id for it in self.comparable}
-        gains = [it.comparison for it in kept if it.comparison and it.id in ids]
+        kept = [it for it in trials if it.result == "kept"]
+        gains = [it.comparison for it in kept if it.comparison and self.is_comparable(it)]
         total = f", for {together(gains, self.board.metric.unit)}" if gains and self.board else ""
         return f"Kept {len(kept)} of {sum(map(_counts, trials))}{total}."
 
-    @property
-    def hand_back(self) -> tuple[str, str]:
-        """Which condition for handing back is met, if one is, and that in words."""
+    @cached_property
+    def hand_back(self) -> HandBack:
         if not self.board:
-            return "", ""
+            return HandBack()
         metric, target, value = self.board.metric, self.board.target, self.value
-        if (
-            target is not None
-            and value is not None
-            and (value <= target if metric.direction == "lower" else value >= target)
-        ):
-            return "target", f"The target is met: {metric.name} is {shown(value, metric.unit)}."
+        sign = -1 if metric.direction == "lower" else 1
+        if target is not None and value is not None and sign * value >= sign * target:
+            return HandBack("target", f"The target is met: {metric.name} is {shown(value, metric.unit)}.")
         if self.used >= self.board.quota:
-            return "quota", f"The quota of {self.board.quota} runs is used. Raise `quota` on the board to go on."
+            why = f"The quota of {self.board.quota} runs is used. Raise `quota` on the board to go on."
+            return HandBack("quota", why)
         if self.dead_ends >= self.board.dead_ends:
-            return (
-                "dead_ends",
-                f"Dead ends in a row: {self.dead_ends}. Reward the last one to steer, and go on.",
-            )
-        return "", ""
+            why = f"Dead ends in a row: {self.dead_ends}. Reward the last one to steer, and go on."
+            return HandBack("dead_ends", why)
+        return HandBack()
 
     @property
     def missing_gates(self) -> list[str]:
         gates = {
             "valid_board": not self.problem,
             "baseline": self.baseline,
-            "comparable_result": self.comparable,
+            "comparable_result": any(map(self.is_comparable, self.trials)),
             "human_reward": self.ledger.rewards,
             "write_opt_in": self.allow_write,
         }
@@ -149,11 +155,11 @@ class Standing:
             look = command(f"experiment status {last.id}")
             return Next(last.classification, f"{last.id}: {last.words}. {last.why}", look)
         if gain := next((it for it in self._unjudged() if it.result in ("kept", "gain")), None):
-            reason = f"{self.hand_back[1]} Was {gain.id} worth keeping? {gain.why}"
+            reason = f"{self.hand_back.why} Was {gain.id} worth keeping? {gain.why}"
             return Next("needs_human_reward", reason.strip(), reward_command(gain))
-        if kind := self.hand_back[0]:
+        if kind := self.hand_back.kind:
             return Next(
-                "needs_human_reward", self.hand_back[1], reward_command(last) if last and kind == "dead_ends" else EDIT
+                "needs_human_reward", self.hand_back.why, reward_command(last) if last and kind == "dead_ends" else EDIT
             )
         if last and last.classification == "needs_human_reward":
             return Next("needs_human_reward", f"The planner hands back: {last.why}", reward_command(last))
@@ -214,7 +220,7 @@ class Standing:
             f"{self.board.dead_ends} routes in a row gain nothing (now {self.dead_ends})",
             *filter(None, [self.board.hand_back_when.rstrip(".")]),
         ]
-        return self.hand_back[1] or f"Hands back when {', or '.join(conditions)}."
+        return self.hand_back.why or f"Hands back when {', or '.join(conditions)}."
 
 
 def _counts(trial: Trial) -> bool:

@@ -79,12 +79,15 @@ def _text(name: str, text: str) -> str:
 
 
 def _find(project: Project, target: str) -> tuple[str, str]:
+    """The run and the task, if any, that `target` names."""
     found = None
     for event in events.read(project, containing=json.dumps(target) if target else '"run_start"'):
-        if "run" in event and event.get("task_id") == target:
-            found = event["run"], target
-        elif "run" in event and (event["run"] == target or (not target and event["event"] == "run_start")):
-            found = event["run"], ""
+        if not (run := event.get("run")):
+            continue
+        if event.get("task_id") == target:
+            found = run, target
+        elif run == target or (not target and event["event"] == "run_start"):
+            found = run, ""
     if not found:
         what = f"No run or attempted task has the id {one_line(target, 60)}" if target else "There is no run to judge"
         raise UserError(f"{what}. `{command('status --json')}` lists the ids.")

@@ -88,7 +88,7 @@ def route(standing: Standing, trial: Trial) -> str:
 def _trials(standing: Standing, trials: Iterable[Trial], width: int, *, why: bool = False) -> list[str]:
     def lines(trial: Trial) -> Iterator[str]:
         yield from screen.wrap(f"{trial.id} {trial.commit[:7]} {trial.words}: {trial.route}", width, "  ", 1)
-        other = bool(trial.comparison) and trial.details["fingerprint"] != standing.fingerprint
+        other = bool(trial.comparison) and not standing.is_comparable(trial)
         if not (why and trial.result == "kept"):
             yield from screen.wrap(trial.why + " Measured under another set-up." * other, width, "      ", 2)
 

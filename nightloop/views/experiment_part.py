@@ -27,7 +27,7 @@ class Experiment:
     def can_go_on(self) -> bool:
         """Without the user, whether or not it has something for them."""
         standing = self.standing
-        return standing.allow_write and not (standing.problem or standing.hand_back[0])
+        return standing.allow_write and not (standing.problem or standing.hand_back.kind)
 
     def needs(self) -> Iterator[Need]:
         if self.action not in ("run", "wait"):

@@ -31,8 +31,8 @@ class Plot(NamedTuple):
 
 
 def build(standing: Standing) -> Plot | None:
-    trials, comparable = standing.trials[-MOST_ROUTES:], {trial.id for trial in standing.comparable}
-    found = {trial.id: trial.comparison for trial in trials if trial.id in comparable and trial.comparison}
+    trials = standing.trials[-MOST_ROUTES:]
+    found = {trial.id: trial.comparison for trial in trials if trial.comparison and standing.is_comparable(trial)}
     if not (found and standing.board):
         return None
     values = [value for it in found.values() for value in (it.baseline, it.candidate)]
