@@ -23,7 +23,11 @@ _ASSIGNED = re.compile(
 _HINTS = ("secret", "token", "passw", "key", "bearer", "basic")  # far quicker to rule out than that pattern
 _LOGIN = re.compile(r"(://[^\s/:@]{0,100}:)[^\s/@]{1,200}(?=@)")
 _LONG_WORD = re.compile(r"(?<![\w-])[\w-]{20}")
-_KEY_BLOCK = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z0-9 ]*-----|\Z)", re.DOTALL)
+# Only as far as base64 follows: code that merely names the header must not hide the rest of a diff.
+_KEY_BLOCK = re.compile(
+    r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?:.{0,150}?[A-Za-z0-9+/]{32,})+(?:.{0,150}?-----END [A-Z0-9 ]*-----)?",
+    re.DOTALL,
+)
 _ABSOLUTE = re.compile(r"(?:file://|(?<![\w./~*}\])<-])(?!(?<=:)//))(?:/[^\s/'\"`:,;()]+){2,}")
 _HARMLESS = re.compile(r"[0-9a-f]{40}|[\w.]{0,7}|[\dTZ:.-]+|\d{8}-\d{6}-\w{4}")  # commits, states, times and ids
 

@@ -59,6 +59,11 @@ def test_exports_hold_no_transcript_secret_or_absolute_path(night):
             "SECRET_KEY=[hidden] --api-key=[hidden] --token [hidden]",
         ),
         ("password: hunter2222 in /srv/apple/a", "password: [hidden] in …/a"),
+        (
+            "a {0}BEGIN {1}\n{2}\n{2}\nQQ==\n{0}END {1} b".format("-----", "PRIVATE KEY-----", "Ab0+" * 16),
+            "a [hidden] b",
+        ),
+        ('if "-----BEGIN PRIVATE KEY" in text:\n  run()', 'if "-----BEGIN PRIVATE KEY" in text:\n  run()'),
         ("connect(token=self.token) https://example.com/usr/a", "connect(token=self.token) https://example.com/usr/a"),
         ("/srv/app/a.py:3 file:///usr/lib/b.py PATH=x:/home/me/bin", "a.py:3 …/b.py PATH=x:…/bin"),
     ],
