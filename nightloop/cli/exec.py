@@ -16,7 +16,7 @@ from nightloop import providers
 from nightloop.cli.options import with_project
 from nightloop.errors import Interrupted, UserError
 from nightloop.providers import Event, Outcome, Provider, Request, answers, schemas
-from nightloop.run.night import make_sandbox
+from nightloop.run.confinement import make_sandbox
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
 from nightloop.system import files, process

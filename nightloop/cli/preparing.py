@@ -7,7 +7,7 @@ import click
 from nightloop.cli.dialogue import Dialogue, say
 from nightloop.errors import UserError
 from nightloop.planning import ignores, repository
-from nightloop.run.night import make_sandbox
+from nightloop.run.confinement import make_sandbox
 from nightloop.state.project import Project
 from nightloop.system.git import Git, Repo
 from nightloop.system.text import one_line, some

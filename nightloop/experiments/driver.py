@@ -13,7 +13,7 @@ from nightloop.experiments.measuring import Failed, Measurement
 from nightloop.experiments.standing import OPT_IN, Standing
 from nightloop.experiments.steps import NotYet, Steps
 from nightloop.experiments.verdict import BASELINE, shown
-from nightloop.run import held, session
+from nightloop.run import held, readiness, session
 from nightloop.run.attempt import attempt
 from nightloop.run.landing import Lane
 from nightloop.run.night import Night
@@ -83,7 +83,7 @@ class Driver:
         night = self._night
         standing, board = self._look()
         if standing.allow_write:
-            session.rehearse(night, list(dict.fromkeys(["planner", *night.stages])), allow_red=allow_red)
+            readiness.rehearse(night, list(dict.fromkeys(["planner", *night.stages])), allow_red=allow_red)
             self._require_sound(board)
             if any(record.held for record in night.journal.records()):
                 with night.pool.take() as workspace:

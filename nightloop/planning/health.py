@@ -12,10 +12,11 @@ from nightloop.backlog import lint
 from nightloop.errors import UserError, command
 from nightloop.planning import repository
 from nightloop.planning.rehearsal import rehearse
-from nightloop.run import session
+from nightloop.run import readiness
 from nightloop.run.agents import Agents
+from nightloop.run.confinement import make_sandbox
 from nightloop.run.limits import clock
-from nightloop.run.night import Night, make_sandbox
+from nightloop.run.night import Night
 from nightloop.state import config, runlock
 from nightloop.state.events import Events
 from nightloop.state.project import Project
@@ -100,7 +101,7 @@ class Health:
         version = Git(self._project.root)("version")
         repository.require_identity(Repo(self._project.root))
         night = Night(self._project, self.settings)
-        session.require_fit_repository(night)
+        readiness.require_fit_repository(night)
         yield "ok", f"{version}, on branch {night.branch}."
         if warning := hooks.missing(night.repo):
             yield "note", warning

@@ -10,8 +10,8 @@ from nightloop.errors import UserError
 from nightloop.gates import secrets
 from nightloop.planning.repository import empty_tree
 from nightloop.run.agents import Agents
+from nightloop.run.confinement import make_sandbox
 from nightloop.run.judging import MAX_REVIEWED, reviewable
-from nightloop.run.night import make_sandbox
 from nightloop.state.events import Events
 from nightloop.state.project import FOLDER, Project
 from nightloop.state.settings import Settings

@@ -3,37 +3,21 @@
 import os
 import time
 from collections.abc import Collection
-from contextlib import suppress
-from pathlib import Path
 
 from nightloop import providers
 from nightloop.errors import UserError, command
 from nightloop.run.agents import Agents
 from nightloop.run.common_cause import CommonCause
+from nightloop.run.confinement import make_sandbox
 from nightloop.run.destination import Branch, WorkingTree
 from nightloop.run.verifier import Verifier
 from nightloop.state.events import Events
 from nightloop.state.journal import Journal
-from nightloop.state.project import Project, user_folder
+from nightloop.state.project import Project
 from nightloop.state.settings import Settings
 from nightloop.system.git import Repo
-from nightloop.system.sandbox import Sandbox
-from nightloop.system.workspace.included import ignored_secret_files
 from nightloop.system.workspace.pool import Pool
 from nightloop.system.workspace.site import Site
-
-
-def make_sandbox(project: Project, settings: Settings) -> Sandbox:
-    user_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    secrets = []
-    with suppress(UserError):  # a folder that is no repository yet ignores nothing
-        repo = Repo(project.root)
-        secrets = [repo.top / secret.path for secret in ignored_secret_files(repo)]
-    return Sandbox(
-        confined=settings.risk_mode == "safe",
-        writable=[project.root / Path(path).expanduser() for path in settings.sandbox_paths.split(":") if path],
-        hidden=[project.state, user_folder(), *providers.private_paths(), *secrets],
-    )
 
 
 class Night:

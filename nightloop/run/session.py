@@ -1,19 +1,16 @@
-"""A run from start to end: the lock, the checks that come before any spending, and the exit code."""
+"""A run from start to end: the lock, recovery, the work, and the exit code."""
 
 import math
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
-from nightloop.backlog import lint
-from nightloop.backlog.scope import overlap
-from nightloop.backlog.task import Task
 from nightloop.errors import EXIT_INTERRUPTED, EXIT_NEEDS_USER, Interrupted, UserError, command
-from nightloop.run import check, message, order, pruning, recovery
+from nightloop.run import order, pruning, recovery
 from nightloop.run.night import Night
+from nightloop.run.readiness import rehearse, require_sound_backlog
 from nightloop.run.scheduler import Scheduler
 from nightloop.run.stops import Halt
 from nightloop.state import control, runlock
@@ -21,7 +18,6 @@ from nightloop.state.guard import StateChanged
 from nightloop.system import awake, process, reaper
 from nightloop.system.diagnosis import likely_cause
 from nightloop.system.text import excerpt, some
-from nightloop.system.workspace import hooks
 from nightloop.system.workspace.dependencies import SetupFailed
 
 
@@ -81,68 +77,6 @@ def _explain(night: Night, error: BaseException, deadline: float) -> Halt:
         case OSError():
             return Halt(f"{error}. Fix that and run the same command again.")
     return Halt(str(error))
-
-
-def require_sound_backlog(night: Night) -> None:
-    if problems := lint(night.project.backlog()):
-        lines = "".join(f"\n  {problem}" for problem in problems[:20])
-        raise UserError(f"Fix .loop-agent/backlog.md, then run again:{lines}")
-
-
-def require_fit_repository(night: Night) -> None:
-    repo, prefix = night.repo, night.settings.branch_prefix
-    repo.require_version()
-    if not night.branch.startswith(prefix):
-        raise UserError(
-            f"The branch {night.branch} does not start with {prefix} (LOOP_REQUIRE_BRANCH_PREFIX). "
-            f"Make one that does: git switch -c {prefix}work"
-        )
-    if unfinished := repo.unfinished():
-        raise UserError(f"A {unfinished} is half done here. Finish it, or `git {unfinished} --abort`, and run again.")
-    try:
-        repo.commit(repo.tree(night.destination.tip()), night.destination.tip(), "Rehearsal", sign=True)
-    except UserError as error:
-        raise UserError(f"{error} Set git's user.name and user.email, or unlock your signing key.") from error
-
-
-def rehearse(night: Night, stages: Sequence[str], *, allow_red: bool) -> None:
-    """Everything that could stop the night for want of the user, before anything is spent."""
-    require_fit_repository(night)
-    for warning in night.settings.warnings:
-        night.notice(warning)
-    if warning := hooks.missing(night.repo):
-        night.notice(warning)
-    night.sandbox.probe()
-    night.agents.preflight(stages)
-    for cli in night.agents.clis(stages):
-        provider = night.agents.provider(cli)
-        night.notice(provider.billing())
-        if quota := provider.quota():
-            night.agents.limits.quota_used[cli] = quota.used
-    _mention_dirty_files(night)
-    check.at_start(night, allow_red=allow_red)
-    with night.pool.take() as workspace:
-        sample = next(iter(night.project.backlog().runnable()), None) if night.project.backlog_file.exists() else None
-        prepare = partial(workspace.prepare, night.destination.tip())
-        message.compose(night.settings, sample or Task("1", "Try the hook"), "0-0", workspace, prepare)
-    paused = (
-        f" The project is paused: `{command('resume')}` sets it going." if control.read(night.project).paused else ""
-    )
-    night.notice(f"Ready on branch {night.branch}. There will be no more questions: it is safe to walk away.{paused}")
-
-
-def _mention_dirty_files(night: Night) -> None:
-    repo = night.repo
-    dirty = repo.dirty()
-    if dirty and not night.settings.commit_on_pass:  # agents do see what earlier runs left there
-        ours = repo.bare.names("diff-tree", "-r", "-t", "-z", "--name-only", "HEAD", night.destination.tip())
-        dirty = [path for path in dirty if path.rstrip("/") not in ours]
-    dirty = [path.removeprefix(repo.prefix) for path in dirty if path.startswith(repo.prefix)]
-    if dirty and night.project.backlog_file.exists():
-        tasks = (task for task in night.project.backlog().tasks.values() if task.state == "pending")
-        touched = [task.id for task in tasks if overlap(task.files, dirty[:200])]
-        overlaps = f" They overlap task {some(touched)}, whose work may have to wait for you." if touched else ""
-        night.notice(f"Agents will not see your uncommitted changes to {some(dirty)}.{overlaps}")
 
 
 def _what_is_left(night: Night) -> Halt:

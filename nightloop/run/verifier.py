@@ -13,6 +13,7 @@ from nightloop.system.text import excerpt, one_line, plain
 from nightloop.system.workspace import Workspace
 
 _REMEMBERED = 1000
+_NAMES_AN_ERROR = re.compile(r"^\s*(FAILED|not ok|--- FAIL|✖|●) \w|\w*(Error|Exception|error): \S")
 _TEST_COUNTS = (
     r"^Ran (\d+) tests? in",
     r"^[#ℹ] tests (\d+)$",
@@ -30,8 +31,9 @@ class Ran:
 
     @property
     def reason(self) -> str:
-        last_line = self.output.strip().rpartition("\n")[2]
-        return f"`{self.command}` {self.problem}" + (f": {one_line(last_line, 160)}" if last_line else ".")
+        lines = self.output.strip().split("\n")
+        telling = next(filter(_NAMES_AN_ERROR.search, reversed(lines)), lines[-1])  # the last is often a tally
+        return f"`{self.command}` {self.problem}" + (f": {one_line(telling, 160)}" if telling else ".")
 
     @property
     def tests(self) -> int | None:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from nightloop.backlog.task import Task
 from nightloop.errors import UserError
-from nightloop.run import attempt, check, delivery, leases, session, work
+from nightloop.run import attempt, check, delivery, leases, readiness, work
 from nightloop.run.limits import clock
 from nightloop.run.night import Night
 from nightloop.run.work import Work
@@ -29,7 +29,7 @@ def claim(night: Night, task_id: str, agent: str) -> Work:
     """An agent that asks again for what it holds gets it back as it is, with a new lease."""
     with delivery.exclusive(night):  # finishes a landing that was killed
         _choose(night, task_id, agent)
-    session.require_fit_repository(night)
+    readiness.require_fit_repository(night)
     night.sandbox.probe()
     night.agents.preflight(["impl_critic"])
     with ExitStack() as stack:

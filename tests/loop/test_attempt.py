@@ -250,3 +250,10 @@ def test_a_verify_that_needs_an_ignored_file_stops_its_task_before_any_agent(pro
     project.cli("retry", "1")
     project.run()
     assert project.landed() == ["1"]
+
+
+def test_a_failures_summary_quotes_the_error_and_not_the_tally(project):
+    project.backlog(task("1", verify="cat failure.txt; false"))
+    project.commit({"failure.txt": "not ok 2 rounds to cents\n# tests 2\n# fail 1\n"})
+    project.run(i=1)
+    assert "exited 1: not ok 2 rounds to cents" in project.read(".loop-agent/backlog.md")
