@@ -1,6 +1,6 @@
 """Each command and page, at the usual size and at ten times that: `python3 benchmarks/commands.py [WORD...]`.
 
-Words pick rows by name. A figure is the least of three runs. A page's includes starting the dashboard.
+Words pick rows by name. A figure is the lesser of two runs. A page's includes starting the dashboard.
 """
 
 import json
@@ -156,7 +156,7 @@ def figures(size, words):
         with setting as it:
             for name, once in rows(it, size):
                 if not words or any(word in name for word in words):
-                    found[name] = [min(column) for column in zip(*(once() for _ in range(3)), strict=True)]
+                    found[name] = [min(column) for column in zip(*(once() for _ in range(2)), strict=True)]
     return found
 
 

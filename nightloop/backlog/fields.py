@@ -1,6 +1,8 @@
 """Cuts one task's lines into its fields."""
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from nightloop.backlog import syntax
@@ -18,7 +20,12 @@ class Field(NamedTuple):
     code: list[str]
 
 
-def fields_of(lines: list[str]) -> list[Field]:
+def fields_of(lines: list[str]) -> Sequence[Field]:
+    return _cut(tuple(lines))
+
+
+@lru_cache(maxsize=1000)  # lint asks again for what reading has just cut, which `status` cannot afford twice
+def _cut(lines: tuple[str, ...]) -> list[Field]:
     found = [Field("", 0, [0], [], [])]
     depth, fence = -1, ""
     for number, line in enumerate(lines[1:], 1):
