@@ -18,6 +18,10 @@ def deliver(night: Night, batch: list[Record], tip: str) -> bool:
         old, waiting, _ = held.split(night)
         still_open = night.journal.read().records
         wanted = all(record.loop in still_open and not held.withdrawn(night, record) for record in batch)
+        needed = {task_id for record in batch for task_id in record.task.depends}
+        needed -= {record.task.id for record in (*waiting, *batch)}
+        if needed and not needed <= night.project.backlog().done_ids:  # one was undone meanwhile
+            return False
         if not wanted or tip != (waiting[-1].commit if waiting else old):
             return False
         records = [*waiting, *batch]

@@ -85,7 +85,8 @@ def _what_is_left(night: Night) -> Halt:
     ready = order.ready(backlog, [record.task.id for record in waiting], longest_first=False)
     left = [task for task in backlog.tasks.values() if task.state != "done" and not task.skipped]
     if not left:
-        return Halt("All tasks are done.", 0, "done")
+        skipped = [task.id for task in backlog.tasks.values() if task.skipped]
+        return Halt(f"All tasks are done{f', except the skipped {some(skipped)}' if skipped else ''}.", 0, "done")
     if control.read(night.project).stop:
         return Halt("Stopped, as you asked.", 0, "stopped")
     if night.common_cause.aside:
