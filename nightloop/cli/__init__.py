@@ -102,3 +102,5 @@ def main() -> NoReturn:
         advice = ". Fix that and run the same command again." if isinstance(error, OSError) else ""
         click.echo(f"nightloop: {plain(str(error))}{advice}", err=True)
         sys.exit(EXIT_NEEDS_USER)
+    finally:
+        gc.freeze()  # or Python takes every module apart on its way out
