@@ -58,6 +58,22 @@ def test_secrets_cannot_be_read(sh, home, outside):
     assert "decoy" not in sh(script, hidden=providers.private_paths())
 
 
+def test_a_linked_folder_is_no_way_round_what_is_hidden_in_it(sh, home, outside):
+    for name in ("huggingface", "pip"):
+        (outside / name).mkdir()
+        (home / ".cache").mkdir(exist_ok=True)
+        (home / ".cache" / name).symlink_to(outside / name)
+    (outside / "huggingface/token").write_text("decoy\n")
+    (outside / "huggingface/model").write_text("model\n")
+    link = Path("/tmp", f"{outside.name}-link")
+    link.symlink_to(outside / "huggingface")
+    try:
+        assert sh(f"cat ~/.cache/huggingface/* {link}/*; touch ~/.cache/pip/new {link}/new") == "model\nmodel\n"
+    finally:
+        link.unlink()
+    assert [path.parent.name for path in outside.rglob("new")] == ["pip"]
+
+
 @pytest.mark.parametrize(
     ("variable", "form"),
     [

@@ -18,17 +18,17 @@ def wrap(policy: Policy, mentions: Iterable[str]) -> list[str]:
     """`mentions` is the command and its environment: /tmp is private, but what they name there stays readable."""
     mounts: dict[str, str] = {}  # a later rule for the same path replaces an earlier one
     for match in _IN_TMP.findall("\n".join(mentions)):
-        names = filter(os.path.exists, (match, match.split()[0]))  # a space may or may not end the name
-        mounts |= dict.fromkeys(names, "--ro-bind")
+        for path in filter(os.path.exists, (match, match.split()[0])):  # a space may or may not end the name
+            _show(mounts, path, "--ro-bind")
     for home in policy.homes:
         folder = os.path.realpath(home.folder)
         mounts[folder] = "--tmpfs"
         writable = {name.rstrip("/") for name in home.writable}
         for name in set(os.listdir(folder)) - set(home.hidden):
             if name in writable:
-                mounts[f"{folder}/{name}"] = "--bind"
+                _show(mounts, f"{folder}/{name}", "--bind")
             elif not any(fnmatchcase(name, pattern) for pattern in home.scratch):
-                mounts[f"{folder}/{name}"] = "--ro-bind"
+                _show(mounts, f"{folder}/{name}", "--ro-bind")
     for paths, kind in ((policy.hidden, "hide"), (policy.readable, "--ro-bind"), (policy.writable, "--bind")):
         mounts |= {os.path.realpath(path): kind for path in paths if os.path.exists(path)}
     arguments = ["bwrap", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
@@ -39,6 +39,8 @@ def wrap(policy: Policy, mentions: Iterable[str]) -> list[str]:
             continue
         if kind == "--tmpfs":
             arguments += [kind, path]
+        elif kind == "--symlink":
+            arguments += [kind, os.path.realpath(path), path] if _around(path, mounts) == "--tmpfs" else []
         elif kind != "hide":
             arguments += [f"{kind}-try", path, path]
         elif os.path.isdir(path):
@@ -49,6 +51,15 @@ def wrap(policy: Policy, mentions: Iterable[str]) -> list[str]:
     for source, alias in policy.aliases:
         arguments += ["--bind-try", str(source), str(alias.parent.resolve() / alias.name)]
     return [*arguments, *seals, "--"]
+
+
+def _show(mounts: dict[str, str], path: str, kind: str) -> None:
+    """A link to a folder stays a link. Mounted, it would be a second way in, past the rules for what is inside."""
+    if os.path.islink(path) and os.path.isdir(path):
+        mounts[path] = "--symlink"
+        path = os.path.realpath(path)
+    if kind == "--bind" or path not in mounts:
+        mounts[path] = kind
 
 
 def _around(path: str, mounts: dict[str, str]) -> str:
