@@ -15,7 +15,7 @@ from nightloop.providers.base import Call, Provider, Reader, Run, Site
 from nightloop.providers.claude_stream import ClaudeStream
 from nightloop.providers.installed import dig, objects
 from nightloop.providers.turn import Request
-from nightloop.system.sandbox import Home, Policy
+from nightloop.system.sandbox import Home, Policy, paths
 
 _PRINT = ["claude", "--print", "--output-format", "stream-json", "--verbose"]
 _ROLES = {
@@ -119,7 +119,7 @@ class Claude(Provider):
 
     def credentials(self) -> tuple[Path, ...]:
         clouds = [folder for name, folder in _CLOUDS.items() if _variable(name)]
-        return tuple(Path.home() / name for name in (".claude.json", *clouds))
+        return tuple(path for name in (".claude.json", *clouds) for path in paths.secret(name))
 
 
 def _flags(request: Request) -> list[str]:

@@ -14,7 +14,7 @@ from nightloop.providers.base import Call, Provider, Reader, Run, Site
 from nightloop.providers.codex_stream import CodexStream
 from nightloop.providers.installed import dig
 from nightloop.providers.turn import Outcome, Quota, Request
-from nightloop.system.sandbox import Home, Policy
+from nightloop.system.sandbox import Home, Policy, paths
 
 _KEYS = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
 _TOKEN_MARGIN = 600  # seconds
@@ -178,7 +178,7 @@ class Codex(Provider):
         return None
 
     def credentials(self) -> tuple[Path, ...]:
-        return (Path.home() / ".aws",) if "bedrock" in str(account.config().get("model_provider")) else ()
+        return tuple(paths.secret(".aws")) if "bedrock" in str(account.config().get("model_provider")) else ()
 
 
 def _toml(value: Any) -> str:

@@ -16,7 +16,7 @@ from nightloop.providers.gemini_stream import GeminiStream
 from nightloop.providers.installed import dig
 from nightloop.providers.turn import Request
 from nightloop.system import files
-from nightloop.system.sandbox import Home, Policy
+from nightloop.system.sandbox import Home, Policy, paths
 
 _READ_TOOLS = ["read_file", "list_directory", "glob", "grep_search"]
 _UNUSED_TOOLS = """
@@ -123,7 +123,7 @@ class Gemini(Provider):
         return next((dig(installed.first_line(chat), "sessionId") for chat in chats), None)
 
     def credentials(self) -> tuple[Path, ...]:
-        return (Path.home() / ".config/gcloud",) if _sign_in() == "vertex-ai" else ()
+        return tuple(paths.secret(".config/gcloud")) if _sign_in() == "vertex-ai" else ()
 
 
 def _policy(request: Request) -> str:

@@ -58,6 +58,18 @@ def test_secrets_cannot_be_read(sh, home, outside):
     assert "decoy" not in sh(script, hidden=providers.private_paths())
 
 
+def test_secrets_are_hidden_where_a_variable_moves_them(sh, outside, monkeypatch):
+    for name in ("gh/hosts.yml", "gpg/key", "aws", "settings"):
+        (outside / name).parent.mkdir(exist_ok=True)
+        (outside / name).write_text(f"{name}\n")
+    moved = {"XDG_CONFIG_HOME": outside, "GNUPGHOME": outside / "gpg", "AWS_SHARED_CREDENTIALS_FILE": outside / "aws"}
+    for variable, path in (moved | {"KUBECONFIG": os.devnull, "XDG_RUNTIME_DIR": "/tmp"}).items():
+        monkeypatch.setenv(variable, str(path))
+    assert sh(f"mktemp > /dev/null && cd {outside} && cat */* *") == "settings\n"
+    monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
+    assert outside / "aws" in providers.load("claude", Settings()).credentials()
+
+
 def test_a_linked_folder_is_no_way_round_what_is_hidden_in_it(sh, home, outside):
     for name in ("huggingface", "pip"):
         (outside / name).mkdir()

@@ -13,7 +13,7 @@ from nightloop.system.sandbox import bubblewrap, paths, seatbelt
 from nightloop.system.sandbox.policy import Home, Policy
 from nightloop.system.text import one_line
 
-__all__ = ["Home", "Policy", "Sandbox"]
+__all__ = ["Home", "Policy", "Sandbox", "paths"]
 
 _LINUX = sys.platform == "linux"
 

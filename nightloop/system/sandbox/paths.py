@@ -14,6 +14,25 @@ _SECRETS = """
     .config/git/credentials .config/google-chrome .config/chromium .mozilla .local/share/keyrings
     .cache/huggingface/token .bash_history .zsh_history Library/Keychains
 """
+# The variables that move them, or a part of them.
+_MOVED_SECRETS = {
+    ".gnupg": "GNUPGHOME",
+    ".aws": "AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE",
+    ".azure": "AZURE_CONFIG_DIR",
+    ".kube": "KUBECONFIG",
+    ".docker": "DOCKER_CONFIG",
+    ".netrc": "NETRC",
+    ".password-store": "PASSWORD_STORE_DIR",
+    ".config/gcloud": "CLOUDSDK_CONFIG GOOGLE_APPLICATION_CREDENTIALS",
+    ".config/gh": "GH_CONFIG_DIR",
+}
+_MOVED_PARENTS = {
+    ".config/": "XDG_CONFIG_HOME",
+    ".local/share/": "XDG_DATA_HOME",
+    ".cache/": "XDG_CACHE_HOME",
+    ".cache/huggingface/": "HF_HOME",
+    ".cargo/": "CARGO_HOME",
+}
 _CONTROL_SOCKETS = """
     /run/docker.sock /run/docker /run/containerd /run/podman /run/dbus /run/systemd/private /run/libvirt /run/screen
     /run/snapd.socket /run/user /var/run/docker.sock /var/snap/lxd/common/lxd/unix.socket
@@ -45,7 +64,22 @@ def hidden() -> list[Path]:
         f"{os.environ.get('TMUX_TMPDIR', '')}/tmux-{os.getuid()}",
         *_CONTROL_SOCKETS.split(),
     ]
-    return [Path.home() / name for name in _SECRETS.split()] + [Path(name) for name in named if name.startswith("/")]
+    return [path for name in _SECRETS.split() for path in secret(name)] + _particular(named)
+
+
+def secret(name: str) -> list[Path]:
+    """A credential's usual place in the home folder, and wherever the environment has moved it."""
+    moved = [path for it in _MOVED_SECRETS.get(name, "").split() for path in os.environ.get(it, "").split(":")]
+    for parent, variable in _MOVED_PARENTS.items():
+        if name.startswith(parent) and os.environ.get(variable):
+            moved.append(f"{os.environ[variable]}/{name.removeprefix(parent)}")
+    return [Path.home() / name, *_particular(moved)]
+
+
+def _particular(names: list[str]) -> list[Path]:
+    """Variables get pointed at /dev/null, /tmp or the home folder too, which no command can do without."""
+    needed = (Path.home(), Path("/tmp"), Path(os.devnull))
+    return [Path(name) for name in names if name.startswith("/") and not any(it.is_relative_to(name) for it in needed)]
 
 
 def caches() -> list[Path]:
