@@ -5,7 +5,7 @@ import re
 from nightloop.backlog import Backlog
 from nightloop.run.stops import Halt
 from nightloop.state.events import Events
-from nightloop.state.journal import Ending, Record
+from nightloop.state.journal import RETRIED, Ending, Record
 from nightloop.state.project import Project
 from nightloop.system.diagnosis import outside_cause
 from nightloop.system.text import one_line, some
@@ -23,17 +23,22 @@ class CommonCause:
         self.aside: dict[str, str] = {}  # task -> why this run tries it no more
         self._project, self._events = project, events
         self._max_attempts = max_attempts
-        self._failed: dict[str, dict[str, list[int]]] = {}  # cause -> task -> its fail counts with that cause
+        self._in_a_row: dict[str, dict[str, list[int]]] = {}  # cause -> task -> its fail counts, since the last pass
+        self._outside: dict[tuple[str, str], list[int]] = {}  # a known cause is not disproved by another task's pass
 
     def note(self, record: Record, ending: Ending) -> Halt | None:
         """Call with the project locked. Returns a Halt when task after task fails for one reason."""
         if ending.outcome == "PASS":
-            self._failed.clear()
+            self._in_a_row.clear()
+        if ending.outcome not in RETRIED:  # it is done or waits for the user, and a refund would reopen it
+            for tasks in self._in_a_row.values():
+                tasks.pop(record.task.id, None)
         if ending.outcome != "FAIL" or not ending.output.strip() or not record.listed:
             return None
         known = outside_cause(ending.output)
-        tasks = self._failed.setdefault(known or signature(ending.output), {})
-        tasks.setdefault(record.task.id, []).append(ending.fail_count)
+        tasks = self._in_a_row.setdefault(known or signature(ending.output), {})
+        earlier = self._outside.setdefault((known, record.task.id), []) if known else []
+        tasks.setdefault(record.task.id, earlier).append(ending.fail_count)
         # One failure proves little: the repair may cure it.
         stuck = [it for it, counts in tasks.items() if len(counts) > 1 or counts[0] >= self._max_attempts]
         cause = known or one_line(ending.output[-200:])

@@ -7,10 +7,9 @@ from nightloop.backlog import Backlog
 from nightloop.run.night import Night
 from nightloop.state import history, progress, rewards
 from nightloop.state.evidence import FINDINGS, Evidence
-from nightloop.state.journal import Ending, Record
+from nightloop.state.journal import RETRIED, Ending, Record
 from nightloop.system.text import excerpt, one_line
 
-RETRIED = ("FAIL", "CLASH", "VOID")  # any other rejection waits for the user
 _PLAN_FAILURES = 2  # that an approved plan outlives
 _FINDINGS_KEPT = 10
 

@@ -9,6 +9,8 @@ from nightloop.backlog.task import Task
 from nightloop.state import stored
 from nightloop.state.project import Project
 
+RETRIED = ("FAIL", "CLASH", "VOID")  # any other rejection waits for the user
+
 
 @dataclass
 class Ending:

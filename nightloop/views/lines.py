@@ -44,7 +44,7 @@ def _sentence(name: str, event: Event) -> str:
         case "limit_over":
             return f"The limit on {event.get('cli')} is over."
         case "refund":
-            return f"Tasks {some(event['tasks'])} are not charged: {reason}"
+            return f"No failure is charged to task {some(event['tasks'])}: {reason}"
         case "activity" | "stage_start" | "stage_end" | "not_started":  # the command prints that error itself
             return ""
     said = reason or event.get("text", "")

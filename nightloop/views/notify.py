@@ -6,8 +6,8 @@ import time
 from contextlib import suppress
 
 from nightloop.errors import UserError
-from nightloop.run.settle import RETRIED
 from nightloop.state.events import Event, Events, seconds
+from nightloop.state.journal import RETRIED
 from nightloop.state.project import Project
 from nightloop.state.settings import Settings
 from nightloop.system import process

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from nightloop.errors import EXIT_NEEDS_USER, UserError, command
-from nightloop.run import attempt, delivery, judging, leases, making, settle
+from nightloop.run import attempt, delivery, judging, leases, making
 from nightloop.run.landing import Lane
 from nightloop.run.night import Night
 from nightloop.run.work import Work
 from nightloop.state import history
-from nightloop.state.journal import Record
+from nightloop.state.journal import RETRIED, Record
 from nightloop.system.text import excerpt, plain
 from nightloop.system.workspace.pool import unsaved
 from nightloop.visible import claiming, terms
@@ -96,7 +96,7 @@ def _report(night: Night, record: Record) -> tuple[int, str]:
     last = past.findings[-1]
     findings = f"{last['outcome']}: task {task_id}, at {last['stage']}. {last['reason']}"
     findings = plain(f"{findings}\n{excerpt(last['output'], 2000)}").rstrip()
-    if last["outcome"] not in settle.RETRIED or not task or task.state != "pending":
+    if last["outcome"] not in RETRIED or not task or task.state != "pending":
         _forget(night, task_id)
         return EXIT_NEEDS_USER, f"{findings}\nThe claim is over. The task waits for the user: `{command('status')}`."
     with night.project.lock():

@@ -144,6 +144,19 @@ def test_a_missing_tool_costs_its_task_nothing_and_others_go_on(project):
     assert project.landed() == ["3"] and len(project.calls("implementer 1")) == 2
 
 
+def test_a_missing_tool_costs_nothing_although_another_task_lands_between_its_failures(project):
+    project.backlog(task("1", verify="missing-tool test"), task("2"))
+    waits = f"case $LOOP_TASK_ID.$LOOP_ATTEMPT in 1.2) {gate('repair')};; 2.1) {gate('other')};; esac"
+    project.agent(implementer=f'{waits}; touch "t$LOOP_TASK_ID.txt"; echo done')
+    child = project.start("run", "-i", 9, "--skip", "plan,review")
+    project.reach("repair")
+    project.open("other")
+    wait_for(lambda: project.outcomes("2"))
+    project.open("repair")
+    project.finish(child, 1)
+    assert project.tasks()["1"]["fail_count"] == 0
+
+
 def test_a_hung_critic_is_not_the_tasks_failure(project):
     project.backlog(task("1"))
     project.agent(impl_critic="sleep 30")
