@@ -33,7 +33,8 @@ def baseline(work: Work) -> None:
     record.baseline = {
         "passed": [ran.command for ran in results if not ran.problem],
         "tests": {ran.command: ran.tests for ran in results if ran.tests},
-        "wrote": [in_project(repo, path) for path in work.workspace.restore(record.base)][:100],
+        "wrote": _by_products(work),
+        "remembered": any(ran.remembered for ran in results),
     }
     lacking = missing_file(results[-1].output, repo) if failure(results) else ""
     if lacking and (repo.top / lacking).is_file() and not covers(record.task.files, in_project(repo, lacking)):
@@ -131,6 +132,9 @@ def reviewable(change: Change) -> str:
 def _drop(work: Work, strays: list[str], reason: str) -> None:
     """Takes stray paths out. That fails the attempt, unless they are only what verify itself writes."""
     record, repo = work.record, work.night.repo
+    if record.baseline.pop("remembered", False):  # it did not run for this task, so what it writes is not known yet
+        work.night.verifier.run_again(work.workspace, record.base, record.task.verify)
+        record.baseline["wrote"] = _by_products(work)
     tree = work.workspace.tree.without(record.snapshot, record.base, [in_repo(repo, path) for path in strays])
     work.workspace.writes += 1
     if all(covers(record.baseline.get("wrote", ()), path) for path in strays):
@@ -141,6 +145,11 @@ def _drop(work: Work, strays: list[str], reason: str) -> None:
         raise work.end("SCOPE_EXPAND", reason, "scope", proposal={"files": strays}, strays=strays)
     repair = repo.commit(tree, record.base, f"Task {record.task.id}, less its stray paths")
     raise work.end("FAIL", f"{reason} They were put back.", "scope", strays=strays, repair=repair)
+
+
+def _by_products(work: Work) -> list[str]:
+    """Removes what verify wrote on the base, and names it."""
+    return [in_project(work.night.repo, path) for path in work.workspace.restore(work.record.base)][:100]
 
 
 def _pre_commit(work: Work) -> str | None:

@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nightloop.state.project import Project
 from nightloop.state.settings import Settings
@@ -28,6 +28,7 @@ class Ran:
     problem: str  # empty for a pass
     output: str
     seconds: float
+    remembered: bool = False  # from an earlier pass, perhaps in another workspace
 
     @property
     def reason(self) -> str:
@@ -84,6 +85,14 @@ class Verifier:
                             return list(results.values())
         return list(results.values())
 
+    def run_again(self, workspace: Workspace, commit: str, group: Sequence[str]) -> None:
+        """For what the commands write, which a remembered pass does not tell."""
+        workspace.prepare(commit)
+        tree = workspace.site.repo.tree(commit)
+        with self.turn():
+            for command in group:
+                self._run(workspace, tree, command, self._settings.verify_timeout)
+
     def forget(self) -> None:
         """For when the machine may have changed under a remembered pass."""
         self._passed = {}
@@ -105,7 +114,7 @@ class Verifier:
         output = plain(excerpt(result.stdout, 12_000)).replace(f"{workspace.root}/", "")
         ran = Ran(command, "" if result.ok else problem, output, result.seconds)
         if result.ok:
-            self._passed[tree, command] = ran
+            self._passed[tree, command] = replace(ran, remembered=True)
             if len(self._passed) > _REMEMBERED:
                 self._passed.pop(next(iter(self._passed.copy())), None)
         return ran

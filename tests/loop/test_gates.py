@@ -207,6 +207,13 @@ def test_what_verify_itself_writes_is_no_stray(project):
     assert project.outcomes() == ["PASS"] and project.git("show", "--format=", "--name-only") == "t1.txt"
 
 
+def test_nor_is_it_when_tasks_share_a_verify_that_runs_once_on_their_base(project):
+    project.backlog(*(task(id, verify="echo x > junit.xml") for id in "12"))
+    project.agent(implementer='touch junit.xml "t$LOOP_TASK_ID.txt"; echo done')
+    project.run("--skip", "plan,review")
+    assert project.outcomes("1") == project.outcomes("2") == ["PASS"] and "junit" not in project.git("ls-files")
+
+
 def test_odd_names_and_latin_1_text_land(project):
     project.backlog(task("1", files="d/", verify="test -d d"))
     project.agent(implementer=r"""mkdir d; printf 'caf\351\n' > d/a; echo x > "$(printf 'd/é "\nb')"; echo done""")
