@@ -58,8 +58,8 @@ class Move:
             known = "".join(f"100644 {self.blobs[path][0]}\t{path}\0" for path in present if self.blobs[path][0])
             git("update-index", "-z", "--index-info", stdin=known)
             git("update-index", "--add", "--info-only", "-z", "--stdin", stdin="\0".join(present))
-            entries = (entry.split(maxsplit=3) for entry in git.names("ls-files", "-z", "--stage"))
-            return {path: blob for _, blob, _, path in entries}
+            entries = (entry.split("\t", 1) for entry in git.names("ls-files", "-z", "--stage"))
+            return {path: about.split()[1] for about, path in entries}
 
     def _is_file(self, path: str) -> bool:
         full = self._repo.top / path

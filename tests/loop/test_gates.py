@@ -215,8 +215,10 @@ def test_nor_is_it_when_tasks_share_a_verify_that_runs_once_on_their_base(projec
 
 
 def test_odd_names_and_latin_1_text_land(project):
-    project.backlog(task("1", files="d/", verify="test -d d"))
-    project.agent(implementer=r"""mkdir d; printf 'caf\351\n' > d/a; echo x > "$(printf 'd/é "\nb')"; echo done""")
+    project.commit({" spaced": "old\n"})
+    project.backlog(task("1", files="d/, *spaced", verify="test -d d"))
+    odd = r"""mkdir d; printf 'caf\351\n' > d/a; echo x > "$(printf 'd/é "\nb')"; echo done"""
+    project.agent(implementer=f"echo new > ' spaced'; {odd}")
     project.run()
     assert len(list((project.root / "d").iterdir())) == 2
 
