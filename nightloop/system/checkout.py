@@ -17,11 +17,10 @@ class Move:
     def __init__(self, repo: Repo, old: str, new: str) -> None:
         self._repo, self._new = repo, new
         fields = repo.bare.names("diff-tree", "-r", "-z", "--raw", "--no-renames", old, new)
+        heads = {path: head[1:].split() for head, path in zip(fields[::2], fields[1::2], strict=True)}
         # path -> old and new blob, each empty where there is no file
-        self.blobs = {
-            path: tuple(blob if blob.strip("0") else "" for blob in head.split()[2:4])
-            for head, path in zip(fields[::2], fields[1::2], strict=True)
-        }
+        self.blobs = {path: tuple(it if it.strip("0") else "" for it in head[2:4]) for path, head in heads.items()}
+        self._modes = {path: head[:2] for path, head in heads.items()}
 
     def survey(self, *, torn: bool = False) -> tuple[list[str], list[str]]:
         """The paths already moved, and those that hold something else than the old or new file.
@@ -32,8 +31,8 @@ class Move:
         moved: list[str] = []
         foreign: list[str] = []
         for path, (old, new) in self.blobs.items():
-            blob = found.get(path, "")
-            if self._obstructed(path):
+            mode, blob = found.get(path, ("", ""))
+            if self._obstructed(path) or (blob and blob == old and mode not in self._modes[path]):
                 foreign.append(path)
             elif blob != old:
                 (moved if blob == new or (torn and self._cut_short(path, blob, new)) else foreign).append(path)
@@ -49,17 +48,19 @@ class Move:
             wanted = "\0".join(path for path, (_, new) in self.blobs.items() if new)
             git("checkout-index", "--force", "-z", "--stdin", stdin=wanted)
 
-    def _on_disk(self) -> dict[str, str]:
+    def _on_disk(self) -> dict[str, list[str]]:
+        """Each file's mode and blob."""
         present = list(filter(self._is_file, self.blobs))
         if not present:
             return {}
         with _scratch_index(self._repo) as git:
             # How git converts a file's line ends depends on those that the index has for it.
-            known = "".join(f"100644 {self.blobs[path][0]}\t{path}\0" for path in present if self.blobs[path][0])
+            tracked = (path for path in present if self.blobs[path][0])
+            known = "".join(f"{self._modes[path][0]} {self.blobs[path][0]}\t{path}\0" for path in tracked)
             git("update-index", "-z", "--index-info", stdin=known)
             git("update-index", "--add", "--info-only", "-z", "--stdin", stdin="\0".join(present))
             entries = (entry.split("\t", 1) for entry in git.names("ls-files", "-z", "--stage"))
-            return {path: about.split()[1] for about, path in entries}
+            return {path: about.split()[:2] for about, path in entries}
 
     def _is_file(self, path: str) -> bool:
         full = self._repo.top / path

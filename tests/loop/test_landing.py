@@ -265,3 +265,11 @@ def test_what_the_user_does_during_the_check_stands(project, act):
     project.open("check")
     project.finish(child)
     assert {"t1.txt", "oops.txt"} & set(project.git("ls-files").split()) == {"oops.txt" if act == "skip" else "t1.txt"}
+
+
+def test_without_commits_the_users_change_of_mode_is_not_overwritten(project):
+    (project.root / "app.py").chmod(0o755)
+    project.backlog(task("1", files="app.py", verify="grep 2 app.py"))
+    project.agent(implementer="echo 2 > app.py; echo done")
+    assert "in the way" in project.run("--skip", "plan,review", code=1, COMMIT_ON_PASS=0).stdout
+    assert (project.root / "app.py").stat().st_mode & 0o100
