@@ -273,3 +273,11 @@ def test_without_commits_the_users_change_of_mode_is_not_overwritten(project):
     project.agent(implementer="echo 2 > app.py; echo done")
     assert "in the way" in project.run("--skip", "plan,review", code=1, COMMIT_ON_PASS=0).stdout
     assert (project.root / "app.py").stat().st_mode & 0o100
+
+
+def test_a_script_lands_executable_although_the_checkout_ignores_modes(project):
+    project.git("config", "core.fileMode", "false")
+    project.backlog(task("1", files="new.sh", verify="./new.sh"))
+    project.agent(implementer="echo true > new.sh; chmod +x new.sh; echo done")
+    project.run("--skip", "plan,review")
+    assert project.git("ls-tree", "HEAD", "new.sh").startswith("100755")

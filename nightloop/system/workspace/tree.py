@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -46,6 +48,8 @@ class Tree:
         self.root.mkdir(parents=True, exist_ok=True)
         self.index.with_suffix(".lock").unlink(missing_ok=True)  # we hold the folder, so its git is dead
         env = {"GIT_DIR": str(repo.git_dir), "GIT_WORK_TREE": str(self.root), "GIT_INDEX_FILE": str(self.index)}
+        if not repo.enabled("core.filemode") and _keeps_modes(folder):  # that setting is about the checkout's disk
+            config = (*config, "core.fileMode=true")
         self.git = Git(self.root, env, (*PLAIN_CHECKOUT, *config))
         self._indexed = ""  # the tree that the index holds
         self._converted: list[str] = []  # files that may differ from the blobs made of them
@@ -189,6 +193,14 @@ class Tree:
             full.chmod(0o755)
             return [stray for name in os.listdir(full) for stray in self._outside(f"{path}/{name}", kept)]
         return [path]
+
+
+def _keeps_modes(folder: Path) -> bool:
+    with tempfile.NamedTemporaryFile(dir=folder) as probe:
+        before = os.stat(probe.name).st_mode
+        with suppress(OSError):
+            os.chmod(probe.name, 0o700)
+        return bool(~before & os.stat(probe.name).st_mode & 0o100)
 
 
 @cache
