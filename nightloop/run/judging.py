@@ -38,7 +38,10 @@ def baseline(work: Work) -> None:
     }
     lacking = missing_file(results[-1].output, repo) if failure(results) else ""
     if lacking and (repo.top / lacking).is_file() and not covers(record.task.files, in_project(repo, lacking)):
-        reason = f"Its verify needs {lacking}, which is not committed. Commit it, or list it in .worktreeinclude."
+        reason = (
+            f"Its verify needs {lacking}, which is not committed. Commit it, or list it in .worktreeinclude. "
+            "If the task is to generate it, just retry."
+        )
         raise work.end("BLOCKED", reason, "baseline")
 
 

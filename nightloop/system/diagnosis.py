@@ -67,9 +67,16 @@ def missing_file(output: str, repo: Repo, module: str = "") -> str:
     untracked = (path.rstrip("/") for path in repo.git.names("ls-files", "-z", "--others", "--directory"))
     for path in filter(patterns.usable, untracked):
         name = os.path.basename(path)
-        named = re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", complaints)
+        words = re.findall(rf"(?<![\w./-])((?:[\w.-]*/)*{re.escape(name)})(?![\w-]|\.\w)", complaints)
+        named = any(_may_name(word, path) for word in words)
         imported = name.partition(".")[0] in filter(None, re.split(r"[./]", module)[-1:])
         provided = path in given or name in ("node_modules", ".venv", "venv", "__pycache__")
         if (named or imported) and not provided:
             return path
     return ""
+
+
+def _may_name(word: str, path: str) -> bool:
+    """`word` is relative to a folder that we do not know, but a namesake in another folder is not it."""
+    parts = [part for part in word.split("/") if part.strip(".")]
+    return all(ours == theirs for ours, theirs in zip(reversed(parts), reversed(path.split("/")), strict=False))

@@ -252,6 +252,15 @@ def test_a_verify_that_needs_an_ignored_file_stops_its_task_before_any_agent(pro
     assert project.landed() == ["1"]
 
 
+def test_the_users_namesake_of_a_file_that_the_task_makes_does_not_stop_it(project):
+    project.commit({"a/kept.txt": ""})
+    project.write({"a/util.sh": "unfinished"})
+    project.backlog(task("1", files="b/", verify="cat b/util.sh"))
+    project.agent(implementer="mkdir b; touch b/util.sh; echo done")
+    project.run("--skip", "plan,review")
+    assert project.landed() == ["1"]
+
+
 def test_a_failures_summary_quotes_the_error_and_not_the_tally(project):
     project.backlog(task("1", verify="cat failure.txt; false"))
     project.commit({"failure.txt": "not ok 2 rounds to cents\n# tests 2\n# fail 1\n"})
