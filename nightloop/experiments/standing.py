@@ -15,7 +15,7 @@ from nightloop.experiments.verdict import shown, together
 from nightloop.run.landed import still_on
 from nightloop.state import runlock
 from nightloop.state.project import Project
-from nightloop.system.git import Repo
+from nightloop.system.git import Repo, uncommitted_pin
 
 ACTIONS = {
     "await_eval": "wait",
@@ -204,7 +204,7 @@ class Standing:
         """Passed work may wait on a private ref, where the next attempt builds on it."""
         commits = [repo.resolve("HEAD")]
         if not self.project.settings().commit_on_pass:
-            commits.append(repo.pinned(f"uncommitted/{repo.branch()}") or commits[0])
+            commits.append(repo.pinned(uncommitted_pin(repo.branch())) or commits[0])
         for record in self.ledger.records:
             if record.held and record.parent == commits[-1]:
                 commits.append(record.commit)

@@ -7,7 +7,7 @@ from pathlib import Path
 from nightloop.errors import UserError
 from nightloop.system import checkout
 from nightloop.system.checkout import Move
-from nightloop.system.git import Git, Repo
+from nightloop.system.git import Git, Repo, uncommitted_pin
 from nightloop.system.text import one_line, some
 
 # A plain merge would stash, overwrite ignored files, or follow the user's options for it.
@@ -83,7 +83,7 @@ class WorkingTree(Branch):
 
     def __init__(self, repo: Repo, name: str) -> None:
         super().__init__(repo, name)
-        self._pin, self._under = f"uncommitted/{name}", f"under-uncommitted/{name}"
+        self._pin, self._under = uncommitted_pin(name), f"under-{uncommitted_pin(name)}"
         self.ref = repo.refs + self._pin
         self._branch_seen = ""
 

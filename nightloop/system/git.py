@@ -179,3 +179,8 @@ class Repo:
     @cached_property
     def _pins(self) -> Any:
         return self.git.start("update-ref", "--stdin")
+
+
+def uncommitted_pin(branch: str) -> str:
+    """It outlives its branch, and git cannot hold both `a` and `a/b`."""
+    return f"uncommitted/{branch.replace('/', '%2F')}"

@@ -281,3 +281,11 @@ def test_a_script_lands_executable_although_the_checkout_ignores_modes(project):
     project.agent(implementer="echo true > new.sh; chmod +x new.sh; echo done")
     project.run("--skip", "plan,review")
     assert project.git("ls-tree", "HEAD", "new.sh").startswith("100755")
+
+
+def test_without_commits_a_deleted_branch_leaves_its_name_free_for_a_folder(project):
+    project.backlog(task("1"), task("2"))
+    project.run("--skip", "plan,review", i=1, COMMIT_ON_PASS=0)
+    project.git("branch", "-m", "main/next")
+    project.run("--skip", "plan,review", COMMIT_ON_PASS=0)
+    assert project.read("t2.txt") == "2\n"
