@@ -12,6 +12,7 @@ from nightloop.system.text import one_line, some
 
 # A plain merge would stash, overwrite ignored files, or follow the user's options for it.
 _FAST_FORWARD = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-stat", "-q")
+_REFUSED = re.compile("would be (overwritten|removed)|would lose untracked|File exists|not concluded|unmerged files")
 
 
 class Branch:
@@ -50,7 +51,7 @@ class Branch:
         reply = git.attempt("merge", *_FAST_FORWARD, new)
         if not reply.code:
             return ""
-        refused = re.search("would be (overwritten|removed)|would lose untracked|File exists", reply.error)
+        refused = _REFUSED.search(reply.error)
         if reply.code < 0 or not (refused or Move(repo, old, new).survey() == ([], [])):
             raise UserError(f"git stopped while updating your files ({one_line(reply.error)}). Run again to finish.")
         return one_line(reply.error)

@@ -289,3 +289,13 @@ def test_without_commits_a_deleted_branch_leaves_its_name_free_for_a_folder(proj
     project.git("branch", "-m", "main/next")
     project.run("--skip", "plan,review", COMMIT_ON_PASS=0)
     assert project.read("t2.txt") == "2\n"
+
+
+def test_a_merge_under_way_in_a_sparse_checkout_only_holds_the_work(project):
+    project.commit({"far/file": "old\n"})
+    other = project.git("commit-tree", "-p", "HEAD", "-m", "Other", "HEAD^{tree}")
+    project.git("sparse-checkout", "set", "near")
+    project.backlog(task("1", files="far/file", verify="grep new far/file"))
+    with project.meanwhile("--skip", "plan,review", code=1, then="echo new > far/file; echo done"):
+        project.git("merge", "--no-ff", "--no-commit", other)
+    assert len(project.events("held")) == 1
