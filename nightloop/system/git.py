@@ -14,13 +14,14 @@ from nightloop.system import reaper
 from nightloop.system.text import one_line
 
 OLDEST_VERSION = (2, 38)  # for `merge-tree --write-tree`
-# The user's settings that would start other programs, or add to the output.
+# The user's settings that would start other programs, add to the output, or mislabel our text.
 _QUIET = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "gc.auto=0",
     "maintenance.auto=false",
     "log.showSignature=false",
+    "i18n.commitEncoding=UTF-8",
 )
 
 

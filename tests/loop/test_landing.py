@@ -299,3 +299,10 @@ def test_a_merge_under_way_in_a_sparse_checkout_only_holds_the_work(project):
     with project.meanwhile("--skip", "plan,review", code=1, then="echo new > far/file; echo done"):
         project.git("merge", "--no-ff", "--no-commit", other)
     assert len(project.events("held")) == 1
+
+
+def test_a_title_keeps_its_accents_whatever_the_commit_encoding(project):
+    project.git("config", "i18n.commitEncoding", "ISO-8859-1")
+    project.backlog(task("1", title="Café"))
+    project.run("--skip", "plan,review", LC_ALL="C")
+    assert "Café" in project.git("log", "-1", "--encoding=UTF-8", "--format=%s")
