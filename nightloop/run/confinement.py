@@ -1,5 +1,6 @@
 """The sandbox as one project's settings shape it."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +14,10 @@ from nightloop.system.workspace.included import ignored_secret_files
 
 
 def make_sandbox(project: Project, settings: Settings) -> Sandbox:
-    user_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(OSError):
+        user_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not (user_folder().is_dir() and os.access(user_folder(), os.W_OK)):
+        raise UserError(f"Workspaces go in {user_folder()}, which cannot be written. Set XDG_DATA_HOME to move them.")
     secrets = []
     with suppress(UserError):  # a folder that is no repository yet ignores nothing
         repo = Repo(project.root)

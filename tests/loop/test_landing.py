@@ -306,3 +306,9 @@ def test_a_title_keeps_its_accents_whatever_the_commit_encoding(project):
     project.backlog(task("1", title="Café"))
     project.run("--skip", "plan,review", LC_ALL="C")
     assert "Café" in project.git("log", "-1", "--encoding=UTF-8", "--format=%s")
+
+
+def test_a_home_that_takes_no_workspaces_names_the_way_out(project, home):
+    (home / ".local").write_text("not a folder")
+    project.backlog(task("1"))
+    assert "XDG_DATA_HOME" in project.run(code=1).stderr
