@@ -10,7 +10,7 @@ from nightloop.state.project import Project, user_folder
 from nightloop.state.settings import Settings
 from nightloop.system.git import Repo
 from nightloop.system.sandbox import Sandbox
-from nightloop.system.workspace.included import ignored_secret_files
+from nightloop.system.workspace.included import secrets_to_hide
 
 
 def make_sandbox(project: Project, settings: Settings) -> Sandbox:
@@ -20,8 +20,7 @@ def make_sandbox(project: Project, settings: Settings) -> Sandbox:
         raise UserError(f"Workspaces go in {user_folder()}, which cannot be written. Set XDG_DATA_HOME to move them.")
     secrets = []
     with suppress(UserError):  # a folder that is no repository yet ignores nothing
-        repo = Repo(project.root)
-        secrets = [repo.top / secret.path for secret in ignored_secret_files(repo)]
+        secrets = secrets_to_hide(Repo(project.root))
     return Sandbox(
         confined=settings.risk_mode == "safe",
         writable=[project.root / Path(path).expanduser() for path in settings.sandbox_paths.split(":") if path],

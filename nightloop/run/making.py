@@ -22,6 +22,7 @@ def begin(work: Work) -> None:
     """Starts at the tip, with the change that the last attempt left to repair."""
     repo, record = work.night.repo, work.record
     record.base = held.tip(work.night)
+    repo.pin(f"bases/{record.loop}", record.base)  # the user may rewrite the branch meanwhile
     record.since = record.since or record.base
     if work.past.repair and repo.resolve(f"{work.past.repair}^"):
         tree, conflicts = repo.replay(work.past.repair, record.base)

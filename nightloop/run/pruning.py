@@ -41,4 +41,5 @@ def _prune_evidence(night: Night) -> None:
     for loop, folder in evidence.folders(project).items():
         if loop in old:
             night.repo.pin(f"attempts/{loop}", "")
+            night.repo.pin(f"bases/{loop}", "")  # left only by a crash
             files.remove(folder)

@@ -49,6 +49,7 @@ def settle(night: Night, record: Record, ending: Ending) -> None:
             details=record.extra or None,
             **record.size,
         )
+        night.repo.pin(f"bases/{record.loop}", "")
         night.journal.close(record)
         night.agents.halt = night.common_cause.note(record, ending) or night.agents.halt
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.project import on_attempt, task
+from support.project import Project, on_attempt, task
 
 WRITE = "echo 1 > t1.txt; echo done"
 KEY_HEADER = "-----BEGIN OPENSSH " + "PRIVATE KEY-----"
@@ -244,3 +244,14 @@ def test_only_ignored_files_that_the_task_may_have_wanted_are_flagged(project):
     project.backlog(task("1", files="src/", verify="touch src/test.log; test -f src/new.txt"))
     project.run()
     assert "removed before verify and not committed: src/table.gen\n" in project.cli("status").stdout
+
+
+def test_the_checkouts_ignored_keys_cannot_be_read_even_from_a_linked_worktree(project, tmp_path):
+    project.commit({".gitignore": ".env\n*.pem\nprivate/\n"})
+    project.write(dict.fromkeys([".env", "server.pem", "private/.env"], "DECOY\n"))
+    project.git("worktree", "add", "-q", "-b", "side", str(tmp_path / "side"))
+    side = Project(tmp_path / "side", project.scratch)
+    side.backlog(task("1"))
+    side.agent(implementer=f"(cd {project.root}; cat app.py .env server.pem private/.env) > t1.txt; echo done")
+    side.run()
+    assert side.read("t1.txt") == "VALUE = 1\n"

@@ -75,6 +75,9 @@ def test_a_commit_that_the_user_dropped_mid_run_stays_dropped(project):
     project.backlog(task("1"))
     with project.meanwhile():
         project.git("reset", "-q", "--hard", "HEAD~")
+        project.git("reflog", "expire", "--expire=now", "--all")
+        project.git("gc", "-q", "--prune=now")
+    assert project.git("for-each-ref", "refs/nightloop/bases") == ""
     assert project.git("ls-files").split() == ["README.md", "app.py", "t1.txt"]
 
 

@@ -13,6 +13,7 @@ NAME = ".worktreeinclude"
 
 _SUBSTITUTE = re.compile(r"^# nightloop: copy (.+?) as (.+?)\s*$", re.M)  # a comment, since other tools read the file
 _SECRET = re.compile(r"\.env(?:\..+)?|.+\.env|\.envrc|\.dev\.vars|\.secrets")
+_KEY = re.compile(r".+\.(?:pem|key|p12|pfx|jks)|id_(?:rsa|dsa|ecdsa|ed25519)")
 _SAMPLES = ("example", "sample", "template", "dist", "defaults", "test", "ci")
 _DATABASE = re.compile(
     r"^[^#\n]*(?:\b(?:postgres(?:ql)?|mysql|mariadb|mongodb|rediss?|mssql|sqlserver)(?:\+\w+)?://"
@@ -35,10 +36,9 @@ class SecretFile:
 
 def ignored_secret_files(repo: Repo) -> list[SecretFile]:
     """The ignored `.env` files and their like in the user's checkout. Wholly ignored folders are not searched."""
-    ignored = repo.git.names("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     found = [
         path
-        for path in ignored
+        for path in _ignored(repo)
         if _SECRET.fullmatch(os.path.basename(path)) and (repo.top / path).is_file() and patterns.usable(path)
     ]
     given, copied = (listed(repo), substitutes(repo)) if found else ([], {})
@@ -52,6 +52,21 @@ def ignored_secret_files(repo: Repo) -> list[SecretFile]:
         )
         for path in found
     ]
+
+
+def secrets_to_hide(repo: Repo) -> list[Path]:
+    """Ignored settings and key files, here and in the main worktree, and at the top of ignored folders."""
+    linked = repo.git_dir != repo.common_dir and repo.common_dir.name == ".git"
+    found = []
+    for checkout in (repo, Repo(repo.common_dir.parent)) if linked else (repo,):
+        for path in _ignored(checkout):
+            found += (checkout.top / path).glob("*") if path.endswith("/") else [checkout.top / path]
+    secret = (path for path in found if _SECRET.fullmatch(path.name) or _KEY.fullmatch(path.name))
+    return [path for path in secret if path.is_file() and str(path) not in os.environ.values()]  # such as a CA bundle
+
+
+def _ignored(repo: Repo) -> list[str]:
+    return repo.git.names("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 
 
 def include(repo: Repo, secret: SecretFile) -> None:
