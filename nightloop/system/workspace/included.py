@@ -57,7 +57,7 @@ def ignored_secret_files(repo: Repo) -> list[SecretFile]:
 def secrets_to_hide(repo: Repo) -> list[Path]:
     """Ignored settings and key files, here and in the main worktree, and at the top of ignored folders."""
     linked = repo.git_dir != repo.common_dir and repo.common_dir.name == ".git"
-    found = []
+    found: list[Path] = []
     for checkout in (repo, Repo(repo.common_dir.parent)) if linked else (repo,):
         for path in _ignored(checkout):
             found += (checkout.top / path).glob("*") if path.endswith("/") else [checkout.top / path]
