@@ -1,6 +1,5 @@
 """`experiment record`: a result that was produced elsewhere. It is held to the same rules as one of our own."""
 
-import os
 import time
 from dataclasses import dataclass
 
@@ -11,7 +10,7 @@ from nightloop.experiments.board import Board
 from nightloop.experiments.ledger import OWNER
 from nightloop.experiments.standing import Standing
 from nightloop.experiments.verdict import BASELINE, CANDIDATE, Samples
-from nightloop.state.events import Events
+from nightloop.state.events import Events, new_run_id
 from nightloop.state.journal import Record
 from nightloop.state.project import Project
 from nightloop.system.git import Repo
@@ -34,7 +33,7 @@ class Handed:
 def record(project: Project, handed: Handed) -> str:
     """Returns what became of it, in words."""
     board, repo = boards.load(project), Repo(project.root)
-    events = Events(project, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
+    events = Events(project, new_run_id())
     with project.lock():
         standing = Standing(project, repo)
         if not standing.tree:

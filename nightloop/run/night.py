@@ -1,7 +1,6 @@
 """What the attempts of one run share."""
 
 import os
-import time
 from collections.abc import Collection
 
 from nightloop import providers
@@ -11,7 +10,7 @@ from nightloop.run.common_cause import CommonCause
 from nightloop.run.confinement import make_sandbox
 from nightloop.run.destination import Branch, WorkingTree
 from nightloop.run.verifier import Verifier
-from nightloop.state.events import Events
+from nightloop.state.events import Events, new_run_id
 from nightloop.state.journal import Journal
 from nightloop.state.project import Project
 from nightloop.state.settings import Settings
@@ -32,7 +31,7 @@ class Night:
         if not self.repo.resolve(f"refs/heads/{self.branch}"):
             raise UserError(f"The branch {self.branch} has no commit yet. `{command('init')}` makes the first one.")
         self.journal = Journal(project)
-        self.events = Events(project, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
+        self.events = Events(project, new_run_id())
         self.sandbox = make_sandbox(project, settings)
         site = Site(
             self.repo,

@@ -1,6 +1,7 @@
 """`events.jsonl`: what happened, append-only. docs/architecture.md lists the events."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -50,6 +51,10 @@ class Events:
         for subscriber in self.subscribers:
             with suppress(OSError):  # a closed terminal must not end the work
                 subscriber(event)
+
+
+def new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 
 
 def read(project: Project, containing: str = "", without: str = "\0") -> Iterator[Event]:
