@@ -46,7 +46,6 @@ def main(
 
 def _as_it_is(project: Project, sentence: str, files: tuple[str, ...], verify: tuple[str, ...]) -> str:
     from nightloop.backlog import Backlog, NewTask, lint
-    from nightloop.planning.draft import current_backlog
 
     verify = verify or (project.settings().check,)
     if not all(verify):
@@ -56,6 +55,6 @@ def _as_it_is(project: Project, sentence: str, files: tuple[str, ...], verify: t
     if problems := lint(Backlog("").add([task])):
         raise UserError(problems[0].message.removeprefix("Task 1: "))
     with project.lock():
-        backlog = current_backlog(project)
+        backlog = project.backlog_or_empty()
         project.write(project.backlog_file, backlog.add([task]).text)
     return backlog.next_id()

@@ -9,7 +9,6 @@ from nightloop import importers
 from nightloop.backlog.hazards import command_hazard
 from nightloop.cli.dialogue import Dialogue, accept, say
 from nightloop.errors import UserError
-from nightloop.planning.draft import current_backlog
 from nightloop.state.project import Project
 from nightloop.system.text import one_line
 
@@ -23,7 +22,7 @@ def take(dialogue: Dialogue, night: "Night", reading: importers.Reading) -> None
     """The setup stage fills in Files and verify commands."""
     from nightloop.planning import jobs
 
-    project, backlog = night.project, current_backlog(night.project)
+    project, backlog = night.project, night.project.backlog_or_empty()
     merged = importers.merge(reading, backlog, project.archive(), project.root)
     # With nobody to ask they go into the draft, where nothing runs them unless the draft is accepted.
     if accepted := _accepted(dialogue, merged.commands, unasked=True):
@@ -49,7 +48,7 @@ def take_alone(dialogue: Dialogue, project: Project, reading: importers.Reading)
     def merge(accepted: Sequence[str] = ()) -> importers.Merged:
         return importers.merge(
             reading,
-            current_backlog(project),
+            project.backlog_or_empty(),
             project.archive(),
             project.root,
             files=["**"],

@@ -8,7 +8,6 @@ from nightloop import importers, providers
 from nightloop.cli.dialogue import Dialogue, say
 from nightloop.errors import UserError
 from nightloop.planning import documents, repository
-from nightloop.planning.draft import current_backlog
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS, Settings
 from nightloop.system.git import Git
@@ -65,7 +64,7 @@ def branch_prefix(dialogue: Dialogue, root: Path, default: str, flag: str | None
 
 def source(dialogue: Dialogue, project: Project, settings: Settings, docs: list[str], flag: str | None) -> str | Path:
     """`keep`, `generated`, `user`, or a file to import. Only a person's own choice plans on top of a backlog."""
-    has_backlog = current_backlog(project).text.strip() not in ("", TEMPLATE.strip())
+    has_backlog = project.backlog_or_empty().text.strip() not in ("", TEMPLATE.strip())
     if flag in ("generated", "user"):
         return "keep" if has_backlog else flag
     if flag:

@@ -11,7 +11,7 @@ from nightloop.run.night import Night
 from nightloop.state.project import user_folder
 from nightloop.system import files, process
 from nightloop.system.sandbox import Policy
-from nightloop.system.text import excerpt, one_line, plain
+from nightloop.system.text import one_line, quoted_output
 from nightloop.system.workspace import Workspace
 
 EXIT_NOT_YET = 75
@@ -104,7 +104,7 @@ class Measurement:
             return values
         except readings.Unreadable as error:
             reason = f"On the {side}, `{one_line(probe.command, 120)}` {error}.".replace(f"{self.workspace.root}/", "")
-            raise Failed(side, reason, plain(excerpt(result.stdout + result.stderr, 12_000))) from error
+            raise Failed(side, reason, quoted_output(result.stdout + result.stderr)) from error
 
     def _run(self, command: str, commit: str, slot: str, repeat: int) -> process.Result:
         workspace = self.workspace

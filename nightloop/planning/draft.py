@@ -13,10 +13,6 @@ from nightloop.system import files
 from nightloop.system.workspace.checkout import fingerprint
 
 
-def current_backlog(project: Project) -> Backlog:
-    return project.backlog() if project.backlog_file.exists() else Backlog("")
-
-
 def ids_in(backlog: Backlog) -> frozenset[str]:
     return backlog.indexed.union(backlog.tasks)
 
@@ -76,7 +72,7 @@ class Draft:
         """Appends the tasks to the backlog as it is now, and returns their ids."""
         project = self._project
         with project.lock():
-            backlog = current_backlog(project)
+            backlog = project.backlog_or_empty()
             self._taken = ids_in(backlog)
             if problems := self.problems():
                 raise UserError(f"The draft does not fit the backlog: {problems[0]} It is kept in {self.name}.")

@@ -6,7 +6,7 @@ from functools import cache, partial
 from nightloop.backlog import Backlog, NewTask, Task, writing
 from nightloop.backlog.blocks import Block
 from nightloop.planning import answer, documents
-from nightloop.planning.draft import Draft, current_backlog, ids_in
+from nightloop.planning.draft import Draft, ids_in
 from nightloop.planning.stage import Job, Stage
 from nightloop.run import check
 from nightloop.run.night import Night
@@ -20,7 +20,7 @@ _OTHERS_SHOWN = 150
 
 def plan(night: Night, paths: Sequence[str]) -> Draft:
     project, tip = night.project, night.destination.tip()
-    backlog = current_backlog(project)
+    backlog = project.backlog_or_empty()
     shown, unshown = documents.read(night.repo, tip, paths)
     taken, greenfield = ids_in(backlog), not check.has_code(night, tip)
     versions = [night.repo.resolve(f"{tip}:{night.repo.prefix}{path}") for path in paths]
@@ -43,7 +43,7 @@ def plan(night: Night, paths: Sequence[str]) -> Draft:
 
 
 def add(night: Night, sentence: str) -> Draft:
-    backlog = current_backlog(night.project)
+    backlog = night.project.backlog_or_empty()
     taken, id = ids_in(backlog), backlog.next_id()
     draft = Draft(night.project, "add", (sentence, id), taken)
 
@@ -66,10 +66,10 @@ def add(night: Night, sentence: str) -> Draft:
 def fill(night: Night, text: str) -> Draft:
     """`text`, with Files and verify for its tasks. An answer can only add those, and dependencies."""
     project, imported = night.project, Backlog(text)
-    whole = Draft(project, "import", text, ids_in(current_backlog(project)))
+    whole = Draft(project, "import", text, ids_in(project.backlog_or_empty()))
     if whole.edited:
         return whole
-    taken = ids_in(current_backlog(project)).union(imported.tasks)
+    taken = ids_in(project.backlog_or_empty()).union(imported.tasks)
     known: dict[str, Task] = {task.id: task for task in _existing(project)}
     known |= {task.id: task for task in imported.tasks.values() if task.state == "done"}
     batches = list(_batches(task for task in imported.tasks.values() if task.state == "pending"))
@@ -131,7 +131,7 @@ def _on_one_line(script: str) -> str:
 
 
 def _existing(project: Project) -> list[Task]:
-    backlog = current_backlog(project)
+    backlog = project.backlog_or_empty()
     archived = [task for task in project.archive().tasks.values() if task.id in backlog.indexed]
     return [*archived, *backlog.tasks.values()]
 

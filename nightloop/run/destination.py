@@ -67,8 +67,7 @@ class Branch:
             for lock in locks:
                 lock.unlink(missing_ok=True)
         if repo and self.tip() == old and (paths := _complete(repo, old, new, began=git_died)):
-            arguments = ("reset", "-q", new, "--pathspec-from-file=-", "--pathspec-file-nul")
-            repo.git("--literal-pathspecs", *arguments, stdin="\0".join(paths))
+            repo.git.reset_paths(new, paths)
             repo.git("update-ref", "-m", "nightloop: fast-forward", self.ref, new, old)
 
     def _checkout(self) -> Repo | None:

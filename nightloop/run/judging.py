@@ -12,16 +12,15 @@ from nightloop.run.stops import Halt
 from nightloop.run.verifier import Ran, failure
 from nightloop.run.work import Work
 from nightloop.state.evidence import DIFF, VERIFY
-from nightloop.system.change import Change, in_project, in_repo
+from nightloop.system.change import Change, in_project
 from nightloop.system.diagnosis import missing_file
-from nightloop.system.manifests import LOCK_FILES
-from nightloop.system.text import excerpt, one_line, plain, some
+from nightloop.system.manifests import LOCKS
+from nightloop.system.text import excerpt, one_line, quoted_output, some
 from nightloop.system.workspace import hooks
 from nightloop.system.workspace.dependencies import SetupFailed
 
 MAX_REVIEWED = 500_000  # characters of diff: about what the smallest context window holds
 _LONGEST_LOCK_DIFF = 20_000
-_LOCKS = {name for names in LOCK_FILES.values() for name in names}
 
 
 def baseline(work: Work) -> None:
@@ -114,9 +113,7 @@ def review(work: Work) -> None:
     if len(diff) > MAX_REVIEWED:
         reason = f"Its diff has {len(diff):,} characters, and the critic can read {MAX_REVIEWED:,}. Split the task."
         raise work.end("BLOCKED", reason, "impl_critic")
-    findings = [
-        it for it in work.past.findings if (it["stage"], it["outcome"]) == ("impl_critic", "FAIL") and not it["output"]
-    ]
+    findings = [it for it in work.past.findings if (it["stage"], it["outcome"]) == ("impl_critic", "FAIL")]
     output = excerpt(work.evidence.read(VERIFY), 6000)
     answer = work.ask("impl_critic", diff=diff, output=output, flags=work.record.flags, findings=findings)
     heed(work, "impl_critic", answer)
@@ -126,7 +123,7 @@ def reviewable(change: Change) -> str:
     """The whole diff. Only a long lock file is left out, and the critic is told so."""
     return "".join(
         f"[The runner left out {entry.path}: {len(entry.added)} lines added, {len(entry.removed)} removed]\n"
-        if posixpath.basename(entry.path) in _LOCKS and len(entry.patch) > _LONGEST_LOCK_DIFF
+        if posixpath.basename(entry.path) in LOCKS and len(entry.patch) > _LONGEST_LOCK_DIFF
         else entry.patch
         for entry in change.entries
     )
@@ -138,8 +135,7 @@ def _drop(work: Work, strays: list[str], reason: str) -> None:
     if record.baseline.pop("remembered", False):  # it did not run for this task, so what it writes is not known yet
         work.night.verifier.run_again(work.workspace, record.base, record.task.verify)
         record.baseline["wrote"] = _by_products(work)
-    tree = work.workspace.tree.without(record.snapshot, record.base, [in_repo(repo, path) for path in strays])
-    work.workspace.writes += 1
+    tree = work.without(strays)
     if all(covers(record.baseline.get("wrote", ()), path) for path in strays):
         work.keep(tree)
         return gate(work)
@@ -159,7 +155,7 @@ def _pre_commit(work: Work) -> str | None:
     """The hook's output, if it failed."""
     with work.night.verifier.turn(), work.night.events.stage("hooks", work.record):
         result = hooks.run(work.workspace, "pre-commit", timeout=work.night.settings.verify_timeout)
-    return None if result.ok else plain(excerpt(result.stdout, 12_000))
+    return None if result.ok else quoted_output(result.stdout)
 
 
 def _no_change(work: Work) -> None:
@@ -175,7 +171,7 @@ def _prepare(work: Work, head: str = "") -> None:
     try:
         work.workspace.prepare(work.record.snapshot, head)
     except SetupFailed as error:
-        raise work.end("FAIL", str(error), "setup", output=plain(excerpt(error.output, 12_000))) from error
+        raise work.end("FAIL", str(error), "setup", output=quoted_output(error.output)) from error
 
 
 def _run_verify(work: Work, commit: str, stage: str) -> list[Ran]:

@@ -13,7 +13,7 @@ from nightloop.run.verifier import Ran, failure
 from nightloop.state import history
 from nightloop.state.guard import StateChanged
 from nightloop.state.journal import Ending, Record
-from nightloop.system.text import excerpt, plain, some
+from nightloop.system.text import excerpt, quoted_output, some
 from nightloop.system.workspace import Workspace
 from nightloop.system.workspace.dependencies import SetupFailed
 
@@ -122,7 +122,7 @@ class Lane:
             return self._check(batch, tip, workspace)
         except SetupFailed as error:
             workspace.prepare(tip)  # if this fails too, the run stops and no task is charged
-            return Ran("set-up", "failed", plain(excerpt(error.output, 12_000)), 0)
+            return Ran("set-up", "failed", quoted_output(error.output), 0)
 
     def _check(self, batch: list[Record], tip: str, workspace: Workspace) -> Ran | None:
         night = self._night

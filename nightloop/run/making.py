@@ -9,7 +9,6 @@ from nightloop.run.stops import Parked
 from nightloop.run.work import Work
 from nightloop.state import progress
 from nightloop.state.evidence import PLAN
-from nightloop.system.change import in_repo
 from nightloop.system.text import excerpt, one_line, some
 from nightloop.system.workspace.tree import TooLarge
 
@@ -36,13 +35,11 @@ def begin(work: Work) -> None:
 
 def _drop_declined(work: Work) -> None:
     """A scope proposal keeps its stray paths, in case the user accepts them. Those that were not accepted go."""
-    record, repo = work.record, work.night.repo
     if not work.past.strays:
         return
-    strays = (path for finding in scope.check(record.task, work.change()) for path in finding.paths)
-    if declined := [in_repo(repo, path) for path in strays if path in work.past.strays]:
-        work.workspace.writes += 1
-        work.keep(work.workspace.tree.without(record.snapshot, record.base, declined))
+    strays = (path for finding in scope.check(work.record.task, work.change()) for path in finding.paths)
+    if declined := [path for path in strays if path in work.past.strays]:
+        work.keep(work.without(declined))
 
 
 def plan(work: Work) -> None:

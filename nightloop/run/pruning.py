@@ -34,7 +34,7 @@ def _prune_evidence(night: Night) -> None:
     if not keep or len(runs) <= keep:
         return
     oldest_kept = min(event["loop"] for event in decisions if event.get("run") in runs[-keep:])
-    tasks = project.backlog().tasks if project.backlog_file.exists() else {}
+    tasks = project.backlog_or_empty().tasks
     last = {event["task_id"]: event["loop"] for event in decisions}
     needed = {last.get(task.id) for task in tasks.values() if task.state != "done"}
     old = {event["loop"] for event in decisions if event["loop"] < oldest_kept} - needed

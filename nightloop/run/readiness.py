@@ -53,9 +53,9 @@ def rehearse(night: Night, stages: Sequence[str], *, allow_red: bool) -> None:
     _mention_dirty_files(night)
     check.at_start(night, allow_red=allow_red)
     with night.pool.take() as workspace:
-        sample = next(iter(night.project.backlog().runnable()), None) if night.project.backlog_file.exists() else None
+        sample = next(iter(night.project.backlog_or_empty().runnable()), Task("1", "Try the hook"))
         prepare = partial(workspace.prepare, night.destination.tip())
-        message.compose(night.settings, sample or Task("1", "Try the hook"), "0-0", workspace, prepare)
+        message.compose(night.settings, sample, "0-0", workspace, prepare)
     paused = (
         f" The project is paused: `{command('resume')}` sets it going." if control.read(night.project).paused else ""
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from nightloop.state.project import Project
 from nightloop.state.settings import Settings
 from nightloop.system import files
-from nightloop.system.text import excerpt, one_line, plain
+from nightloop.system.text import one_line, quoted_output
 from nightloop.system.workspace import Workspace
 
 _REMEMBERED = 1000
@@ -111,7 +111,7 @@ class Verifier:
     def _run(self, workspace: Workspace, tree: str, command: str, timeout: float) -> Ran:
         result = workspace.shell(command, timeout)
         problem = f"timed out after {timeout:.0f} s" if result.ending == "timeout" else f"exited {result.code}"
-        output = plain(excerpt(result.stdout, 12_000)).replace(f"{workspace.root}/", "")
+        output = quoted_output(result.stdout).replace(f"{workspace.root}/", "")
         ran = Ran(command, "" if result.ok else problem, output, result.seconds)
         if result.ok:
             self._passed[tree, command] = replace(ran, remembered=True)

@@ -99,6 +99,12 @@ class Work:
         self.night.journal.save(self.record)
         unsaved(self.workspace.folder).unlink(missing_ok=True)
 
+    def without(self, paths: list[str]) -> str:
+        """The snapshot's tree, with these paths of the project put back."""
+        self.workspace.writes += 1
+        in_repo = [change.in_repo(self.night.repo, path) for path in paths]
+        return self.workspace.tree.without(self.record.snapshot, self.record.base, in_repo)
+
     def keep(self, tree: str) -> None:
         """Makes `tree` the attempt's snapshot."""
         repo, record = self.night.repo, self.record

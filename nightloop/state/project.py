@@ -125,6 +125,10 @@ class Project:
             backlog = self._backlog = within_limits(self.backlog_file, text)
         return backlog
 
+    def backlog_or_empty(self) -> Backlog:
+        """A project has none before `init`, or when it only runs experiments."""
+        return self.backlog() if self.backlog_file.exists() else Backlog("")
+
     def archive(self) -> Backlog:
         return Backlog(self.archive_file.read_text("utf-8", "replace") if self.archive_file.exists() else "")
 

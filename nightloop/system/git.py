@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,6 +68,11 @@ class Git:
     def names(self, *arguments: str, stdin: str = "") -> list[str]:
         """The fields of a command that was given -z."""
         return self(*arguments, stdin=stdin).split("\0")[:-1]
+
+    def reset_paths(self, commit: str, paths: Iterable[str]) -> None:
+        """Makes the index hold `paths` as `commit` does. No file changes."""
+        arguments = ("reset", "-q", commit, "--pathspec-from-file=-", "--pathspec-file-nul")
+        self("--literal-pathspecs", *arguments, stdin="\0".join(paths))
 
     def start(self, *arguments: str) -> Any:
         options: dict[str, Any] = {"as_process": True, "start_new_session": True}

@@ -24,6 +24,11 @@ def excerpt(text: str, limit: int) -> str:
     return f"{text[:head]}\n[… {len(text) - limit:,} characters left out …]\n{text[head - limit :]}"
 
 
+def quoted_output(text: str) -> str:
+    """As much of a command's output as evidence and prompts get."""
+    return plain(excerpt(text, 12_000))
+
+
 def some(names: list[str], limit: int = 8) -> str:
     more = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from nightloop.backlog import Backlog, lint
+from nightloop.backlog import lint
 from nightloop.errors import command
 from nightloop.state import control, events, rewards, runlock
 from nightloop.state.journal import Journal, Record
@@ -38,7 +38,7 @@ class Summary:
         locked = runlock.holder(project.state) is not None
         self.control = control.read(project)
         self.records = Journal(project).records()
-        self.backlog = project.backlog() if project.backlog_file.exists() else Backlog("")
+        self.backlog = project.backlog_or_empty()
         self.past = Past(
             events.read(project) if self.records else events.read(project, without='"event": "stage_start"')
         )

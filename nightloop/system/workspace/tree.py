@@ -111,8 +111,7 @@ class Tree:
         """The tree of `snapshot`, with `paths` as they are in `base`."""
         self._read(snapshot)
         self._indexed = ""
-        arguments = ("reset", "-q", base, "--pathspec-from-file=-", "--pathspec-file-nul")
-        self.git("--literal-pathspecs", *arguments, stdin="\0".join(paths))
+        self.git.reset_paths(base, paths)
         return self.git("write-tree")
 
     def lend_git(self, head: str, branch: str, kept: Collection[str]) -> None:
