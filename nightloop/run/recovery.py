@@ -26,7 +26,8 @@ def recover(night: Night, dead_token: str, unchecked_ticks: list[str]) -> None:
         night.notice("The last run did not end cleanly. Going on from its journal.")
         with night.project.lock():
             for path in (
-                *night.project.state.glob("**/.*.tmp"),
+                *night.project.state.glob(".*.tmp"),
+                *night.project.state.glob("*/.*.tmp"),  # no deeper: the workspaces of claims are there
                 *(night.repo.common_dir / night.repo.refs).rglob("*.lock"),
             ):
                 path.unlink()

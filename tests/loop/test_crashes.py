@@ -198,6 +198,15 @@ def test_the_next_run_goes_on_after(project, home, mishap):
     assert project.landed() == ["1"] and project.outcomes() == ["PASS"]
 
 
+def test_recovery_sweeps_its_own_drafts_and_leaves_a_claims_files(project):
+    project.backlog(task("1"))
+    ours, theirs = ".loop-agent/.backlog.md.0123abcd.tmp", ".loop-agent/work/1/tree/.notes.tmp"
+    assert die_at(project, 3, "kill").returncode == -signal.SIGKILL
+    project.write({ours: "half", theirs: "the agent's"})
+    project.run()
+    assert not (project.root / ours).exists() and project.read(theirs) == "the agent's"
+
+
 @pytest.mark.parametrize(("mode", "what"), [("safe", "projects/*/w1/tree"), ("unattended", "projects")])
 def test_a_workspace_deleted_under_the_implementer_costs_nothing(project, home, mode, what):
     project.backlog(task("1"))
