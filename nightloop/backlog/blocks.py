@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from nightloop.backlog import syntax
-from nightloop.backlog.body import read_task
+from nightloop.backlog.field_values import read_task
 from nightloop.backlog.syntax import BOM, CHECKBOX, HEADING, ID, TASK, VERIFY
 from nightloop.backlog.task import Task
 

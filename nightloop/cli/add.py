@@ -1,7 +1,7 @@
 import click
 
-from nightloop.cli.dialogue import Dialogue, accept, exits_at_a_limit, open_night, say
-from nightloop.cli.options import with_project
+from nightloop.cli.shared.dialogue import Dialogue, accept, exits_at_a_limit, open_night, say
+from nightloop.cli.shared.options import with_project
 from nightloop.errors import UserError
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
@@ -37,9 +37,9 @@ def main(
     if no_agent:
         say(f"Added Task {_as_it_is(project, sentence, files, verify)} to the backlog.")
     else:
-        from nightloop.planning import jobs
+        from nightloop.setup import drafting
 
-        draft = jobs.add(open_night(project, cli=cli), sentence)
+        draft = drafting.add(open_night(project, cli=cli), sentence)
         Dialogue(yes).approve(draft)
         accept(draft)
 

@@ -1,14 +1,14 @@
 import click
 
-from nightloop.cli import deciding
-from nightloop.run import decisions
+from nightloop.cli.shared import task_commands
+from nightloop.decisions import tasks
 from nightloop.state.project import Project
 
 
 @click.command()
-@deciding.task_id
+@task_commands.task_id
 @click.argument("text", nargs=-1, required=True)
-@deciding.with_state
+@task_commands.with_state
 def main(project: Project, task_id: str, text: tuple[str, ...]) -> None:
     """Answer an agent's question. The task is pending again, and its next prompt has the answer."""
-    deciding.conclude(project, decisions.answer(project, task_id, " ".join(text)))
+    task_commands.conclude(project, tasks.answer(project, task_id, " ".join(text)))

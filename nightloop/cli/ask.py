@@ -1,10 +1,10 @@
 import click
 
-from nightloop.cli.options import with_project
+from nightloop.cli.shared.options import with_project
 from nightloop.cli.should_run import agent_option
+from nightloop.modes.visible import ask
+from nightloop.modes.visible.agent_texts import spelt
 from nightloop.state.project import Project
-from nightloop.visible import asking
-from nightloop.visible.wording import spelt
 
 
 @click.command()
@@ -16,6 +16,6 @@ def main(project: Project, question: str, task_id: str, agent: str) -> None:
     """Put QUESTION to the user. The task waits for the answer, uncharged, and keeps its edits."""
     if not question.strip():
         raise click.BadParameter("it is empty.", param_hint="QUESTION")
-    task_id = asking.ask(project, question, task_id, agent)
+    task_id = ask.ask(project, question, task_id, agent)
     click.echo(f"Task {task_id} waits for the user, and any claim on it is over. Show them the question.")
     click.echo("They answer with: " + spelt(f'answer {task_id} "..."'))

@@ -1,6 +1,6 @@
 import click
 
-from nightloop.cli.options import with_project
+from nightloop.cli.shared.options import with_project
 from nightloop.state.project import Project
 
 
@@ -11,6 +11,6 @@ from nightloop.state.project import Project
 @with_project
 def main(project: Project, check: bool, idle: int, thread: str) -> int:
     """Steer the Codex TUI that is open on this project, a task a turn. Run it in a second terminal."""
-    from nightloop.visible import steering
+    from nightloop.modes.visible import attach
 
-    return (steering.check if check else steering.attach)(project, idle, thread, click.echo)
+    return (attach.check if check else attach.attach)(project, idle, thread, click.echo)

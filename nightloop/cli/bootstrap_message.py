@@ -2,15 +2,15 @@ import shlex
 
 import click
 
-from nightloop.cli.options import with_project
+from nightloop.cli.shared.options import with_project
+from nightloop.modes.visible import agent_texts
 from nightloop.state.project import Project
-from nightloop.visible import wording
 
 
 @click.command()
 @with_project
 def main(_project: Project) -> None:
     """Print the message to paste into the Codex TUI. It sets the project up, and starts no task."""
-    from nightloop.visible.source import source
+    from nightloop.modes.visible.install_source import source
 
-    click.echo(wording.text("bootstrap", source=shlex.quote(source())))
+    click.echo(agent_texts.text("bootstrap", source=shlex.quote(source())))

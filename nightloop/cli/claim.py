@@ -2,7 +2,7 @@ import json
 
 import click
 
-from nightloop.cli.options import with_project
+from nightloop.cli.shared.options import with_project
 from nightloop.cli.should_run import agent_option
 from nightloop.state.project import Project
 
@@ -14,17 +14,17 @@ from nightloop.state.project import Project
 @with_project
 def main(project: Project, task_id: str, as_json: bool, agent: str) -> None:
     """Take TASK, or the next runnable one, with a lease and a workspace. In the TUI it needs the user's approval."""
-    from nightloop.run.night import Night
+    from nightloop.modes.visible import claim, sealed_state
+    from nightloop.run.runtime import Night
     from nightloop.state import registry
     from nightloop.system import process
-    from nightloop.visible import claiming, terms
 
     project.backlog()
-    terms.require_reach(project, "claim")
+    sealed_state.require_reach(project, "claim")
     registry.register(project)
     process.cancel_on_signals()
-    desk = claiming.claim(Night(project, project.settings()), task_id, agent)
-    task, text = desk.record.task, claiming.briefing(desk)
+    desk = claim.claim(Night(project, project.settings()), task_id, agent)
+    task, text = desk.record.task, claim.briefing(desk)
     fields = {"version": 1, "task_id": task.id, "title": task.title, "files": task.files, "verify": task.verify}
     fields |= {"workspace": str(desk.workspace.cwd), "lease_until": desk.record.extra["lease_until"], "briefing": text}
     click.echo(json.dumps(fields) if as_json else text)

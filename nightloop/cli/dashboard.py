@@ -2,7 +2,7 @@ from contextlib import suppress
 
 import click
 
-from nightloop.cli.options import with_project
+from nightloop.cli.shared.options import with_project
 from nightloop.errors import aim_advice
 from nightloop.state import registry
 from nightloop.state.project import Project

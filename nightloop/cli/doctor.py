@@ -3,8 +3,8 @@ from typing import Literal
 
 import click
 
-from nightloop.cli.dialogue import say
-from nightloop.cli.options import with_project
+from nightloop.cli.shared.dialogue import say
+from nightloop.cli.shared.options import with_project
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
 from nightloop.system.text import plain, some
@@ -20,9 +20,9 @@ def main(project: Project, cli: str | None) -> int:
 
     Exits 1 if something would stop a run.
     """
-    from nightloop.planning.health import Health
+    from nightloop.setup.doctor import Doctor
 
-    health = Health(project, cli=cli)
+    health = Doctor(project, cli=cli)
     say("Settings, and where each came from")
     for name, value, source in sorted(health.table(), key=lambda row: row[2] != "default"):
         say(f"  {f'{name}={value}':<52} {source}")
@@ -38,9 +38,9 @@ def main(project: Project, cli: str | None) -> int:
 
 def _board(project: Project) -> Iterator[tuple[Literal["ok"], str]]:
     if project.board_file.exists():
-        from nightloop.experiments import board, comparable
+        from nightloop.modes.experiments import board, fingerprints
         from nightloop.system.git import Repo
 
         found = board.load(project)
-        comparable.require_listed_files(Repo(project.root), found, "HEAD")
+        fingerprints.require_listed_files(Repo(project.root), found, "HEAD")
         yield "ok", f"It is valid. The files that measure: {some(list(found.measuring_files)) or 'none named'}."

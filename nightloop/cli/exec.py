@@ -13,10 +13,10 @@ from typing import Any
 import click
 
 from nightloop import providers
-from nightloop.cli.options import with_project
+from nightloop.agents.project_sandbox import make_sandbox
+from nightloop.cli.shared.options import with_project
 from nightloop.errors import Interrupted, UserError
-from nightloop.providers import Event, Outcome, Provider, Request, answers, schemas
-from nightloop.run.confinement import make_sandbox
+from nightloop.providers import CallOutcome, Event, Provider, Request, answers, schemas
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
 from nightloop.system import files, process
@@ -170,7 +170,7 @@ def _schema(path: Path) -> schemas.Schema:
     return schema
 
 
-def _final_message(outcome: Outcome, request: Request) -> str:
+def _final_message(outcome: CallOutcome, request: Request) -> str:
     """With a schema it is the JSON that was checked, without any prose or fence around it."""
     return outcome.text if request.schema is None else json.dumps(outcome.data, ensure_ascii=False)
 

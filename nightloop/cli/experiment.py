@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from nightloop.cli import run as run_command
-from nightloop.cli.options import on_terminal, with_project
+from nightloop.cli.shared.options import on_terminal, with_project
 from nightloop.errors import UserError, command
 from nightloop.state import registry
 from nightloop.state.project import Project
@@ -36,14 +36,14 @@ def main() -> None:
 @with_project
 def init(project: Project, **given: Any) -> None:
     """Write .loop-agent/board.yaml. Flags fill it in; the rest is yours to edit."""
-    from nightloop.experiments import board, starter
+    from nightloop.modes.experiments import board, board_template
 
     if on_terminal() and not project.board_file.exists():
         given["objective"] = given["objective"] or click.prompt("What should improve?")
         given["command"] = given["command"] or click.prompt("Which command prints the number?")
         given["direction"] = given["direction"] or click.prompt("Better is", type=click.Choice(["lower", "higher"]))
         given["files"] = given["files"] or [click.prompt("What may agents change? (paths, with commas between)")]
-    lacking = starter.write(project, given)
+    lacking = board_template.write(project, given)
     registry.register(project)
     if lacking:
         click.echo(f"Wrote {board.NAME}. Fill it in, and check it with `{command('experiment status')}`.\n{lacking}")
@@ -58,20 +58,21 @@ def init(project: Project, **given: Any) -> None:
 @with_project
 def status(project: Project, route: str | None, as_json: bool) -> int:
     """See the board, the readiness and the routes tried, or one ROUTE such as E3. Exits 1 if the board is invalid."""
-    from nightloop.experiments.standing import Standing
-    from nightloop.views import experiment, experiment_export
+    from nightloop.modes.experiments.status import ExperimentStatus
+    from nightloop.views.json import experiment_json
+    from nightloop.views.terminal import experiment_status
 
-    standing = Standing(project)
+    standing = ExperimentStatus(project)
     if not project.board_file.exists():
         raise UserError(standing.problem)
     trial = next((it for it in standing.trials if it.id == (route or "").upper()), None)
     if route and not trial:
         raise UserError(f"No route has the id {route[:40]}. `{command('experiment status')}` lists them.")
     if as_json:
-        data = experiment_export.route(standing, trial) if trial else experiment_export.status(standing)
+        data = experiment_json.route(standing, trial) if trial else experiment_json.status(standing)
         click.echo(json.dumps(data, indent=2))
     else:
-        click.echo(experiment.route(standing, trial) if trial else experiment.status(standing))
+        click.echo(experiment_status.route(standing, trial) if trial else experiment_status.status(standing))
     return int(bool(standing.problem))
 
 
@@ -91,15 +92,15 @@ def run(
 
     Exits 0 when done or awaiting a result, 1 when it needs you, and 2 at a usage limit.
     """
-    from nightloop.experiments import board
-    from nightloop.experiments.driver import Driver
-    from nightloop.run.night import Night
-    from nightloop.views import watching
+    from nightloop.modes.experiments import board
+    from nightloop.modes.experiments.run import Driver
+    from nightloop.run.runtime import Night
+    from nightloop.views import run_observers
 
     if not (board.load(project).allow_write or allow_write) and on_terminal():
         allow_write = click.confirm("May this run change the board's files, and commit what helps?")
     night = Night(project, project.settings(jobs=1, **flags), skip=skip)
-    with watching.watch(project, night.settings, night.events):
+    with run_observers.watch(project, night.settings, night.events):
         driver = Driver(night, allow_write=allow_write)
         return driver.run(math.inf if iterations is None else iterations, deadline=until, allow_red=allow_red)
 
@@ -108,12 +109,12 @@ def run(
 @with_project
 def baseline(project: Project) -> int:
     """Measure the branch as it is. No agent runs, and no code changes."""
-    from nightloop.experiments.driver import Driver
-    from nightloop.run.night import Night
-    from nightloop.views import watching
+    from nightloop.modes.experiments.run import Driver
+    from nightloop.run.runtime import Night
+    from nightloop.views import run_observers
 
     night = Night(project, project.settings(jobs=1))
-    with watching.watch(project, night.settings, night.events):
+    with run_observers.watch(project, night.settings, night.events):
         return Driver(night).baseline()
 
 
@@ -128,25 +129,25 @@ def baseline(project: Project) -> int:
 @with_project
 def record(project: Project, **given: Any) -> None:
     """Take a result that was produced elsewhere, for the route or baseline that awaits it."""
-    from nightloop.experiments import outside
-    from nightloop.views import markdown
+    from nightloop.modes.experiments import external_results
+    from nightloop.views.markdown import report
     from nightloop.views.summary import Summary
 
     if bool(given["values"]) == given["failed"]:
         raise click.UsageError("Give either --value or --failed.")
     if given["route"] and (given["target"] or given["commit"] or given["failed"]):
         raise click.UsageError("--route adds a new route, so it takes no ID, --commit or --failed.")
-    click.echo(outside.record(project, outside.Handed(**given)))
-    markdown.save(Summary(project))
+    click.echo(external_results.record(project, external_results.ExternalResult(**given)))
+    report.save(Summary(project))
 
 
 @main.command(params=_as_in_run("cli"))
 @with_project
 def advise(project: Project, **flags: object) -> int:
     """Ask the planner for the next route. Nothing changes."""
-    from nightloop.experiments import advice
-    from nightloop.run.night import Night
-    from nightloop.run.stops import Halt
+    from nightloop.model.exceptions import Halt
+    from nightloop.modes.experiments import advice
+    from nightloop.run.runtime import Night
 
     try:
         click.echo(advice.advise(Night(project, project.settings(**flags))))

@@ -7,9 +7,9 @@ import click
 
 from nightloop import importers
 from nightloop.backlog import Backlog
-from nightloop.cli import importing
-from nightloop.cli.dialogue import Dialogue, exits_at_a_limit, open_night
-from nightloop.cli.options import with_project
+from nightloop.cli.shared import import_steps
+from nightloop.cli.shared.dialogue import Dialogue, exits_at_a_limit, open_night
+from nightloop.cli.shared.options import with_project
 from nightloop.errors import command
 from nightloop.importers import Reading
 from nightloop.state.project import Project
@@ -41,14 +41,14 @@ def main(
     reading = importers.read(file, tag)
     if dry_run:
         notes = reading.notes if as_json else importers.merge(reading, Backlog(""), Backlog(""), project.root).notes
-        importing.tell(notes)
+        import_steps.tell(notes)
     else:
         dialogue = Dialogue(yes)
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
             if no_agent:
-                importing.take_alone(dialogue, project, reading)
+                import_steps.take_alone(dialogue, project, reading)
             else:
-                importing.take(dialogue, open_night(project, cli=cli), reading)
+                import_steps.take(dialogue, open_night(project, cli=cli), reading)
             click.echo(f"Next: {command('run -i 30')}")
     if as_json:
         tasks = [{"id": t.id, "title": t.title, "done": t.done, "depends": t.depends} for t in reading.tasks]

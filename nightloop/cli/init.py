@@ -3,14 +3,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nightloop.cli.dialogue import Dialogue, accept, exits_at_a_limit, open_night, say
-from nightloop.cli.options import with_project
+from nightloop.cli.shared.dialogue import Dialogue, accept, exits_at_a_limit, open_night, say
+from nightloop.cli.shared.options import with_project
 from nightloop.errors import UserError, command
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
 
 if TYPE_CHECKING:
-    from nightloop.run.night import Night
+    from nightloop.run.runtime import Night
 
 
 @click.command()
@@ -34,8 +34,8 @@ def main(
     yes: bool,
 ) -> None:
     """Set a project up, and make its backlog. Running it again loses nothing."""
-    from nightloop.cli import preparing, wizard
-    from nightloop.planning import repository
+    from nightloop.cli.shared import init_questions, init_steps
+    from nightloop.setup import repository
     from nightloop.state import registry
 
     dialogue = Dialogue(yes)
@@ -43,23 +43,23 @@ def main(
     if not (yes or dialogue.asks):
         raise click.UsageError("There is no terminal to ask on. Pass --yes to take the defaults.")
     settings = project.settings()
-    repo = preparing.make_repository(dialogue, project)
-    docs = wizard.planning_docs(project, named)
+    repo = init_steps.make_repository(dialogue, project)
+    docs = init_questions.planning_docs(project, named)
 
-    cli = cli or wizard.cli(dialogue, settings)
-    answers = {"LOOP_CLI": cli, **wizard.model(dialogue, settings, cli, model)}
-    prefix = wizard.branch_prefix(dialogue, project.root, settings.branch_prefix, branch_prefix)
-    chosen = wizard.source(dialogue, project, settings, docs, source or ("generated" if named else None))
+    cli = cli or init_questions.cli(dialogue, settings)
+    answers = {"LOOP_CLI": cli, **init_questions.model(dialogue, settings, cli, model)}
+    prefix = init_questions.branch_prefix(dialogue, project.root, settings.branch_prefix, branch_prefix)
+    chosen = init_questions.source(dialogue, project, settings, docs, source or ("generated" if named else None))
     answers["LOOP_REQUIRE_BRANCH_PREFIX"] = prefix
     if chosen != "keep":
         answers["LOOP_BACKLOG_SOURCE"] = "generated" if chosen == "generated" else "user"
-    wizard.save(project, answers)
+    init_questions.save(project, answers)
     registry.register(project)
 
-    preparing.make_branch(dialogue, repo, prefix)
-    preparing.ignore_and_commit(dialogue, project, repo, [] if chosen in ("keep", "user") else docs, bool(named))
-    preparing.offer_secret_files(dialogue, project, repo)
-    preparing.require_sandbox(dialogue, project)
+    init_steps.make_branch(dialogue, repo, prefix)
+    init_steps.ignore_and_commit(dialogue, project, repo, [] if chosen in ("keep", "user") else docs, bool(named))
+    init_steps.offer_secret_files(dialogue, project, repo)
+    init_steps.require_sandbox(dialogue, project)
     night = _with_a_check(dialogue, project, cli, check)
     for note in night.agents.provider(cli).disclosures():
         say(note)
@@ -70,18 +70,22 @@ def main(
 
 def _with_a_check(dialogue: Dialogue, project: Project, cli: str, flag: str | None) -> "Night":
     """Settles the project check, and rehearses it."""
-    from nightloop.cli import wizard
-    from nightloop.planning import detection, rehearsal, repository
-    from nightloop.run.check import has_code
+    from nightloop.checks.project_check import has_code
+    from nightloop.cli.shared import init_questions
+    from nightloop.setup import check_detection, rehearsal, repository
 
     night = open_night(project, cli=cli)
     known = "LOOP_CHECK" in night.settings.sources
-    check = night.settings.check if known else detection.project_check(project.root, repository.Files(project.root).all)
+    check = (
+        night.settings.check
+        if known
+        else check_detection.project_check(project.root, repository.Files(project.root).all)
+    )
     asks = flag is None and (bool(check) or has_code(night, night.destination.tip()))
     while True:
         answer = dialogue.text("Project check, which every commit must pass", check) if asks else flag or ""
         if answer or check:
-            wizard.save(project, {"LOOP_CHECK": answer})
+            init_questions.save(project, {"LOOP_CHECK": answer})
         night = open_night(project, cli=cli, check=answer)
         say("Rehearsing in a workspace…")
         ok, text = rehearsal.rehearse(night)
@@ -93,12 +97,12 @@ def _with_a_check(dialogue: Dialogue, project: Project, cli: str, flag: str | No
 
 def _make_backlog(dialogue: Dialogue, night: "Night", source: str | Path, docs: list[str]) -> None:
     from nightloop import importers
-    from nightloop.cli import importing, wizard
-    from nightloop.planning.stage import STAGES
+    from nightloop.cli.shared import import_steps, init_questions
+    from nightloop.setup.draft_rounds import STAGES
 
     project = night.project
     if source == "user" and not project.backlog_file.exists():
-        project.write(project.backlog_file, wizard.TEMPLATE)
+        project.write(project.backlog_file, init_questions.TEMPLATE)
     try:
         if source in ("keep", "user"):  # the setup stage makes this check itself
             night.agents.preflight(STAGES)
@@ -106,43 +110,43 @@ def _make_backlog(dialogue: Dialogue, night: "Night", source: str | Path, docs: 
     except UserError as error:
         say(f"Before the first run: {error}")
     if isinstance(source, Path):
-        importing.take(dialogue, night, importers.read(source))
+        import_steps.take(dialogue, night, importers.read(source))
     elif source == "generated":
         _plan(dialogue, night, docs)
 
 
 def _plan(dialogue: Dialogue, night: "Night", docs: list[str]) -> None:
     from nightloop.backlog import Backlog
-    from nightloop.cli import preparing
-    from nightloop.planning import answer, ignores, jobs, repository
+    from nightloop.cli.shared import init_steps
+    from nightloop.setup import agent_answer, drafting, gitignore, repository
     from nightloop.system.text import some
 
     project = night.project
     if not docs:
         raise UserError("No planning document is committed. Commit one, such as SPEC.md, or name yours with --doc.")
     say(f"Planning from {some(docs)}.")
-    draft = jobs.plan(night, docs)
+    draft = drafting.plan(night, docs)
     dialogue.approve(draft)
     text = draft.text
     accept(draft)
-    proposed = answer.proposals(text)
+    proposed = agent_answer.proposals(text)
     if proposed.check:
         project.configure({"LOOP_CHECK": proposed.check})
         say(f"The project check is `{proposed.check}`. It gates from its first green.")
     needed = [*repository.Files(project.root).tracked, *(it for t in Backlog(text).tasks.values() for it in t.files)]
-    declined = night.repo.prefix + ignores.NAME in night.repo.dirty()
-    if added := ignores.add_proposed(project.root, proposed.ignore, needed):
+    declined = night.repo.prefix + gitignore.NAME in night.repo.dirty()
+    if added := gitignore.add_proposed(project.root, proposed.ignore, needed):
         say(f"Added to .gitignore: {' '.join(added)}")
         if not declined:
-            preparing.offer_commit(dialogue, night.repo, [ignores.NAME], "Ignore what the project generates")
+            init_steps.offer_commit(dialogue, night.repo, [gitignore.NAME], "Ignore what the project generates")
 
 
 def _say_what_is_next(project: Project) -> None:
     from nightloop.backlog import lint
-    from nightloop.cli import wizard
+    from nightloop.cli.shared import init_questions
 
     backlog, run = project.backlog(), command("run -i 30")
-    if backlog.text == wizard.TEMPLATE:
+    if backlog.text == init_questions.TEMPLATE:
         say(f"\nWrite your tasks in .loop-agent/backlog.md, or use `{command('add')}`. Then: {run}")
     elif problems := lint(backlog):
         say("\n".join(["\nFix .loop-agent/backlog.md:", *(f"  {it}" for it in problems[:20]), f"Then: {run}"]))

@@ -1,12 +1,12 @@
 import click
 
-from nightloop.cli import deciding
-from nightloop.run import decisions
+from nightloop.cli.shared import task_commands
+from nightloop.decisions import tasks
 from nightloop.state.project import Project
 
 
 @click.command()
-@deciding.with_state
+@task_commands.with_state
 def main(project: Project) -> None:
     """Start no more tasks until `resume`. Those in flight finish."""
-    deciding.conclude(project, decisions.pause(project))
+    task_commands.conclude(project, tasks.pause(project))

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import click
 
-from nightloop.cli import deciding
+from nightloop.cli.shared import task_commands
 from nightloop.state.project import Project
 from nightloop.system import files
-from nightloop.views import markdown
+from nightloop.views.markdown import report
 from nightloop.views.summary import Summary
 
 
@@ -14,15 +14,15 @@ from nightloop.views.summary import Summary
 @click.option("--pr", is_flag=True, help="Print a body for `gh pr create --body-file -`.")
 @click.option("--base", metavar="BRANCH", default="", help="With --pr: what it merges into. Default: the main branch.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
-@deciding.with_state
+@task_commands.with_state
 def main(project: Project, html: bool, pr: bool, base: str, output: Path | None) -> None:
     """Write the night up. With no option, prints .loop-agent/report.md."""
     if (html and pr) or (base and not pr):
         raise click.UsageError("Choose one of --html and --pr. --base goes with --pr.")
     summary = Summary(project)
-    text = markdown.save(summary)
+    text = report.save(summary)
     if pr:
-        from nightloop.views import pull_request
+        from nightloop.views.markdown import pull_request
 
         text = pull_request.body(summary, base)
     if html:

@@ -1,14 +1,14 @@
 import click
 
-from nightloop.cli import deciding
-from nightloop.run import decisions
+from nightloop.cli.shared import task_commands
+from nightloop.decisions import tasks
 from nightloop.state.project import Project
 
 
 @click.command()
-@deciding.task_id
+@task_commands.task_id
 @click.option("--note", metavar="TEXT", default="", help="Guidance for its agents and critics.")
-@deciding.with_state
+@task_commands.with_state
 def main(project: Project, task_id: str, note: str) -> None:
     """Give a blocked or skipped task another go, with its failures and token budget reset."""
-    deciding.conclude(project, decisions.retry(project, task_id, note))
+    task_commands.conclude(project, tasks.retry(project, task_id, note))

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import click
 
-from nightloop.cli.dialogue import say
-from nightloop.cli.options import with_project
+from nightloop.cli.shared.dialogue import say
+from nightloop.cli.shared.options import with_project
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS, StageChoice
 
@@ -32,7 +32,7 @@ def main(
 
     Exits 0 on PASS, and 1 otherwise.
     """
-    from nightloop.planning import review
+    from nightloop.modes import review
     from nightloop.system.git import Repo
 
     if uncommitted + (commit is not None) + (base is not None) > 1:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import click
 
-from nightloop.cli.options import on_terminal, with_project
+from nightloop.cli.shared.options import on_terminal, with_project
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
 
@@ -53,8 +53,8 @@ def main(
     Exits 0 when done or out of attempts, 1 when it needs you, and 2 at a usage limit.
     """
     from nightloop.run import session
-    from nightloop.run.night import Night
-    from nightloop.views import watching
+    from nightloop.run.runtime import Night
+    from nightloop.views import run_observers
 
     if iterations is None and until == math.inf and not on_terminal():
         raise click.UsageError("Say how many attempts to start, as in `-i 30`, or when to stop, as in `--until 07:00`.")
@@ -65,7 +65,7 @@ def main(
         wait = click.confirm("At a usage limit, wait for the reset and go on?", default=True)
         project.configure({"LOOP_WAIT": str(int(wait))})
     night = Night(project, project.settings(**flags), skip=skip)
-    with watching.watch(project, night.settings, night.events):
+    with run_observers.watch(project, night.settings, night.events):
         return session.run(
             night, iterations=math.inf if iterations is None else iterations, deadline=until, allow_red=allow_red
         )

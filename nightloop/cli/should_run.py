@@ -2,10 +2,10 @@ import json
 
 import click
 
-from nightloop.cli.options import with_project
+from nightloop.cli.shared.options import with_project
 from nightloop.errors import EXIT_LIMIT, EXIT_NEEDS_USER
+from nightloop.modes.visible.should_run import Outlook
 from nightloop.state.project import Project
-from nightloop.visible.outlook import Outlook
 
 agent_option = click.option(
     "--agent", default="", envvar="CODEX_THREAD_ID", metavar="NAME", help="Who is asking. Default: the Codex thread."

@@ -1,14 +1,14 @@
 import click
 
-from nightloop.cli import deciding
-from nightloop.run import decisions
+from nightloop.cli.shared import task_commands
+from nightloop.decisions import tasks
 from nightloop.state.project import Project
 
 
 @click.command()
-@deciding.task_id
+@task_commands.task_id
 @click.option("--reason", metavar="TEXT", default="", help="Why, for the backlog.")
-@deciding.with_state
+@task_commands.with_state
 def main(project: Project, task_id: str, reason: str) -> None:
     """Set a task aside. It no longer runs or needs you."""
-    deciding.conclude(project, decisions.skip(project, task_id, reason))
+    task_commands.conclude(project, tasks.skip(project, task_id, reason))

@@ -2,11 +2,11 @@ import json
 
 import click
 
-from nightloop.cli.options import with_project
+from nightloop.cli.shared.options import with_project
 from nightloop.cli.should_run import agent_option
+from nightloop.modes.visible import sealed_state, snapshot
 from nightloop.state.project import Project
 from nightloop.views.summary import Summary
-from nightloop.visible import snapshot, terms
 
 
 @click.command()
@@ -19,6 +19,6 @@ def main(project: Project, as_json: bool, accept_edits: bool, agent: str) -> Non
     if project.state.is_dir():
         project.create()  # one that LoopDex or the user made does not ignore itself yet
     if accept_edits:
-        terms.accept_edits(project)
+        sealed_state.accept_edits(project)
     lines = snapshot.take(project, Summary(project).needs, agent)
     click.echo(json.dumps({"version": 1, **lines._asdict()}) if as_json else lines)

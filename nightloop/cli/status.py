@@ -3,10 +3,10 @@ import gc
 
 import click
 
-from nightloop.cli.options import with_project
+from nightloop.cli.shared.options import with_project
 from nightloop.state.project import Project
-from nightloop.views import screen
 from nightloop.views.summary import Summary
+from nightloop.views.terminal import status_screen
 
 
 @click.command()
@@ -29,17 +29,17 @@ def main(project: Project, as_json: bool, everywhere: bool, watch: bool, full: b
     def draw() -> str:
         if as_json:
             return _json(project, everywhere)
-        width, height = screen.size()
+        width, height = status_screen.size()
         if everywhere:
-            from nightloop.views import attention
+            from nightloop.views import all_projects
 
-            return attention.render(attention.queue(), width)
-        return screen.render(Summary(project), width, screen.UNBOUNDED if full else height)
+            return all_projects.render(all_projects.queue(), width)
+        return status_screen.render(Summary(project), width, status_screen.UNBOUNDED if full else height)
 
     if watch:
-        from nightloop.views import following
+        from nightloop.views.terminal import status_watch
 
-        following.follow(draw)
+        status_watch.follow(draw)
     else:
         gc.disable()  # all that is made is needed until the exit, so searching it for garbage is wasted time
         atexit.register(gc.freeze)
@@ -50,6 +50,9 @@ def main(project: Project, as_json: bool, everywhere: bool, watch: bool, full: b
 def _json(project: Project, everywhere: bool) -> str:
     import json
 
-    from nightloop.views import attention, export
+    from nightloop.views import all_projects
+    from nightloop.views.json import status_json
 
-    return json.dumps(export.queue(attention.queue()) if everywhere else export.status(Summary(project)), indent=2)
+    return json.dumps(
+        status_json.queue(all_projects.queue()) if everywhere else status_json.status(Summary(project)), indent=2
+    )

@@ -1,16 +1,16 @@
 import click
 
-from nightloop.cli import deciding
-from nightloop.run import decisions_git
+from nightloop.cli.shared import task_commands
+from nightloop.decisions import undo
 from nightloop.state.project import Project
 
 
 @click.command()
-@deciding.task_id
+@task_commands.task_id
 @click.option("--note", metavar="TEXT", default="", help="What the next attempt should do otherwise.")
 @click.option("--skip", is_flag=True, help="Set the task aside, so that no run redoes it.")
 @click.option("--force", is_flag=True, help="Even if done tasks depend on it, or the project check then fails.")
-@deciding.with_state
+@task_commands.with_state
 def main(project: Project, task_id: str, note: str, skip: bool, force: bool) -> None:
     """Revert a landed task with a new commit, and reopen it."""
-    deciding.conclude(project, decisions_git.undo(project, task_id, note=note, set_aside=skip, force=force))
+    task_commands.conclude(project, undo.undo(project, task_id, note=note, set_aside=skip, force=force))

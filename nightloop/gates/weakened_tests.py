@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from nightloop.backlog.task import Task
 from nightloop.gates.finding import Finding
-from nightloop.system.change import Change, Entry
+from nightloop.system.change import Change, FileChange
 
 _TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)test_[^/]*$|[._-](test|spec)s?\.\w+$|Tests?\.\w+$")
 _TEST = re.compile(r"\bdef test|\bfunc Test|#\[test\]|@Test\b|\b(it|test)\s*\(")
@@ -32,7 +32,7 @@ def check(task: Task, change: Change) -> Iterator[Finding]:
         yield from (Finding("flag", f"{entry.old_path}: {problem}") for problem in problems)
 
 
-def _weakenings(entry: Entry) -> Iterator[str]:
+def _weakenings(entry: FileChange) -> Iterator[str]:
     if _TEST_CONFIG.search(entry.old_path) or _TEST_CONFIG.search(entry.path) or _edits_test_settings(entry):
         yield "changes the test configuration"
     if _count(_SKIP, entry.added) > _count(_SKIP, entry.removed):
@@ -51,7 +51,7 @@ def _weakenings(entry: Entry) -> Iterator[str]:
         yield f"removes or changes {lost} assertion{'s' * (lost > 1)}"
 
 
-def _edits_test_settings(entry: Entry) -> bool:
+def _edits_test_settings(entry: FileChange) -> bool:
     return bool(
         entry.status != "A" and _MIXED_CONFIG.search(entry.path) and _count(_ABOUT_TESTS, entry.added + entry.removed)
     )

@@ -4,12 +4,12 @@ from nightloop.providers.base import Provider
 from nightloop.providers.calls import ask, preflight
 from nightloop.providers.events import activity
 from nightloop.providers.registry import load, private_paths, without_keys
-from nightloop.providers.turn import Access, Event, Outcome, Quota, Request, Usage
+from nightloop.providers.turn import Access, CallOutcome, Event, Quota, Request, Usage
 
 __all__ = [
     "Access",
+    "CallOutcome",
     "Event",
-    "Outcome",
     "Provider",
     "Quota",
     "Request",

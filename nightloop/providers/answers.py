@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from nightloop.providers.schemas import Schema, misfit
-from nightloop.providers.turn import Outcome, Request
+from nightloop.providers.turn import CallOutcome, Request
 from nightloop.system.text import one_line
 
 _OPENERS = {"{": re.compile(r'\{\s*"'), "[": re.compile(r"\[")}
@@ -34,7 +34,7 @@ def schema_note(request: Request) -> str:
     return f"End your answer with JSON that fits this schema: {json.dumps(request.schema, separators=(',', ':'))}"
 
 
-def checked(outcome: Outcome, schema: Schema | None) -> Outcome:
+def checked(outcome: CallOutcome, schema: Schema | None) -> CallOutcome:
     """An answer with its data, or else `bad_output` with what is wrong."""
     if outcome.kind != "answer":
         return outcome

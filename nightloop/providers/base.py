@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from nightloop.providers.turn import Event, Outcome, Quota, Request
+from nightloop.providers.turn import CallOutcome, Event, Quota, Request
 from nightloop.state.settings import Settings
 from nightloop.system.process import Result
 from nightloop.system.sandbox import Home, Policy
@@ -15,7 +15,7 @@ Run = Callable[[Sequence[str]], Result]  # runs a command where the CLI would ru
 
 
 @dataclass(frozen=True)
-class Site:
+class CallSite:
     """Where a call runs."""
 
     confined: bool  # our sandbox is around it, and enforces the request's access
@@ -39,7 +39,7 @@ class Reader(ABC):
         """With `after`, the events of a CLI that prints none."""
         return ()
 
-    def after(self, outcome: Outcome) -> Iterable[Event]:
+    def after(self, outcome: CallOutcome) -> Iterable[Event]:
         return ()
 
     def feed(self, line: str) -> Iterable[Event]:
@@ -47,7 +47,7 @@ class Reader(ABC):
         return ()
 
     @abstractmethod
-    def outcome(self, result: Result) -> Outcome:
+    def outcome(self, result: Result) -> CallOutcome:
         """Decided by the terminal event or the exit code, never by words in the transcript."""
 
 
@@ -60,7 +60,7 @@ class Provider(ABC):
         self.settings = settings
 
     @abstractmethod
-    def call(self, request: Request, site: Site) -> Call: ...
+    def call(self, request: Request, site: CallSite) -> Call: ...
 
     @abstractmethod
     def reader(self, request: Request) -> Reader: ...
@@ -81,7 +81,7 @@ class Provider(ABC):
         """Only where asking costs no tokens."""
         return None
 
-    def recover(self, outcome: Outcome) -> bool:
+    def recover(self, outcome: CallOutcome) -> bool:
         """Mends, from outside the sandbox, what `outcome` would need the user for. Says whether it could."""
         return False
 

@@ -12,9 +12,9 @@ from tenacity import RetryCallState, Retrying, retry_if_result, stop_after_attem
 
 from nightloop.errors import UserError
 from nightloop.providers import answers, events
-from nightloop.providers.base import Call, Provider, Site
+from nightloop.providers.base import Call, CallSite, Provider
 from nightloop.providers.registry import foreign_keys
-from nightloop.providers.turn import Event, Outcome, Request, Usage
+from nightloop.providers.turn import CallOutcome, Event, Request, Usage
 from nightloop.system import files, process, reaper
 from nightloop.system.sandbox import Policy, Sandbox
 from nightloop.system.text import excerpt, one_line, plain
@@ -28,15 +28,15 @@ _CHECK_SECONDS = 120
 
 def ask(
     provider: Provider, request: Request, sandbox: Sandbox, on_event: Callable[[Event], None] = lambda event: None
-) -> Outcome:
+) -> CallOutcome:
     """However many tries it takes, `on_event` gets one closing event. Raises Interrupted after `process.cancel`."""
-    tries: list[Outcome] = []
+    tries: list[CallOutcome] = []
     closing: list[Event] = []
 
     def relay(event: Event) -> None:
         (closing.append if event["type"] in ("turn.completed", "turn.failed") else on_event)(event)
 
-    def once() -> Outcome:
+    def once() -> CallOutcome:
         again = request
         if tries:
             on_event({"type": "error", "message": f"Trying again: {one_line(tries[-1].text)}"})
@@ -90,12 +90,12 @@ def preflight(provider: Provider, requests: Sequence[Request], sandbox: Sandbox)
                 raise UserError(provider.reader(requests[0]).outcome(result).text)
 
 
-def _worth_another_try(outcome: Outcome) -> bool:
+def _worth_another_try(outcome: CallOutcome) -> bool:
     delay = math.inf if outcome.retry_after is None else outcome.retry_after
     return outcome.kind in ("transient", "bad_output") or delay <= LONGEST_RATE_WAIT
 
 
-def _try(provider: Provider, request: Request, sandbox: Sandbox, on_event: Callable[[Event], None]) -> Outcome:
+def _try(provider: Provider, request: Request, sandbox: Sandbox, on_event: Callable[[Event], None]) -> CallOutcome:
     settings = provider.settings
     with _prepared(provider, request, sandbox) as (call, policy):
         reader = provider.reader(request)
@@ -120,9 +120,9 @@ def _try(provider: Provider, request: Request, sandbox: Sandbox, on_event: Calla
     if request.log and result.stderr:
         _log(request.log, result.stderr)
     if result.ending == "timeout":
-        return Outcome("timeout", f"{provider.name} ran for over {settings.stage_timeout} s (LOOP_STAGE_TIMEOUT).")
+        return CallOutcome("timeout", f"{provider.name} ran for over {settings.stage_timeout} s (LOOP_STAGE_TIMEOUT).")
     if result.ending == "silence":
-        return Outcome(
+        return CallOutcome(
             "timeout", f"{provider.name} was silent for {settings.silence_timeout} s (LOOP_SILENCE_TIMEOUT)."
         )
     outcome = reader.outcome(result)
@@ -146,7 +146,7 @@ def _prepared(provider: Provider, request: Request, sandbox: Sandbox) -> Iterato
             return path
 
         request = replace(request, model=request.model or provider.settings.model(provider.name))
-        call = provider.call(request, Site(sandbox.confined, save))
+        call = provider.call(request, CallSite(sandbox.confined, save))
         foreign = foreign_keys(provider)
         env = {name: value for name, value in request.env.items() if name not in foreign}
         root = request.root or request.cwd

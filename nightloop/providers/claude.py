@@ -11,7 +11,7 @@ from typing import Any
 
 from nightloop.errors import UserError
 from nightloop.providers import answers, installed
-from nightloop.providers.base import Call, Provider, Reader, Run, Site
+from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
 from nightloop.providers.claude_stream import ClaudeStream
 from nightloop.providers.installed import dig, objects
 from nightloop.providers.turn import Request
@@ -48,7 +48,7 @@ class Claude(Provider):
     name = "claude"
     no_prompt = "Input must be provided"
 
-    def call(self, request: Request, site: Site) -> Call:
+    def call(self, request: Request, site: CallSite) -> Call:
         # Its own sandbox would block registries and local services. A project's hooks could write for a planner.
         settings: dict[str, Any] = {"sandbox": {"enabled": False}} if site.confined else {}
         if request.access != "write":

@@ -9,7 +9,7 @@ from typing import Any
 from nightloop.providers import events
 from nightloop.providers.installed import dig
 from nightloop.providers.stream import UNSTATED_RATE_WAIT, Stream
-from nightloop.providers.turn import Event, Kind, Outcome, Usage
+from nightloop.providers.turn import CallOutcome, Event, Kind, Usage
 from nightloop.system.process import Result
 
 _SIGN_IN = "Run `claude auth login`."
@@ -59,18 +59,18 @@ class ClaudeStream(Stream):
                 if "structured_output" in line:
                     yield self.said("agent_message", str(line.get("result")))
 
-    def ending(self, result: Result) -> Outcome:
+    def ending(self, result: Result) -> CallOutcome:
         names = ("input", "cache_creation_input", "cache_read_input", "output")
         fresh, written, cached, output = (dig(self._last, "usage", f"{name}_tokens") or 0 for name in names)
         windows = [self._limits, *(self._limits.get("unifiedWindows") or {}).values()]
         used = max((window["utilization"] for window in windows if "utilization" in window), default=None)
         return replace(self._ending(), usage=Usage(fresh + written + cached, cached, output), quota_used=used)
 
-    def _ending(self) -> Outcome:
+    def _ending(self) -> CallOutcome:
         last = self._last
         text = str(last.get("result") or "")
         if not last.get("is_error") or last.get("terminal_reason") == "completed":  # the latter: a tool was refused
-            return Outcome("answer", text)
+            return CallOutcome("answer", text)
         message = text or " ".join(map(str, last.get("errors") or ()))
         if last.get("api_error") == "usage_limit_reached":
             return self.failure("limit", message, resets_at=self._limits.get("resetsAt"))

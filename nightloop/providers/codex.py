@@ -10,10 +10,10 @@ from typing import Any
 from nightloop.errors import UserError
 from nightloop.providers import answers, installed, schemas
 from nightloop.providers import codex_account as account
-from nightloop.providers.base import Call, Provider, Reader, Run, Site
+from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
 from nightloop.providers.codex_stream import CodexStream
 from nightloop.providers.installed import dig
-from nightloop.providers.turn import Outcome, Quota, Request
+from nightloop.providers.turn import CallOutcome, Quota, Request
 from nightloop.system.sandbox import Home, Policy, paths
 
 _KEYS = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
@@ -55,7 +55,7 @@ class Codex(Provider):
     name = "codex"
     no_prompt = "No prompt provided via stdin"
 
-    def call(self, request: Request, site: Site) -> Call:
+    def call(self, request: Request, site: CallSite) -> Call:
         # Inside our sandbox, Codex's own would only block registries and local services.
         free = request.access == "write" or (site.confined and request.access == "read")
         argv = ["codex", "exec", "--json", "--skip-git-repo-check", "-s", "danger-full-access" if free else "read-only"]
@@ -141,7 +141,7 @@ class Codex(Provider):
     def quota(self) -> Quota | None:
         return account.quota()
 
-    def recover(self, outcome: Outcome) -> bool:
+    def recover(self, outcome: CallOutcome) -> bool:
         return CodexStream.sign_in in outcome.text and account.refresh()
 
     def disclosures(self) -> list[str]:

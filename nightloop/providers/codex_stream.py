@@ -11,7 +11,7 @@ from typing import Any
 from nightloop.providers.codex_account import NOWHERE
 from nightloop.providers.installed import dig, objects
 from nightloop.providers.stream import UNSTATED_RATE_WAIT, Stream, stated_delay
-from nightloop.providers.turn import Event, Kind, Outcome, Usage
+from nightloop.providers.turn import CallOutcome, Event, Kind, Usage
 from nightloop.system.process import Result
 
 _SIGN_IN = "Run `codex login`."
@@ -55,14 +55,14 @@ class CodexStream(Stream):
         if "type" in line:
             yield line
 
-    def ending(self, result: Result) -> Outcome:
+    def ending(self, result: Result) -> CallOutcome:
         if self._commands_started == {False}:  # the turn completes all the same
             advice = "Allow it to use user namespaces."
             return self.failure("needs_user", "its own sandbox cannot start, so it ran no command", advice)
         if self._last["type"] == "turn.completed":
             counts = self._last.get("usage") or {}
             usage = Usage(*(counts.get(f"{name}_tokens", 0) for name in ("input", "cached_input", "output")))
-            return Outcome("answer", self.answer, usage=usage, quota_used=self._quota_used())
+            return CallOutcome("answer", self.answer, usage=usage, quota_used=self._quota_used())
         message = str(dig(self._last, "error", "message"))
         if NOWHERE in message:  # it tried to refresh a token
             return self.failure("needs_user", "the service refused its token", _SIGN_IN)
@@ -77,7 +77,7 @@ class CodexStream(Stream):
             return self.failure("limit", message, resets_at=resets_at, retry_after=delay or UNSTATED_RATE_WAIT)
         return self.failure("transient", message)
 
-    def cut_short(self, result: Result) -> Outcome:
+    def cut_short(self, result: Result) -> CallOutcome:
         if "input_too_large" in result.stderr:
             return self.failure("too_large", "the prompt is over its limit of 1,048,576 characters")
         if re.search("--skip-git-repo-check|No prompt provided|Output schema file", result.stderr):

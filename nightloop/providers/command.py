@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from nightloop.errors import UserError
 from nightloop.providers import events
 from nightloop.providers.answers import joined, schema_note
-from nightloop.providers.base import Call, Provider, Reader, Run, Site
-from nightloop.providers.turn import Event, Outcome, Request, Usage
+from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
+from nightloop.providers.turn import CallOutcome, Event, Request, Usage
 from nightloop.system.process import Result
 from nightloop.system.text import one_line
 
@@ -21,7 +21,7 @@ class Command(Provider):
     name = "command"
     streams = False
 
-    def call(self, request: Request, site: Site) -> Call:
+    def call(self, request: Request, site: CallSite) -> Call:
         if request.resume:
             raise UserError("`--cli command` keeps no threads to resume. Put the earlier turn in the prompt.")
         env = {
@@ -55,21 +55,23 @@ class _Output(Reader):
     def before(self) -> list[Event]:
         return events.opening(str(uuid.uuid4()))
 
-    def after(self, outcome: Outcome) -> list[Event]:
+    def after(self, outcome: CallOutcome) -> list[Event]:
         return [events.item("completed", 0, "agent_message", text=outcome.text)] if outcome.kind == "answer" else []
 
-    def outcome(self, result: Result) -> Outcome:
+    def outcome(self, result: Result) -> CallOutcome:
         if result.code == 0:
             sent, got = (-(-len(text) // _CHARACTERS_A_TOKEN) for text in (self.prompt, result.stdout))
-            return Outcome("answer", result.stdout.strip(), usage=Usage(sent, 0, got, estimated=True))
+            return CallOutcome("answer", result.stdout.strip(), usage=Usage(sent, 0, got, estimated=True))
         if result.code == EXIT_LIMIT:
             reset = _RESET.search(result.stdout)
             text = "LOOP_AGENT_COMMAND reported a usage limit."
-            return Outcome("limit", text, resets_at=float(reset[1]) if reset else None)
+            return CallOutcome("limit", text, resets_at=float(reset[1]) if reset else None)
         said = one_line((result.stderr.strip() or result.stdout)[-300:]) or "no output"
         if result.code in (126, 127):
-            return Outcome("needs_user", f"LOOP_AGENT_COMMAND cannot run ({said}). Install it, or correct the setting.")
-        return Outcome("transient", f"LOOP_AGENT_COMMAND exited with {result.code}: {said}")
+            return CallOutcome(
+                "needs_user", f"LOOP_AGENT_COMMAND cannot run ({said}). Install it, or correct the setting."
+            )
+        return CallOutcome("transient", f"LOOP_AGENT_COMMAND exited with {result.code}: {said}")
 
 
 PROVIDER = Command

@@ -11,7 +11,7 @@ from typing import Any
 
 from nightloop.errors import UserError
 from nightloop.providers import answers, installed
-from nightloop.providers.base import Call, Provider, Reader, Run, Site
+from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
 from nightloop.providers.gemini_stream import GeminiStream
 from nightloop.providers.installed import dig
 from nightloop.providers.turn import Request
@@ -40,7 +40,7 @@ class Gemini(Provider):
     name = "gemini"
     no_prompt = "No input provided via stdin"
 
-    def call(self, request: Request, site: Site) -> Call:
+    def call(self, request: Request, site: CallSite) -> Call:
         argv = ["gemini", "--output-format", "stream-json", "--skip-trust", *self._flags(request)]
         env = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_SANDBOX": "false", "NO_BROWSER": "true"}
         if policy := _policy(request):  # the flag replaces the user's own folder, so name that too
@@ -135,7 +135,7 @@ def _policy(request: Request) -> str:
     return rule.format('"*"', "deny", 998) + rule.format(json.dumps(tools), "allow", 999)
 
 
-def _without_tool_sandbox(site: Site) -> tuple[tuple[Path, Path], ...]:
+def _without_tool_sandbox(site: CallSite) -> tuple[tuple[Path, Path], ...]:
     """Its own sandbox cannot start inside ours, and no flag turns it off. So it is shown other settings."""
     settings = _settings()
     if not site.confined or not dig(settings, "security", "toolSandboxing"):

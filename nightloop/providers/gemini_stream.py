@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 from nightloop.providers import events
 from nightloop.providers.installed import dig
 from nightloop.providers.stream import UNSTATED_RATE_WAIT, Stream, stated_delay
-from nightloop.providers.turn import Event, Outcome, Usage
+from nightloop.providers.turn import CallOutcome, Event, Usage
 from nightloop.system.process import MAX_LINE_BYTES, Result
 
 # An API failure exits with its HTTP status, modulo 256.
@@ -52,7 +52,7 @@ class GeminiStream(Stream):
                 yield from self._message()
                 self._last, self.finished = line, True
 
-    def ending(self, result: Result) -> Outcome:
+    def ending(self, result: Result) -> CallOutcome:
         sent, cached, total = (dig(self._last, "stats", n) or 0 for n in ("input_tokens", "cached", "total_tokens"))
         usage = Usage(sent, cached, max(total - sent, 0))  # its own output count leaves thinking out
         if self._last.get("status") != "success":
@@ -62,16 +62,16 @@ class GeminiStream(Stream):
             return self.failure("bad_output", self._notice, usage=usage)
         if not total and not self.answer:
             return self.failure("too_large", "the prompt does not fit the model's context window")
-        return Outcome("answer", self.answer, usage=usage)
+        return CallOutcome("answer", self.answer, usage=usage)
 
-    def cut_short(self, result: Result) -> Outcome:
+    def cut_short(self, result: Result) -> CallOutcome:
         if result.code == _SIGNED_OUT or "IneligibleTierError" in result.stderr:
             return self.refused(result, self.sign_in)
         if result.code in _BAD_SET_UP:
             return self.refused(result, "Check its settings and LOOP_GEMINI_FLAGS.")
         return super().cut_short(result)
 
-    def _failure(self, message: str, code: int) -> Outcome:
+    def _failure(self, message: str, code: int) -> CallOutcome:
         if "input token count" in message:
             return self.failure("too_large", message)
         if code in (_UNAUTHORISED, _FORBIDDEN, _SIGNED_OUT) or "API key" in message:

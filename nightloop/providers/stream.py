@@ -9,7 +9,7 @@ from typing import Any
 from nightloop.providers import events
 from nightloop.providers.base import Reader
 from nightloop.providers.installed import objects
-from nightloop.providers.turn import Event, Kind, Outcome
+from nightloop.providers.turn import CallOutcome, Event, Kind
 from nightloop.system.process import Result
 from nightloop.system.text import one_line
 
@@ -44,7 +44,7 @@ class Stream(Reader):
     def read(self, line: dict[str, Any]) -> Iterable[Event]: ...
 
     @abstractmethod
-    def ending(self, result: Result) -> Outcome:
+    def ending(self, result: Result) -> CallOutcome:
         """The outcome, given that the terminal event came."""
 
     def feed(self, line: str) -> Iterator[Event]:
@@ -52,10 +52,10 @@ class Stream(Reader):
             self._started = True
             yield from self.read(value)
 
-    def outcome(self, result: Result) -> Outcome:
+    def outcome(self, result: Result) -> CallOutcome:
         return self.ending(result) if self.finished else self.cut_short(result)
 
-    def cut_short(self, result: Result) -> Outcome:
+    def cut_short(self, result: Result) -> CallOutcome:
         """The outcome where no terminal event came."""
         if not self._started and (result.code == 127 or "execvp" in result.stderr):
             return self.refused(result, "Install it, or put it on your PATH.")
@@ -63,14 +63,14 @@ class Stream(Reader):
             return self.refused(result, "Correct its settings, or update it.")
         return self.failure("transient", f"stopped with exit code {result.code}. {_complaint(result)}")
 
-    def refused(self, result: Result, advice: str) -> Outcome:
+    def refused(self, result: Result, advice: str) -> CallOutcome:
         if re.search("thread/resume|resuming session", result.stderr):
             advice = "Check the thread's id, and resume it in the folder where it began."
         return self.failure("needs_user", f"cannot start: {_complaint(result)}", advice)
 
-    def failure(self, kind: Kind, message: str, advice: str = "", **details: Any) -> Outcome:
+    def failure(self, kind: Kind, message: str, advice: str = "", **details: Any) -> CallOutcome:
         said = one_line(message[:5000], 500).rstrip(".")
-        return Outcome(kind, f"{self.cli}: {said}. {advice}".strip(), **details)
+        return CallOutcome(kind, f"{self.cli}: {said}. {advice}".strip(), **details)
 
     def said(self, kind: str, text: str) -> Event:
         return events.item("completed", self._number(), kind, text=text)

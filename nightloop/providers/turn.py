@@ -45,7 +45,7 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CallOutcome:
     kind: Kind
     text: str  # the answer, or else the cause and the next step
     data: Any = None  # the validated JSON, where a schema was given

@@ -1,1 +1,1 @@
-"""The loop: scheduler, attempt, landing and recovery."""
+"""A whole run: preflight, recovery, the scheduler and the exit code."""

@@ -4,8 +4,8 @@ import os
 import time
 from contextlib import suppress
 
-from nightloop.run.night import Night
-from nightloop.state import events, evidence
+from nightloop.run.runtime import Night
+from nightloop.state import event_log, evidence
 from nightloop.state.project import Project
 from nightloop.system import files
 
@@ -29,7 +29,7 @@ def _prune_workspaces(project: Project) -> None:
 
 def _prune_evidence(night: Night) -> None:
     project, keep = night.project, night.settings.evidence_keep_runs
-    decisions = [event for event in events.read(project, containing='"decision"') if "key" in event]
+    decisions = [event for event in event_log.read(project, containing='"decision"') if "key" in event]
     runs = list(dict.fromkeys(event.get("run") for event in decisions if event.get("owner") != "claim"))
     if not keep or len(runs) <= keep:
         return

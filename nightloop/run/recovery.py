@@ -4,10 +4,10 @@ from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 
+from nightloop.attempt.context import Work
 from nightloop.backlog import Backlog
-from nightloop.run import delivery
-from nightloop.run.night import Night
-from nightloop.run.work import Work
+from nightloop.landing import delivery
+from nightloop.run.runtime import Night
 from nightloop.state.journal import Record
 from nightloop.system import files, reaper
 from nightloop.system.git import GitError

@@ -6,18 +6,19 @@ import time
 from collections import Counter
 from contextlib import suppress
 
+from nightloop.agents.limits import back_off, clock
+from nightloop.attempt.context import Work, claim
+from nightloop.attempt.finish import settle
+from nightloop.attempt.pipeline import attempt
 from nightloop.backlog import lint
 from nightloop.backlog.scope import overlap
 from nightloop.errors import Interrupted, UserError
-from nightloop.run import held, leases, order
-from nightloop.run.attempt import attempt
-from nightloop.run.landing import Lane
-from nightloop.run.limits import back_off, clock
-from nightloop.run.night import Night
-from nightloop.run.settle import settle
-from nightloop.run.stops import Halt, Parked
-from nightloop.run.work import Work, claim
-from nightloop.state import control, history
+from nightloop.landing.queue import MergeQueue
+from nightloop.model.exceptions import Halt, Parked
+from nightloop.queries import held_work, readiness
+from nightloop.run import claim_leases
+from nightloop.run.runtime import Night
+from nightloop.state import control, task_history
 from nightloop.state.journal import Ending, Record
 from nightloop.system import process
 
@@ -31,7 +32,7 @@ class Scheduler:
     def __init__(self, night: Night, iterations: float) -> None:
         self.left = iterations
         self._night = night
-        self._lane = Lane(night)
+        self._lane = MergeQueue(night)
         self._flying: dict[int, tuple[str, ...]] = {}  # attempt -> the paths that it may change
         self._finished: queue.SimpleQueue[tuple[int, BaseException | None]] = queue.SimpleQueue()
         self._parked: dict[int, Parked] = {}
@@ -72,7 +73,7 @@ class Scheduler:
         if len(self._flying) >= jobs or self._unanswered >= _OUTAGE_TASKS:
             return
         with night.project.lock():
-            leases.release_expired(night)
+            claim_leases.release_expired(night)
             for record in night.journal.records():
                 resumable = record.owner == "run" and not record.held and record.loop not in self._parked
                 if resumable and record.loop not in self._flying and len(self._flying) < jobs:
@@ -82,7 +83,7 @@ class Scheduler:
                 self._start_new(jobs)
 
     def _resume(self, record: Record) -> None:
-        if why := held.withdrawn(self._night, record):
+        if why := held_work.withdrawn(self._night, record):
             settle(self._night, record, Ending("VOID", why, "resume", repair=record.snapshot))
         else:
             self._night.events.emit("task_resumed", **record.labels, task_name=record.task.title, attempt=record.number)
@@ -91,16 +92,16 @@ class Scheduler:
     def _start_new(self, jobs: int) -> None:
         night = self._night
         records = night.journal.records()
-        passed = [record.task.id for record in held.split(night)[1]] if any(it.held for it in records) else []
+        passed = [record.task.id for record in held_work.split(night)[1]] if any(it.held for it in records) else []
         claimed = [record.task.files for record in records if record.owner == "claim" and not record.held]
         open_ids = {*(record.task.id for record in records), *night.common_cause.aside}
-        for task in order.ready(night.project.backlog(), passed, longest_first=night.settings.jobs > 1):
+        for task in readiness.ready(night.project.backlog(), passed, longest_first=night.settings.jobs > 1):
             taken = [*self._flying.values(), *claimed]
             if len(self._flying) >= jobs or self.left < 1 or _EVERYTHING in taken:
                 return
             if task.id in open_ids or any(overlap(task.files, files) for files in taken):
                 continue
-            suspect = history.of(night.project, task).saw("VOID", "state_files")
+            suspect = task_history.of(night.project, task).saw("VOID", "state_files")
             if not (suspect and taken):
                 night.agents.check_may_go_on()
                 if record := claim(night, task):

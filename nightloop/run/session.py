@@ -8,13 +8,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from nightloop.errors import EXIT_INTERRUPTED, EXIT_NEEDS_USER, Interrupted, UserError, command
-from nightloop.run import order, pruning, recovery
-from nightloop.run.night import Night
-from nightloop.run.readiness import rehearse, require_sound_backlog
+from nightloop.model.exceptions import Halt
+from nightloop.queries import readiness
+from nightloop.run import pruning, recovery
+from nightloop.run.preflight import rehearse, require_sound_backlog
+from nightloop.run.runtime import Night
 from nightloop.run.scheduler import Scheduler
-from nightloop.run.stops import Halt
-from nightloop.state import control, runlock
-from nightloop.state.guard import StateChanged
+from nightloop.state import control, run_lock
+from nightloop.state.tamper_guard import StateChanged
 from nightloop.system import awake, process, reaper
 from nightloop.system.diagnosis import likely_cause
 from nightloop.system.text import excerpt, some
@@ -39,7 +40,7 @@ def session(night: Night, work: Callable[[], Halt], *, deadline: float = math.in
     project, settings = night.project, night.settings
     project.create()
     process.cancel_on_signals()
-    with runlock.hold(project.state, reaper.TOKEN) as dead_token, awake.keep():
+    with run_lock.hold(project.state, reaper.TOKEN) as dead_token, awake.keep():
         ticks = project.guard.unchecked_ticks()
         project.guard.reset()
         with control.edit(project) as wishes:
@@ -82,7 +83,7 @@ def _explain(night: Night, error: BaseException, deadline: float) -> Halt:
 def _what_is_left(night: Night) -> Halt:
     backlog = night.project.backlog()
     waiting = [record for record in night.journal.records() if record.held]
-    ready = order.ready(backlog, [record.task.id for record in waiting], longest_first=False)
+    ready = readiness.ready(backlog, [record.task.id for record in waiting], longest_first=False)
     left = [task for task in backlog.tasks.values() if task.state != "done" and not task.skipped]
     if not left:
         skipped = [task.id for task in backlog.tasks.values() if task.skipped]

@@ -32,7 +32,7 @@ class _Row(NamedTuple):
     least: int = 0
 
 
-class _Entry(NamedTuple):
+class _ConfigLine(NamedTuple):
     line: int
     text: str
     name: str  # empty for a comment, or a line that is no assignment
@@ -103,14 +103,14 @@ def _read(path: Path) -> str:
     return text
 
 
-def _entries(text: str) -> Iterator[_Entry]:
+def _entries(text: str) -> Iterator[_ConfigLine]:
     if not text:
         return
     from dotenv.parser import parse_stream
 
     for key, value, (original, line), _ in parse_stream(io.StringIO(text.removeprefix(BOM), newline="")):
         line += len(lines_of(original[: len(original) - len(original.lstrip())] + ".")) - 1  # blank lines come first
-        yield _Entry(line, original, (key or "").upper() if value is not None else "", value or "")
+        yield _ConfigLine(line, original, (key or "").upper() if value is not None else "", value or "")
 
 
 def _written(path: Path) -> tuple[dict[str, tuple[str, str]], list[str]]:

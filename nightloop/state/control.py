@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from nightloop.state import stored
+from nightloop.state import json_files
 from nightloop.state.project import Project
 
 
@@ -16,7 +16,7 @@ class Control:
 
 
 def read(project: Project) -> Control:
-    return Control(**stored.load(project.state / "control.json"))
+    return Control(**json_files.load(project.state / "control.json"))
 
 
 @contextmanager
@@ -24,4 +24,4 @@ def edit(project: Project) -> Iterator[Control]:
     with project.lock():
         control = read(project)
         yield control
-        project.write(project.state / "control.json", stored.dump(vars(control)))
+        project.write(project.state / "control.json", json_files.dump(vars(control)))

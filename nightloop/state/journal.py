@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nightloop.backlog.task import Task
-from nightloop.state import stored
+from nightloop.state import json_files
 from nightloop.state.project import Project
 
 RETRIED = ("FAIL", "CLASH", "VOID")  # any other rejection waits for the user
@@ -74,7 +74,7 @@ class Journal:
         self._project = project
 
     def read(self) -> Pages:
-        data = stored.load(self._project.journal_file)
+        data = json_files.load(self._project.journal_file)
         records = {int(loop): record_from(fields) for loop, fields in data.pop("records", {}).items()}
         return Pages(records=records, **data)
 
@@ -86,7 +86,7 @@ class Journal:
         with self._project.lock():
             pages = self.read()
             yield pages
-            self._project.write(self._project.journal_file, stored.dump(vars(pages)))
+            self._project.write(self._project.journal_file, json_files.dump(vars(pages)))
 
     def save(self, *records: Record) -> None:
         with self.edit() as pages:

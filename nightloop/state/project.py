@@ -15,8 +15,8 @@ from nightloop.errors import UserError, command
 from nightloop.system import files
 
 if TYPE_CHECKING:
-    from nightloop.state.guard import Guard
     from nightloop.state.settings import Settings
+    from nightloop.state.tamper_guard import Guard
 
 FOLDER = ".loop-agent"
 
@@ -68,7 +68,7 @@ class Project:
 
     @cached_property
     def guard(self) -> "Guard":
-        from nightloop.state.guard import Guard
+        from nightloop.state.tamper_guard import Guard
 
         return Guard(self)
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nightloop.errors import UserError
-from nightloop.state import stored
+from nightloop.state import json_files
 from nightloop.state.project import Project, user_folder
 from nightloop.system import files
 
@@ -14,7 +14,7 @@ def register(project: Project) -> None:
     with suppress(OSError):
         user_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         _entry(project).parent.mkdir(exist_ok=True)
-        files.write_atomic(_entry(project), stored.dump({"root": str(project.root)}), sync=False)
+        files.write_atomic(_entry(project), json_files.dump({"root": str(project.root)}), sync=False)
 
 
 def projects() -> list[Project]:
@@ -22,7 +22,7 @@ def projects() -> list[Project]:
     roots = set()
     for path in (user_folder() / "registry").glob("*.json"):
         with suppress(UserError, OSError, KeyError):  # the project's next run writes it again
-            roots.add(Path(stored.load(path)["root"]).resolve())
+            roots.add(Path(json_files.load(path)["root"]).resolve())
     return [Project(root) for root in sorted(roots)]
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from nightloop.errors import UserError, command
-from nightloop.state import events, progress, stored
+from nightloop.state import event_log, json_files, progress
 from nightloop.state.project import Project
 from nightloop.system import files
 from nightloop.system.text import one_line
@@ -48,8 +48,8 @@ def draft(
 
 def record(project: Project, reward: Reward) -> None:
     with project.lock():
-        project.append(project.state / "rewards.jsonl", stored.dump(reward._asdict()))
-        events.Events(project).emit("reward", reward=reward.reward, of_run=reward.run, task_id=reward.task_id)
+        project.append(project.state / "rewards.jsonl", json_files.dump(reward._asdict()))
+        event_log.Events(project).emit("reward", reward=reward.reward, of_run=reward.run, task_id=reward.task_id)
         write_window(project)
 
 
@@ -81,7 +81,7 @@ def _text(name: str, text: str) -> str:
 def _find(project: Project, target: str) -> tuple[str, str]:
     """The run and the task, if any, that `target` names."""
     found = None
-    for event in events.read(project, containing=json.dumps(target) if target else '"run_start"'):
+    for event in event_log.read(project, containing=json.dumps(target) if target else '"run_start"'):
         if not (run := event.get("run")):
             continue
         if event.get("task_id") == target:

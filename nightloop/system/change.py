@@ -13,7 +13,7 @@ _LARGEST_TEXT = 20_000_000
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileChange:
     path: str  # relative to the project, so it starts with ../ outside a project in a subfolder
     old_path: str  # differs after a rename
     status: str  # A, M, D, R or T
@@ -39,7 +39,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Change:
-    entries: tuple[Entry, ...]
+    entries: tuple[FileChange, ...]
     ignored: tuple[str, ...] = ()  # what the agent wrote that git ignores, and so is no part of the change
 
     @property
@@ -75,7 +75,7 @@ def between(repo: Repo, old: str, new: str) -> Change:
         if "\nBinary files " in text and status != "D" and _is_text(repo, blob):
             text = repo.bare("--literal-pathspecs", "diff-tree", "-p", "--text", old, new, "--", path) + "\n"
         target = repo.bare("cat-file", "blob", blob) if mode == SYMLINK else ""
-        entries.append(Entry(in_project(repo, path), in_project(repo, old_path), status[0], mode, text, target))
+        entries.append(FileChange(in_project(repo, path), in_project(repo, old_path), status[0], mode, text, target))
     return Change(tuple(entries))
 
 

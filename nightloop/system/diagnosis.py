@@ -6,7 +6,7 @@ import re
 from nightloop.errors import command
 from nightloop.system.git import Repo
 from nightloop.system.text import one_line, plain, some
-from nightloop.system.workspace import included, patterns
+from nightloop.system.workspace import patterns, worktreeinclude
 
 _CAUSES = (
     (r"^\S+: (?:line )?\d+: (?:exec: )?(\S+): (?:command )?not found$", "`{0}` is not installed, or not on PATH"),
@@ -39,7 +39,9 @@ def likely_cause(output: str, repo: Repo) -> str:
     output = plain(output[-20_000:])
     module = match[1] if (match := _MODULE.search(output)) else ""
     if path := one_line(missing_file(output, repo, module)):
-        return f"Likely cause: it needs {path}, which is not committed. Commit it, or list it in {included.NAME}."
+        return (
+            f"Likely cause: it needs {path}, which is not committed. Commit it, or list it in {worktreeinclude.NAME}."
+        )
     if cause := outside_cause(output):
         return f"Likely cause: {cause}."
     if module:
@@ -47,11 +49,13 @@ def likely_cause(output: str, repo: Repo) -> str:
             f"Likely cause: `{module}` is not installed. Declare it in the project's "
             "manifest, activate your environment before starting, or set LOOP_SETUP to a command that installs it."
         )
-    withheld = [secret for secret in included.ignored_secret_files(repo) if not (secret.included or secret.substituted)]
+    withheld = [
+        secret for secret in worktreeinclude.ignored_secret_files(repo) if not (secret.included or secret.substituted)
+    ]
     if withheld and _SETTING.search(output):
         return (
             f"Likely cause: it needs settings from {one_line(withheld[0].path)}, which workspaces do not get. "
-            f"List that file in {included.NAME}, or run `{command('init')}` to choose a substitute."
+            f"List that file in {worktreeinclude.NAME}, or run `{command('init')}` to choose a substitute."
         )
     if dirty := [path for path in filter(patterns.usable, repo.dirty()) if repo.resolve(f"HEAD:{path}")]:
         return f"Likely cause: workspaces do not see your uncommitted edits to {one_line(some(dirty))}. Commit them."
@@ -63,7 +67,7 @@ def missing_file(output: str, repo: Repo, module: str = "") -> str:
     complaints = "\n".join(line for line in output.splitlines() if _ABSENT.search(line))
     if not (complaints or module):
         return ""
-    given = included.listed(repo)
+    given = worktreeinclude.listed(repo)
     untracked = (path.rstrip("/") for path in repo.git.names("ls-files", "-z", "--others", "--directory"))
     for path in filter(patterns.usable, untracked):
         name = os.path.basename(path)

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from nightloop.backlog import lint
 from nightloop.errors import command
-from nightloop.state import control, events, rewards, runlock
+from nightloop.queries.attempt_log import Attempt, Past
+from nightloop.state import control, event_log, rewards, run_lock
 from nightloop.state.journal import Journal, Record
 from nightloop.state.project import Project
 from nightloop.system.text import one_line
-from nightloop.views import needs
-from nightloop.views.needs import Need
-from nightloop.views.past import Attempt, Past
-from nightloop.views.rows import Row, rows
+from nightloop.views import needs_you
+from nightloop.views.needs_you import Need
+from nightloop.views.task_rows import Row, rows
 
 if TYPE_CHECKING:
-    from nightloop.views.experiment_part import Experiment
+    from nightloop.views.experiment_summary import Experiment
 
 _EXPERIMENT = "experiment run -i 10"
 _ABOUT_TASKS = ("Tasks that need you", "backlog.md")  # endings of a run that other needs explain better
@@ -35,12 +35,12 @@ class Summary:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.now = time.time()
-        locked = runlock.holder(project.state) is not None
+        locked = run_lock.holder(project.state) is not None
         self.control = control.read(project)
         self.records = Journal(project).records()
         self.backlog = project.backlog_or_empty()
         self.past = Past(
-            events.read(project) if self.records else events.read(project, without='"event": "stage_start"')
+            event_log.read(project) if self.records else event_log.read(project, without='"event": "stage_start"')
         )
         self.rewards = rewards.read(project)
         self.run = self.past.last_run
@@ -81,13 +81,13 @@ class Summary:
     def experiment(self) -> "Experiment | None":
         if not self.project.board_file.exists():
             return None
-        from nightloop.views.experiment_part import Experiment
+        from nightloop.views.experiment_summary import Experiment
 
         return Experiment(self.project)
 
     @cached_property
     def needs(self) -> list[Need]:
-        return [*self._project_needs(), *needs.of_tasks(self.project, self.rows, self.past.undoing, self.run_again)]
+        return [*self._project_needs(), *needs_you.of_tasks(self.project, self.rows, self.past.undoing, self.run_again)]
 
     @property
     def health(self) -> str:

@@ -1,7 +1,7 @@
 import pytest
 
 from nightloop.errors import UserError
-from nightloop.experiments import board
+from nightloop.modes.experiments import board
 
 CLEAN = """\
 objective: 'Search: make it fast'

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from nightloop.experiments import board, readings, stats, verdict
+from nightloop.modes.experiments import board, evaluation, metric_output, stats
 
 NOISES = {  # each with a standard deviation of 1, apart from the stalls
     "normal": lambda rng: rng.gauss(0, 1),
@@ -22,7 +22,7 @@ def judged(on, before, after, **guardrail):
     samples = {"baseline": {"m": before}, "candidate": {"m": after}}
     for side, values in guardrail.items():
         samples[side]["g"] = values
-    return verdict.judge(on, samples)["result"]
+    return evaluation.judge(on, samples)["result"]
 
 
 def kept(on, noise, shift):
@@ -71,7 +71,7 @@ def test_t_quantiles_match_the_tables():
     ["1.5", "step 1\n 1.5 ms\r\n\n", "Time: 1.5ms\nmemory: 3", "METRIC time=15e-1", '{\n"time": 1.5\n}', "\x1b[1m1.5"],
 )
 def test_values_are_found(output):
-    assert readings.value(output, "time", "ms") == 1.5
+    assert metric_output.value(output, "time", "ms") == 1.5
 
 
 @pytest.mark.parametrize(
@@ -79,5 +79,5 @@ def test_values_are_found(output):
     ["", "nan", "time: -inf", "1e999", "1,500", "1.5 s", "1 2", "memory: 3", '{"time": true}', "time: 1\ntime: failed"],
 )
 def test_doubtful_output_is_no_value(output):
-    with pytest.raises(readings.Unreadable):
-        readings.value(output, "time", "ms")
+    with pytest.raises(metric_output.Unreadable):
+        metric_output.value(output, "time", "ms")

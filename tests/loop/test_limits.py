@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from nightloop.state.events import seconds
+from nightloop.state.event_log import seconds
 from support import wait_for
 from support.project import DEFAULTS, gate, task
 

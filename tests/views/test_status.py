@@ -12,7 +12,7 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from nightloop.views.sharing import shareable
+from nightloop.views.redaction import shareable
 from support import NIGHTLOOP, ROOT, nightloop
 from support.project import Project, task
 

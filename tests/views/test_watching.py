@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pexpect
 
-from nightloop.views import lines
+from nightloop.views.terminal import event_lines
 from support import NIGHTLOOP, wait_for
 from support.project import DEFAULTS, gate, task
 
@@ -42,7 +42,7 @@ def test_the_live_view_watch_and_report_follow_a_run(project):
 
 def test_a_log_has_a_line_only_for_a_stage_that_took_a_while():
     end = {"event": "stage_end", "task_id": "1", "stage": "verify"}
-    assert [lines.describe(end | {"seconds": it}) for it in (1, 90)] == ["", "Task 1 verifying took 1m30s"]
+    assert [event_lines.describe(end | {"seconds": it}) for it in (1, 90)] == ["", "Task 1 verifying took 1m30s"]
 
 
 def test_a_reader_that_has_gone_harms_no_run(project):

@@ -1,7 +1,7 @@
 import pytest
 
 from nightloop import resources
-from nightloop.visible.source import source
+from nightloop.modes.visible.install_source import source
 
 
 @pytest.mark.parametrize(

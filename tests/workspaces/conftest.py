@@ -14,7 +14,7 @@ import pytest
 from nightloop.system.git import Repo
 from nightloop.system.sandbox import Sandbox
 from nightloop.system.workspace import Workspace
-from nightloop.system.workspace.site import Site
+from nightloop.system.workspace.config import WorkspaceConfig
 from support.project import Project
 
 
@@ -32,7 +32,9 @@ class Bench:
     def open(self, setup="", confined=True, subfolder=""):
         self.repo = Repo(self.project.root / subfolder)
         sandbox = Sandbox(confined=confined, writable=[self.project.scratch])
-        site = Site(self.repo, "main", sandbox, {**os.environ, "SCRATCH": str(self.project.scratch)}, setup, 120)
+        site = WorkspaceConfig(
+            self.repo, "main", sandbox, {**os.environ, "SCRATCH": str(self.project.scratch)}, setup, 120
+        )
         self.workspace = Workspace(site, self.folder, 1)
         self.root, self.commit = self.workspace.root, self.repo.resolve("HEAD")
         return self

@@ -7,7 +7,7 @@ import pytest
 from nightloop.errors import UserError
 from nightloop.system import diagnosis
 from nightloop.system.git import Repo
-from nightloop.system.workspace import hooks, included
+from nightloop.system.workspace import hooks, worktreeinclude
 from nightloop.system.workspace.dependencies import SetupFailed
 from support.project import Project
 
@@ -141,12 +141,15 @@ def test_secret_files_are_found_and_can_be_given_or_substituted(bench, project):
     project.write({".env": "DATABASE_URL=postgres://db/prod", "a b/.env.local": "KEY=1\n# DB_HOST=x\nDB_NAME="})
     project.write({"node_modules/x/.env": ""})
     repo = Repo(project.root)
-    main, local = included.ignored_secret_files(repo)
-    assert main == included.SecretFile(".env", False, True, ".env.example", False)
-    assert local == included.SecretFile("a b/.env.local", False, False, "", False)
-    included.include_substitute(repo, main)
-    included.include(repo, local)
-    assert [(s.included, s.substituted) for s in included.ignored_secret_files(repo)] == [(False, True), (True, False)]
+    main, local = worktreeinclude.ignored_secret_files(repo)
+    assert main == worktreeinclude.SecretFile(".env", False, True, ".env.example", False)
+    assert local == worktreeinclude.SecretFile("a b/.env.local", False, False, "", False)
+    worktreeinclude.include_substitute(repo, main)
+    worktreeinclude.include(repo, local)
+    assert [(s.included, s.substituted) for s in worktreeinclude.ignored_secret_files(repo)] == [
+        (False, True),
+        (True, False),
+    ]
     assert bench.start().sh("cat .env; head -1 'a b/.env.local'") == "KEY=sample\nKEY=1"
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from nightloop.system.process import Result
 from nightloop.system.sandbox import Policy
 from nightloop.system.workspace import filters
+from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.dependencies import Dependencies
-from nightloop.system.workspace.site import Site
 from nightloop.system.workspace.tree import Tree
 
 
 class Workspace:
-    def __init__(self, site: Site, folder: Path, worker: int) -> None:
+    def __init__(self, site: WorkspaceConfig, folder: Path, worker: int) -> None:
         self.site = site
         self.folder = folder  # the runner's own files go here, beside the tree and out of the sandbox's reach
         self.worker = worker

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 from nightloop.system import files, manifests
 from nightloop.system.workspace import mirror, patterns
-from nightloop.system.workspace.checkout import Listing, beside, fingerprint, listing
 from nightloop.system.workspace.installers import Installer, Installers
 from nightloop.system.workspace.supplies import SPARE_VENV, Supplies, reachable
+from nightloop.system.workspace.user_checkout import Listing, beside, fingerprint, listing
 
 if TYPE_CHECKING:
     from nightloop.system.workspace import Workspace
@@ -32,7 +32,7 @@ class SetupFailed(Exception):
 
 
 @dataclass
-class _Record:
+class _Provided:
     """What a workspace was given. It is saved before each change too, so that a crash leaves it true."""
 
     version: int = _VERSION
@@ -50,9 +50,9 @@ class Dependencies:
     def __init__(self, workspace: "Workspace") -> None:
         self._workspace, self._site, self._root = workspace, workspace.site, workspace.root
         self._file = workspace.folder / "provided.json"
-        self._record = _Record()
+        self._record = _Provided()
         with suppress(FileNotFoundError, ValueError, TypeError):
-            if (record := _Record(**json.loads(self._file.read_bytes()))).version == _VERSION:
+            if (record := _Provided(**json.loads(self._file.read_bytes()))).version == _VERSION:
                 self._record = record
         self.kept = set(self._record.kept)  # paths that are no part of a snapshot, and outlast a restore
         self._tree = ""  # the tree last provided for

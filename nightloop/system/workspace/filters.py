@@ -11,10 +11,10 @@ from pathlib import Path
 
 from nightloop.system.git import Repo
 from nightloop.system.sandbox import Policy, paths
-from nightloop.system.workspace.site import Site
+from nightloop.system.workspace.config import WorkspaceConfig
 
 
-def confined(site: Site, repo: Repo, root: Path) -> list[str]:
+def confined(site: WorkspaceConfig, repo: Repo, root: Path) -> list[str]:
     """git settings under which the filters of `repo` can read `root`, and write nothing that lasts."""
     settings = []
     for name, command in repo.config.items():
@@ -30,7 +30,7 @@ def confined(site: Site, repo: Repo, root: Path) -> list[str]:
     return settings
 
 
-def _wrapper(site: Site, policy: Policy, root: Path, command: str) -> list[str]:
+def _wrapper(site: WorkspaceConfig, policy: Policy, root: Path, command: str) -> list[str]:
     withheld = sorted({*os.environ.keys() - site.env.keys(), *paths.SOCKET_VARIABLES})
     words = ["env", *(word for name in withheld for word in ("-u", name))]
     return [*words, "TMPDIR=/tmp", *site.sandbox.wrapper(policy, root, [command, *site.env.values()])]

@@ -7,7 +7,7 @@ from pathlib import Path
 from nightloop.system.git import Repo
 from nightloop.system.process import Result
 from nightloop.system.workspace import Workspace
-from nightloop.system.workspace.checkout import hooks_folder
+from nightloop.system.workspace.user_checkout import hooks_folder
 
 
 def installed(workspace: Workspace, hook: str) -> bool:

@@ -15,10 +15,10 @@ from typing import Any
 
 from nightloop.system import manifests
 from nightloop.system.workspace import patterns
-from nightloop.system.workspace.checkout import Listing
+from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.python import Interpreter
 from nightloop.system.workspace.requirements import PythonProject, table
-from nightloop.system.workspace.site import Site
+from nightloop.system.workspace.user_checkout import Listing
 
 _NPM = "npm install --no-audit --no-fund"
 _PIP = "python -m pip install --no-input"
@@ -63,7 +63,9 @@ def is_python(path: str) -> bool:
 class Installers:
     """Reads the manifests in `root`. `layers` and `venv` are those of its Supplies."""
 
-    def __init__(self, site: Site, root: Path, found: Listing, layers: Mapping[str, Interpreter], venv: str) -> None:
+    def __init__(
+        self, site: WorkspaceConfig, root: Path, found: Listing, layers: Mapping[str, Interpreter], venv: str
+    ) -> None:
         self._site, self._root, self._found, self._layers, self._venv = site, root, found, layers, venv
 
     def needed(self) -> list[Installer]:

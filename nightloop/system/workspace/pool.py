@@ -8,11 +8,11 @@ from pathlib import Path
 
 from nightloop.system import files
 from nightloop.system.workspace import Workspace
-from nightloop.system.workspace.site import Site
+from nightloop.system.workspace.config import WorkspaceConfig
 
 
 class Pool:
-    def __init__(self, site: Site, folder: Path) -> None:
+    def __init__(self, site: WorkspaceConfig, folder: Path) -> None:
         self.site = site
         self.folder = folder
         self._known: dict[Path, tuple[Workspace, bytes]] = {}

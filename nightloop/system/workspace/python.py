@@ -11,8 +11,8 @@ from pathlib import Path
 
 from nightloop.system.sandbox import Policy
 from nightloop.system.workspace import mirror
-from nightloop.system.workspace.checkout import fingerprint
-from nightloop.system.workspace.site import Site
+from nightloop.system.workspace.config import WorkspaceConfig
+from nightloop.system.workspace.user_checkout import fingerprint
 
 _DESCRIBE = """
 import sys
@@ -61,7 +61,7 @@ def canonical(name: str) -> str:
     return re.sub(r"[-_.]+", "_", name).lower()
 
 
-def find(site: Site, venv: Path | None = None) -> Interpreter | None:
+def find(site: WorkspaceConfig, venv: Path | None = None) -> Interpreter | None:
     """The Python of `venv`, or else the one on the user's PATH. Nothing if it does not start."""
     path = str(venv / "bin") if venv else site.env.get("PATH", "")
     if path not in site.interpreters:
@@ -71,7 +71,7 @@ def find(site: Site, venv: Path | None = None) -> Interpreter | None:
     return site.interpreters[path]
 
 
-def layer(site: Site, below: Interpreter, venv: Path, root: Path) -> bool:
+def layer(site: WorkspaceConfig, below: Interpreter, venv: Path, root: Path) -> bool:
     """Makes `venv`, for the workspace at `root`. False if this Python cannot make one."""
     venv.mkdir(parents=True)
     _run(site, [below.executable, "-IB", "-m", "venv", "--without-pip", str(venv)], venv)
@@ -128,7 +128,7 @@ def _copy_scripts(below: Interpreter, folder: Path) -> None:
             mirror.copy(str(script), str(new), script.stat())
 
 
-def _run(site: Site, argv: list[str], *writable: Path) -> str:
+def _run(site: WorkspaceConfig, argv: list[str], *writable: Path) -> str:
     """In the project's folder, where a version manager finds the project's choice of Python."""
     env = {name: value for name, value in site.env.items() if name != "PYTHONPATH"} | {"PYTHONDONTWRITEBYTECODE": "1"}
     policy = Policy(writable=writable, readable=(site.repo.top,))

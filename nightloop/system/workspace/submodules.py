@@ -6,16 +6,16 @@ from pathlib import Path
 from nightloop.errors import UserError
 from nightloop.system.git import Git, Repo
 from nightloop.system.workspace import filters
-from nightloop.system.workspace.checkout import listing
-from nightloop.system.workspace.site import Site
+from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.tree import PLAIN_CHECKOUT
+from nightloop.system.workspace.user_checkout import listing
 
 
 def initialised(source: Path) -> bool:
     return (source / ".git").exists()
 
 
-def export(site: Site, source: Path, commit: str, target: Path) -> None:
+def export(site: WorkspaceConfig, source: Path, commit: str, target: Path) -> None:
     """Writes `commit` of the user's copy at `source`. One that the user has not initialised stays empty here too."""
     target.mkdir(parents=True, exist_ok=True)
     if not initialised(source):

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from nightloop.errors import UserError
 from nightloop.system import files
-from nightloop.system.workspace import included, mirror, patterns, python, submodules
-from nightloop.system.workspace.checkout import Listing
+from nightloop.system.workspace import mirror, patterns, python, submodules, worktreeinclude
+from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.installers import ASIDE, is_python
 from nightloop.system.workspace.python import Interpreter
-from nightloop.system.workspace.site import Site
+from nightloop.system.workspace.user_checkout import Listing
 
 SPARE_VENV = ".venv-active"
 
@@ -24,7 +24,7 @@ class Supply:
 
 
 class Supplies:
-    def __init__(self, site: Site, root: Path, commit: str, found: Listing) -> None:
+    def __init__(self, site: WorkspaceConfig, root: Path, commit: str, found: Listing) -> None:
         self._site, self._root = site, root
         self.parts: dict[str, Supply] = {}
         self.layers: dict[str, Interpreter] = {}  # each virtual environment here, and the user's below it
@@ -101,7 +101,7 @@ class Supplies:
         except (PermissionError, FileNotFoundError) as error:
             raise UserError(
                 f"Cannot copy {error.filename} to a workspace: {error.strerror}. "
-                f"Make it readable, or take it out of {included.NAME}."
+                f"Make it readable, or take it out of {worktreeinclude.NAME}."
             ) from error
 
 

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from statistics import fmean
 from typing import NamedTuple
 
-from nightloop.views.rows import Row
+from nightloop.views.task_rows import Row
 
 MAX_NODES = 200
 WIDTH, HEIGHT = 150, 30

@@ -11,12 +11,13 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
+from nightloop.queries.attempt_log import Attempt, tokens
 from nightloop.state import rewards
 from nightloop.system.text import excerpt
-from nightloop.views import details, screen, sharing, words
-from nightloop.views.attention import Standing
-from nightloop.views.past import Attempt, tokens
+from nightloop.views import attempt_details, formatting, redaction
+from nightloop.views.all_projects import ProjectStatus
 from nightloop.views.summary import Summary
+from nightloop.views.terminal import status_screen
 from nightloop.views.web import graph, timeline
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -38,7 +39,7 @@ def project(summary: Summary, token: str = "") -> str:
         title=summary.project.root.name,
         summary=summary,
         token=token,
-        aimed=partial(words.aimed, project=summary.project, anywhere=True),
+        aimed=partial(formatting.aimed, project=summary.project, anywhere=True),
         timeline=timeline.build(summary),
         graph=graph.build(summary.rows),
         spending=_spending(summary),
@@ -46,7 +47,7 @@ def project(summary: Summary, token: str = "") -> str:
     )
 
 
-def projects(standings: list[Standing], token: str) -> str:
+def projects(standings: list[ProjectStatus], token: str) -> str:
     return _render("projects.html", title="Projects", standings=standings, token=token)
 
 
@@ -70,7 +71,7 @@ def _evidence(summary: Summary) -> Iterator[tuple[str, Tried]]:
             seen.add(latest.task_id)
             chain, tried = summary.past.chains.get(latest.task_id) or [latest], Tried()
             for attempt in chain:
-                parts = details.parts(summary.project, attempt) if room > 0 else {}
+                parts = attempt_details.parts(summary.project, attempt) if room > 0 else {}
                 parts = {title: excerpt(text, _PART_LIMIT) for title, text in parts.items()}
                 room -= sum(map(len, parts.values()))
                 tried.append((attempt, parts))
@@ -79,14 +80,14 @@ def _evidence(summary: Summary) -> Iterator[tuple[str, Tried]]:
 
 def _diff(text: str) -> Markup:
     """Of a part, whose secrets are hidden already. Escaping leaves what tells the kind of a line as it is."""
-    runs = details.diff_runs(str(escape(text)))
+    runs = attempt_details.diff_runs(str(escape(text)))
     return Markup("".join(f'<span class="{kind}">{lines}</span>' for kind, lines in runs))
 
 
 def _filtered(value: Any) -> Any:
     if type(value) is not str or (len(value) < 9 and value.isprintable()):  # markup, or too short to hold a secret
         return value
-    return sharing.without_secrets(value)
+    return redaction.without_secrets(value)
 
 
 @cache
@@ -101,9 +102,9 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters["diff"] = _diff
     environment.globals |= {
-        "words": words,
-        "screen": screen,
-        "headline": details.headline,
+        "words": formatting,
+        "screen": status_screen,
+        "headline": attempt_details.headline,
         "kind": timeline.kind,
         "node_size": (graph.WIDTH, graph.HEIGHT),
         "reward_values": rewards.VALUES,

@@ -17,7 +17,8 @@ from nightloop.errors import UserError, command
 from nightloop.state import registry, rewards
 from nightloop.state.project import Project
 from nightloop.system.text import plain
-from nightloop.views import attention, export, words
+from nightloop.views import all_projects, formatting
+from nightloop.views.json import status_json
 from nightloop.views.summary import Summary
 from nightloop.views.web import pages
 
@@ -91,9 +92,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _get(self, path: str) -> None:
         token = self.server.token
         if path == "/status.json":
-            self._send(HTTPStatus.OK, *self._json(export.queue(attention.queue())))
+            self._send(HTTPStatus.OK, *self._json(status_json.queue(all_projects.queue())))
         elif path == "/":
-            self._page(registry.projects(), lambda: pages.projects(attention.queue(), token))
+            self._page(registry.projects(), lambda: pages.projects(all_projects.queue(), token))
         else:
             project = _project(path.removeprefix("/project/"))
             self._page([project], lambda: pages.project(Summary(project), token))
@@ -118,8 +119,8 @@ class _Handler(BaseHTTPRequestHandler):
         typed = command(" ".join(["reward", shlex.quote(reward.task_id or reward.run), *flags]))
         answer = {
             "ok": True,
-            **export.reward(project, reward, appended=False),
-            "command": words.aimed(typed, project, anywhere=True),
+            **status_json.reward(project, reward, appended=False),
+            "command": formatting.aimed(typed, project, anywhere=True),
         }
         self._send(HTTPStatus.OK, *self._json(answer))
 

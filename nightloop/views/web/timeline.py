@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nightloop.state.events import seconds
-from nightloop.views import words
-from nightloop.views.past import Attempt
+from nightloop.queries.attempt_log import Attempt
+from nightloop.state.event_log import seconds
+from nightloop.views import formatting
 from nightloop.views.summary import Summary
 
 MAX_LANES = 200
@@ -59,8 +59,8 @@ def build(summary: Summary) -> Timeline | None:
 
     def place(span: Span) -> Bar:
         left, right = (100 * (min(max(moment, start), end) - start) / (end - start) for moment in span[:2])
-        length = f", {words.duration(span[1] - span[0])}" if span[1] > span[0] else ""
-        return Bar(round(left, 3), round(right - left, 3), span[2], f"{span[3]} ({words.clock(span[0])}{length})")
+        length = f", {formatting.duration(span[1] - span[0])}" if span[1] > span[0] else ""
+        return Bar(round(left, 3), round(right - left, 3), span[2], f"{span[3]} ({formatting.clock(span[0])}{length})")
 
     lanes = [Lane(task_id, title, list(map(place, spans))) for (task_id, title), spans in shown]
     waits = [place(span) for span in _waits(summary, end) if span[1] > start and span[0] < end]
@@ -73,11 +73,11 @@ def _spans(summary: Summary, attempt: Attempt) -> Iterator[Span]:
     yield seconds(attempt.first), summary.now if working else last, "wait", f"Attempt {attempt.number}"
     for stage in attempt.stages:
         ended, name = seconds(stage), stage["stage"]
-        yield ended - stage.get("seconds", 0), ended, kind(name), words.stage(name)
+        yield ended - stage.get("seconds", 0), ended, kind(name), formatting.stage(name)
     if working and attempt.last["event"] == "stage_start":
-        yield last, summary.now, kind(attempt.last["stage"]), words.stage(attempt.last["stage"])
+        yield last, summary.now, kind(attempt.last["stage"]), formatting.stage(attempt.last["stage"])
     if attempt.outcome:
-        yield last, last, "passed" if attempt.outcome == "PASS" else "failed", words.outcome(attempt.outcome)
+        yield last, last, "passed" if attempt.outcome == "PASS" else "failed", formatting.outcome(attempt.outcome)
 
 
 def _waits(summary: Summary, end: float) -> Iterator[Span]:

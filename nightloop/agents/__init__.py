@@ -1,0 +1,1 @@
+"""Calls agents for the stages of a task: prompts, the choice of CLI, and usage limits."""

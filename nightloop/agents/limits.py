@@ -1,0 +1,96 @@
+"""Which CLI can be called now. A limit on one pauses every call to it."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from nightloop.errors import EXIT_LIMIT
+from nightloop.model.exceptions import Halt
+from nightloop.state import control
+from nightloop.state.event_log import Events
+from nightloop.state.project import Project
+from nightloop.state.settings import Settings
+from nightloop.system import process
+from nightloop.system.text import one_line
+
+LOW_QUOTA = 0.9
+
+
+def back_off(settings: Settings, tries: int) -> float:
+    """By default a minute, doubling up to half an hour."""
+    return settings.retry_delay * min(30 << min(tries, 5), 900)
+
+
+def clock(seconds: float) -> str:
+    return time.strftime("%a %d %b %H:%M %Z", time.localtime(seconds))
+
+
+class Limits:
+    def __init__(self, project: Project, settings: Settings, events: Events) -> None:
+        self.deadline = float("inf")
+        self.was_hit = False  # the scheduler clears it once the open tasks are finished
+        self.quota_used: dict[str, float] = {}
+        self._project, self._settings, self._events = project, settings, events
+        self._lock = threading.Lock()
+        self._limited: dict[str, str] = {}  # CLI -> what it said
+        self._lost: dict[str, str] = {}
+        self._strikes: dict[str, int] = {}
+
+    @property
+    def low(self) -> bool:
+        return any(used >= LOW_QUOTA for cli, used in list(self.quota_used.items()) if cli not in self._limited)
+
+    def choose(self, cli: str, check_may_go_on: Callable[[], None]) -> str:
+        """`cli`, or the fallback while that is out. Sleeps until one is back, or raises Halt."""
+        while True:
+            check_may_go_on()
+            with self._lock:
+                resets = self._resets()
+                usable = [name for name in (cli, self._settings.fallback) if name and name not in self._lost]
+                if not usable:
+                    raise Halt(self._lost[cli])
+                if free := [name for name in usable if name not in resets]:
+                    return free[0]
+                first = min(usable, key=resets.__getitem__)
+                if not self._settings.wait or resets[first] > self.deadline or control.read(self._project).stop:
+                    raise Halt(f"{self._limited[first]} Run the same command again then.", EXIT_LIMIT, "limit")
+            # Short naps against the wall clock: one long sleep would not count a laptop's suspend.
+            process.sleep(min(resets[first] - time.time(), 1))
+
+    def hit(self, cli: str, resets_at: float | None, message: str) -> None:
+        with self._lock:
+            self.was_hit = True
+            if cli in self._limited:
+                return
+            until, when = resets_at or 0, "It resets at"
+            if until <= time.time():
+                until, when = time.time() + back_off(self._settings, self._strikes.get(cli, 0)), "No reset time; try at"
+                self._strikes[cli] = self._strikes.get(cli, 0) + 1
+            said = one_line(message.removeprefix(f"{cli}: "), 160).rstrip(".")
+            self._limited[cli] = f"{cli} hit a usage limit ({said}). {when} {clock(until)}."
+            with control.edit(self._project) as shared:
+                shared.limits[cli] = until
+            self._events.emit("limit", cli=cli, until=until, reason=self._limited[cli])
+
+    def lose(self, cli: str, reason: str) -> None:
+        """A lost login or the like: the CLI is out for the rest of the run."""
+        with self._lock:
+            if cli not in self._lost and self._settings.fallback:
+                self._events.emit("notice", text=f"{cli} is out of this run: {one_line(reason)}")
+            self._lost[cli] = reason
+
+    def answered(self, cli: str, quota_used: float | None) -> None:
+        self._strikes.pop(cli, None)
+        if quota_used is not None:
+            self.quota_used[cli] = quota_used
+
+    def _resets(self) -> dict[str, float]:
+        """The limits that still hold. They are read from the file, since `resume` can end them early."""
+        stored = control.read(self._project).limits if self._limited else {}
+        for cli in [cli for cli in self._limited if stored.get(cli, 0) <= time.time()]:
+            del self._limited[cli]
+            self.quota_used.pop(cli, None)
+            with control.edit(self._project) as shared:
+                shared.limits.pop(cli, None)
+            self._events.emit("limit_over", cli=cli)
+        return {cli: stored[cli] for cli in self._limited}

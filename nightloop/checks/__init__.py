@@ -1,0 +1,1 @@
+"""Runs the project's own commands: each task's verify, and the project check."""

@@ -1,0 +1,1 @@
+"""Options, questions and steps that several commands share."""

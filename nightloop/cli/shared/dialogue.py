@@ -1,0 +1,145 @@
+"""What `init`, `add` and `import` say and ask. With `--yes`, each question takes its default."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nightloop.cli.shared.options import on_terminal
+from nightloop.errors import UserError
+from nightloop.state.project import Project
+from nightloop.system.text import one_line, plain
+
+if TYPE_CHECKING:
+    from nightloop.run.runtime import Night
+    from nightloop.setup.draft import Draft
+
+_DOING = {"setup_agent": "The setup agent is writing…", "setup_critic": "The setup critic is reading…"}
+_PROBLEMS_SHOWN = 20
+
+
+def say(text: str = "") -> None:
+    click.echo(plain(text))
+
+
+def exits_at_a_limit(function: Callable[..., int | None]) -> Callable[..., int | None]:
+    """For a command that calls agents outside a run."""
+
+    @functools.wraps(function)
+    def wrapper(*arguments: Any, **options: Any) -> int | None:
+        from nightloop.model.exceptions import Halt
+
+        try:
+            return function(*arguments, **options)
+        except Halt as halt:
+            click.echo(f"nightloop: {plain(str(halt))}", err=True)
+            return halt.code or 1
+
+    return wrapper
+
+
+def open_night(project: Project, **flags: object) -> "Night":
+    """For the setup stage, which says what it is doing and never sleeps through a limit."""
+    from nightloop.run.runtime import Night
+
+    night = Night(project, project.settings(**flags, wait=False))
+    night.events.subscribers.append(_narrate)
+    return night
+
+
+def accept(draft: "Draft") -> None:
+    ids = draft.accept()
+    say(f"Added Task {ids[0]} to the backlog." if len(ids) == 1 else f"Added {len(ids)} tasks to the backlog.")
+
+
+class Dialogue:
+    def __init__(self, yes: bool) -> None:
+        self.yes = yes
+        self.asks = not yes and on_terminal()
+
+    def confirm(self, question: str) -> bool:
+        return click.confirm(plain(question), default=True) if self.asks else self.yes
+
+    def text(self, question: str, default: str) -> str:
+        """The word `none` stands for an empty answer."""
+        if not self.asks:
+            return default
+        reply = str(click.prompt(question, default=plain(default) or "none")).strip()
+        return "" if reply.lower() == "none" else reply
+
+    def choose(self, question: str, options: Mapping[str, str], default: str, *, other: str = "") -> str:
+        """One of `options`, by its number or name. With `other`, which describes them, further answers count too."""
+        if not self.asks:
+            return default
+        say()
+        names = list(options)
+        for number, name in enumerate(names, 1):
+            say(f"  {number}. {one_line(name)}  {one_line(options[name])}".rstrip())
+        known = {str(number): name for number, name in enumerate(names, 1)} | {name.lower(): name for name in names}
+        while True:
+            reply = str(click.prompt(f"{question} (a number or {other or 'name'})", default=one_line(default))).strip()
+            if reply.lower() in known or (other and reply and not reply.isdigit()):
+                return known.get(reply.lower(), reply)
+            say(f"Type a number from 1 to {len(names)}.")
+
+    def approve(self, draft: "Draft") -> None:
+        """Shows the draft until the person accepts it. Otherwise raises UserError, and the draft stays."""
+        kept = f"Nothing was added. The draft is kept in {draft.name}"
+        again = "Edit it or leave it to the agent, and run the same command again."
+        while True:
+            problems = draft.problems()
+            findings = problems or draft.findings or []
+            _show(draft, findings, "To fix first" if problems else "The setup critic did not approve")
+            if not self.asks:
+                if findings or not self.yes:
+                    raise UserError(f"{kept}. {again if findings else 'Run the same command with --yes to accept it.'}")
+                return
+            choices = ("edit", "reject") if problems else ("accept", "edit", "reject")
+            choice = _pick(choices, "edit" if findings else "accept")
+            if choice == "accept":
+                return
+            if choice == "reject":
+                draft.reject()
+                raise UserError(f"{kept}. {again}")
+            try:
+                click.edit(filename=str(draft.path))
+            except click.ClickException as error:
+                say(f"{error.message}. Set EDITOR, or edit {draft.name} elsewhere and then choose again.")
+
+
+def _pick(choices: tuple[str, ...], default: str) -> str:
+    while True:
+        reply = str(click.prompt(" / ".join(choices).capitalize(), default=default)).strip().lower()
+        reply = {"y": "accept", "yes": "accept", "n": "reject", "no": "reject"}.get(reply, reply)
+        if found := [choice for choice in choices if reply and choice.startswith(reply)]:
+            return found[0]
+
+
+def _show(draft: "Draft", findings: list[str], heading: str) -> None:
+    """As the runner reads it, with every command whole."""
+    from nightloop.backlog import Backlog
+    from nightloop.setup import agent_answer
+
+    text = draft.text
+    lines = ["", *str(agent_answer.proposals(text)).splitlines()]
+    for task in Backlog(text).tasks.values():
+        lines.append(f"Task {task.id}: {task.title}" + ("" if task.state == "pending" else f" ({task.state})"))
+        if task.state != "done":
+            lines += [f"    files   {', '.join(task.files)}", *(f"    verify  {command}" for command in task.verify)]
+            lines += [f"    after   {', '.join(task.depends)}"] * bool(task.depends)
+    lines += ["", f"The whole text is in {draft.name}."]
+    if findings:
+        lines += [f"{heading} ({len(findings)}):", *(f"  {finding}" for finding in findings[:_PROBLEMS_SHOWN])]
+    say("\n".join(lines))
+
+
+def _narrate(event: dict[str, Any]) -> None:
+    if event["event"] == "stage_start" and event["stage"] in _DOING:
+        say(_DOING[event["stage"]])
+    elif event["event"] == "draft_refused":
+        say(f"  Not yet: {one_line(event['reason'])}")
+    elif event["event"] == "notice":
+        say(event["text"])
+    elif event["event"] == "activity" and on_terminal():
+        click.secho(f"  {one_line(event['text'], 76)}", dim=True)

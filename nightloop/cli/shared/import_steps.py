@@ -1,0 +1,84 @@
+"""Takes an import into the backlog, for `import` and `init`."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from nightloop import importers
+from nightloop.backlog.hazards import command_hazard
+from nightloop.cli.shared.dialogue import Dialogue, accept, say
+from nightloop.errors import UserError
+from nightloop.state.project import Project
+from nightloop.system.text import one_line
+
+if TYPE_CHECKING:
+    from nightloop.run.runtime import Night
+
+_NOTHING_NEW = "Nothing is new in that file."
+
+
+def take(dialogue: Dialogue, night: "Night", reading: importers.Reading) -> None:
+    """The setup stage fills in Files and verify commands."""
+    from nightloop.setup import drafting
+
+    project, backlog = night.project, night.project.backlog_or_empty()
+    merged = importers.merge(reading, backlog, project.archive(), project.root)
+    # With nobody to ask they go into the draft, where nothing runs them unless the draft is accepted.
+    if accepted := _accepted(dialogue, merged.commands, unasked=True):
+        merged = importers.merge(reading, backlog, project.archive(), project.root, accepted=accepted)
+    tell(merged.notes)
+    if not merged.added:
+        say(_NOTHING_NEW)
+        return
+    added = merged.backlog.text[len(backlog.text) :]
+    draft = drafting.fill(night, added[added.index("## ") :])
+    dialogue.approve(draft)
+    accept(draft)
+
+
+def take_alone(dialogue: Dialogue, project: Project, reading: importers.Reading) -> None:
+    """Each task gets the project check and the whole project."""
+    check = project.settings().check
+    if not check:
+        raise UserError("--no-agent verifies with the project check, and there is none. Set LOOP_CHECK in config.env.")
+    if hazard := command_hazard(check):
+        raise UserError(f"LOOP_CHECK {hazard}, so it cannot be a verify command. Change it.")
+
+    def merge(accepted: Sequence[str] = ()) -> importers.Merged:
+        return importers.merge(
+            reading,
+            project.backlog_or_empty(),
+            project.archive(),
+            project.root,
+            files=["**"],
+            verify=[check],
+            accepted=accepted,
+        )
+
+    # Asked before the lock is taken: a run may be going on.
+    offered = merge().commands if any(task.commands for task in reading.tasks) else []
+    accepted = _accepted(dialogue, offered, unasked=dialogue.yes)
+    with project.lock():
+        merged = merge(accepted)
+        if merged.added:
+            project.write(project.backlog_file, merged.backlog.text)
+    tell(merged.notes)
+    done = sum(merged.backlog.tasks[id].state == "done" for id in merged.added)
+    say(f"Added {len(merged.added)} tasks ({done} done)." if merged.added else _NOTHING_NEW)
+
+
+def tell(notes: Iterable[str]) -> None:
+    for note in notes:
+        click.echo(f"note: {one_line(note, 500)}", err=True)
+
+
+def _accepted(dialogue: Dialogue, commands: list[str], *, unasked: bool) -> list[str]:
+    """Shows the commands that the file holds. `unasked` is the answer where there is nobody to ask."""
+    if not commands:
+        return []
+    click.echo("\n  ".join(["The file holds these commands:", *commands]), err=True)
+    if click.confirm("Run them to verify their tasks?", err=True) if dialogue.asks else unasked:
+        return commands
+    tell(["They are not accepted, and will not be run. To use one, add it to its task as a Verify line."])
+    return []

@@ -1,0 +1,119 @@
+"""The four questions of `init`. A flag answers its question, and a saved setting is its default."""
+
+import os
+import shutil
+from pathlib import Path
+
+from nightloop import importers, providers
+from nightloop.cli.shared.dialogue import Dialogue, say
+from nightloop.errors import UserError
+from nightloop.setup import planning_documents, repository
+from nightloop.state.project import Project
+from nightloop.state.settings import CLIS, Settings
+from nightloop.system.git import Git
+from nightloop.system.text import one_line, some
+
+TEMPLATE = """\
+# Backlog
+
+<!-- One task looks like this. Write yours below this comment.
+- [ ] Task 1: Round totals to cents
+  - Files: ledger/money.py, tests/test_rounding.py
+  - Description: Round half to even.
+  - Verify: `pytest -q tests/test_rounding.py`
+  - Depends: none
+-->
+"""
+_MODEL_SETTINGS = {"codex": "CODEX_MODEL", "gemini": "LOOP_GEMINI_MODEL", "claude": "LOOP_CLAUDE_MODEL"}
+
+
+def cli(dialogue: Dialogue, settings: Settings) -> str:
+    if "LOOP_CLI" in settings.sources:
+        default = settings.cli
+    else:
+        default = "command" if settings.agent_command else next(filter(shutil.which, _MODEL_SETTINGS), settings.cli)
+    options = {name: "(installed)" if shutil.which(name) else "(not installed)" for name in CLIS}
+    return dialogue.choose("Agent CLI", options | {"command": "(any other, as a shell command)"}, default)
+
+
+def model(dialogue: Dialogue, settings: Settings, cli: str, flag: str | None) -> dict[str, str]:
+    """The setting to save. A shell command has no model to choose, so the question is the command itself."""
+    if cli == "command":
+        if flag:
+            raise UserError("`--cli command` has no model to choose. Name it in LOOP_AGENT_COMMAND.")
+        line = settings.agent_command or dialogue.text("Shell command that reads a prompt and prints the answer", "")
+        return {"LOOP_AGENT_COMMAND": line} if line else {}
+    name = settings.model(cli) if flag is None else flag
+    if flag is None and dialogue.asks:
+        options = dict.fromkeys(providers.load(cli, settings).models(), "") | {"default": f"(whatever {cli} is set to)"}
+        name = dialogue.choose("Model", options, name or "default", other="any model's name")
+    return {_MODEL_SETTINGS[cli]: "" if name == "default" else name}
+
+
+def branch_prefix(dialogue: Dialogue, root: Path, default: str, flag: str | None) -> str:
+    question = "Run only on branches that start with (such as loop/)"
+    while True:
+        prefix = dialogue.text(question, default) if flag is None else flag
+        if not Git(root).attempt("check-ref-format", "--branch", f"{prefix}work").code:
+            return prefix
+        problem = f"No branch name can start with {one_line(prefix)!r}. Use letters, digits, - and /, as in loop/."
+        if flag is not None or not dialogue.asks:
+            raise UserError(problem)
+        say(problem)
+
+
+def source(dialogue: Dialogue, project: Project, settings: Settings, docs: list[str], flag: str | None) -> str | Path:
+    """`keep`, `generated`, `user`, or a file to import. Only a person's own choice plans on top of a backlog."""
+    has_backlog = project.backlog_or_empty().text.strip() not in ("", TEMPLATE.strip())
+    if flag in ("generated", "user"):
+        return "keep" if has_backlog else flag
+    if flag:
+        return _file(flag, Path.cwd())
+    if has_backlog and not dialogue.asks:
+        return "keep"
+    formats = {str(it.relative_to(project.root)): importers.read(it).format for it in importers.find(project.root)}
+    files = {name: f"(import its tasks: {format})" for name, format in formats.items()}
+    options = {"keep": "(the backlog that is here)"} if has_backlog else {}
+    # A tool's own task file is a surer source than documents, and a mere checklist a less sure one.
+    options |= {name: about for name, about in files.items() if formats[name] != "checklist"}
+    planned = {"generated": f"(the setup agent plans from {some(docs, 4)})"} if docs else {}
+    options |= (
+        planned | files
+        if any(planning_documents.is_plan(doc) and doc not in files for doc in docs)
+        else files | planned
+    )
+    options |= {} if has_backlog else {"user": "(write it yourself)"}
+    default = settings.backlog_source if settings.backlog_source in options and not has_backlog else next(iter(options))
+    while True:
+        choice = dialogue.choose("Backlog source", options, default, other="a task file")
+        if choice in options and choice in ("keep", "generated", "user"):
+            return choice
+        try:
+            return _file(choice, project.root)
+        except UserError as error:
+            if not dialogue.asks:
+                raise
+            say(str(error))
+
+
+def planning_docs(project: Project, named: tuple[str, ...]) -> list[str]:
+    paths = [Path(name).resolve() for name in named]
+    if outside := [str(path) for path in paths if not path.is_relative_to(project.root)]:
+        raise UserError(f"{some(outside)} is outside the project, where agents cannot see it. Copy it in.")
+    return [str(it.relative_to(project.root)) for it in paths] or planning_documents.choose(
+        repository.Files(project.root).all
+    )
+
+
+def save(project: Project, answers: dict[str, str]) -> None:
+    project.configure(answers)
+    for name, value in answers.items():
+        if os.environ.get(name, value) != value:
+            say(f"{name} is exported with another value, which will win over this answer. Unset it.")
+
+
+def _file(name: str, folder: Path) -> Path:
+    path = folder / Path(name).expanduser()
+    if not path.is_file():
+        raise UserError(f"{one_line(name)} is no file. The backlog's source is `generated`, `user` or a task file.")
+    return path

@@ -1,0 +1,56 @@
+"""What the decision commands share."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from nightloop.cli.shared.options import with_project
+from nightloop.errors import UserError
+from nightloop.state.project import Project
+from nightloop.system.text import one_line, plain
+from nightloop.views import formatting
+from nightloop.views.markdown import report
+from nightloop.views.summary import Summary
+
+
+def with_state(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`with_project`, for a command that must not leave a state folder in a place that is no project."""
+
+    @functools.wraps(function)
+    def wrapper(project: Project, **options: Any) -> Any:
+        if not project.state.is_dir():
+            project.backlog()  # says how to make one
+        return function(project, **options)
+
+    return with_project(wrapper)
+
+
+def bare_id(text: str) -> str:
+    """`Task 1.2`, as the backlog spells it, is 1.2."""
+    return re.sub(r"(?i)^task ?(?=[0-9])", "", one_line(text, 100))
+
+
+def _complete(context: click.Context, _argument: click.Parameter, typed: str) -> list[str]:
+    try:
+        project = Project.find(context.params.get("project") or context.find_root().params.get("project"))
+        backlog = project.backlog()
+    except UserError:
+        return []
+    done, others = sorted(backlog.done_ids), [id for id in backlog.tasks if id not in backlog.done_ids]
+    ids = {"undo": done, "show": others + done, "restore": others + done}.get(context.info_name or "", others)
+    return [task_id for task_id in ids if task_id.startswith(typed)]
+
+
+task_id = click.argument(
+    "task_id", metavar="ID", callback=lambda _, __, text: bare_id(text or ""), shell_complete=_complete
+)
+
+
+def conclude(project: Project, said: str) -> None:
+    click.echo(plain(said))
+    summary = Summary(project)
+    report.save(summary)
+    click.echo(f"Next: {formatting.aimed(summary.next_command, project)}")

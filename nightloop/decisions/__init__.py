@@ -1,0 +1,1 @@
+"""What the user can decide: retry, answer, accept, skip, undo, restore, pause, resume and stop."""

@@ -1,0 +1,173 @@
+"""What `doctor` looks at. Each check goes on after another's problem, and none changes the project."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from nightloop.agents.client import Agents
+from nightloop.agents.limits import clock
+from nightloop.agents.project_sandbox import make_sandbox
+from nightloop.backlog import lint
+from nightloop.errors import UserError, command
+from nightloop.run import preflight
+from nightloop.run.runtime import Night
+from nightloop.setup import repository
+from nightloop.setup.rehearsal import rehearse
+from nightloop.state import config, run_lock
+from nightloop.state.event_log import Events
+from nightloop.state.project import Project
+from nightloop.state.settings import STAGES, Settings
+from nightloop.system.git import Git, Repo
+from nightloop.system.sandbox import Sandbox
+from nightloop.system.text import one_line, some
+from nightloop.system.workspace import hooks, worktreeinclude
+
+_PRIVATE = ("LOOP_NOTIFY_URLS", "LOOP_NOTIFY_COMMAND", "LOOP_AGENT_COMMAND", "LOOP_GEMINI_FLAGS")
+_CREDENTIAL = re.compile(
+    r"""(?i)(://(?=[^\s/]*@)|(?:key|token|secret|password)\w{0,20}=)(?:"[^"]*"|'[^']*'|[^\s`@]+)"""
+)
+_PROBLEMS_SHOWN = 20
+_READY = "Installed, signed in, and it takes every flag."
+
+Level = Literal["ok", "note", "problem"]
+Said = Iterator[tuple[Level, str]]
+
+
+class Diagnosis(NamedTuple):
+    topic: str
+    level: Level
+    text: str
+
+
+class Doctor:
+    def __init__(self, project: Project, **flags: object) -> None:
+        self._project = project
+        self._broken = ""
+        self._failed: set[str] = set()
+        try:
+            self.settings = project.settings(**flags)
+        except UserError as error:
+            self._broken = str(error)
+            try:
+                self.settings = config.load(Path(os.devnull), flags)
+            except UserError:
+                self.settings = Settings()
+
+    def table(self) -> Iterator[tuple[str, str, str]]:
+        """Each setting's name, value and source."""
+        values = {row.metadata["name"]: getattr(self.settings, row.name) for row in fields(Settings) if row.metadata}
+        for stage, choice in self.settings.stages.items():
+            values |= {f"LOOP_{stage}_{part}".upper(): value for part, value in choice._asdict().items() if value}
+        for name, value in values.items():
+            text = (
+                "(set, not shown)"
+                if value and name in _PRIVATE
+                else str(int(value) if isinstance(value, bool) else value)
+            )
+            yield name, one_line(_masked(text)), self.settings.sources.get(name, "default")
+
+    def findings(self, **more: Callable[[], Said]) -> Iterator[Diagnosis]:
+        """`more` has further checks, by topic."""
+        yield from self._under("settings", self._settings)
+        yield from self._under("git", self._git)
+        yield from self._under("sandbox", self._sandbox)
+        for cli in self._agents(self.settings).clis(STAGES):
+            yield from self._under(cli, partial(self._cli, cli))
+        yield from self._under("backlog", self._backlog)
+        for topic, check in more.items():
+            yield from self._under(topic, check)
+        yield from self._under("workspace", self._workspace)
+
+    def _under(self, topic: str, check: Callable[[], Said]) -> Iterator[Diagnosis]:
+        try:
+            for level, text in check():
+                yield Diagnosis(topic, level, _masked(text))
+        except (UserError, OSError) as error:
+            self._failed.add(topic)
+            yield Diagnosis(topic, "problem", _masked(str(error)))
+
+    def _settings(self) -> Said:
+        if self._broken:
+            raise UserError(f"{self._broken} The other checks go on without it.")
+        for warning in self.settings.warnings:
+            yield "note", warning
+        yield "ok", "Every value is valid."
+
+    def _git(self) -> Said:
+        version = Git(self._project.root)("version")
+        repository.require_identity(Repo(self._project.root))
+        night = Night(self._project, self.settings)
+        preflight.require_fit_repository(night)
+        yield "ok", f"{version}, on branch {night.branch}."
+        if warning := hooks.missing(night.repo):
+            yield "note", warning
+        if dirty := night.repo.dirty():
+            yield "note", f"Agents will not see your uncommitted changes to {one_line(some(dirty))}."
+
+    def _sandbox(self) -> Said:
+        if self.settings.risk_mode != "safe":
+            yield "note", "Off (LOOP_RISK_MODE=unattended): agents can read and change all that you can."
+        else:
+            make_sandbox(self._project, self.settings).probe()
+            yield "ok", "It starts, and it confines."
+
+    def _cli(self, cli: str) -> Said:
+        agents = self._agents(self.settings)
+        provider = agents.provider(cli)
+        served = [stage for stage in STAGES if agents.cli(stage) == cli]
+        alone = replace(self.settings, cli=cli, fallback="", stages=self.settings.stages if served else {})
+        try:
+            self._agents(alone).preflight(served or STAGES)
+        except UserError as error:
+            yield "problem", str(error)
+        else:
+            yield "ok", "The shell can read LOOP_AGENT_COMMAND." if cli == "command" else _READY
+            yield "ok", provider.billing()
+            if quota := provider.quota():
+                resets = f" It resets at {clock(quota.resets_at)}." if quota.resets_at else ""
+                yield "ok" if quota.used < 1 else "note", f"{max(1 - quota.used, 0):.0%} of the quota is left.{resets}"
+        for disclosure in provider.disclosures():
+            yield "note", disclosure
+
+    def _agents(self, settings: Settings) -> Agents:
+        """The flag check sends no prompt, so it can do without a sandbox that does not start."""
+        broken = "sandbox" in self._failed
+        sandbox = Sandbox(confined=False) if broken else make_sandbox(self._project, settings)
+        return Agents(self._project, settings, sandbox, Events(self._project))
+
+    def _backlog(self) -> Said:
+        if self._project.board_file.exists() and not self._project.backlog_file.exists():
+            yield "note", "None, and an experiment needs none."
+            return
+        backlog = self._project.backlog()
+        if problems := lint(backlog):
+            lines = "".join(f"\n{problem}" for problem in problems[:_PROBLEMS_SHOWN])
+            raise UserError(f".loop-agent/backlog.md has {len(problems)} to fix:{lines}")
+        blocked = sum(task.state == "blocked" for task in backlog.tasks.values())
+        pending = sum(task.state == "pending" for task in backlog.tasks.values())
+        yield "ok", f"{pending} pending, {blocked} blocked, {len(backlog.done_ids)} done."
+
+    def _workspace(self) -> Said:
+        if failed := sorted(self._failed & {"git", "sandbox"}):
+            yield "note", f"Not rehearsed: fix {' and '.join(failed)} first."
+            return
+        if run_lock.holder(self._project.state):
+            yield "note", "Not rehearsed: a run is going, and the project check could disturb it."
+            return
+        # With no run to take turns with, no lock file is needed in the project.
+        night = Night(self._project, replace(self.settings, verify_jobs=2))
+        for secret in worktreeinclude.ignored_secret_files(night.repo):
+            if not (secret.included or secret.substituted):
+                yield "note", f"Workspaces do not get {secret.path}. If tests need it, run `{command('init')}`."
+            elif secret.database and self.settings.jobs > 1:
+                yield "note", f"{secret.path} names a database that all tasks share. Set LOOP_JOBS=1."
+        ok, text = rehearse(night)
+        yield "ok" if ok else "problem", text
+
+
+def _masked(text: str) -> str:
+    return _CREDENTIAL.sub(r"\1***", text)

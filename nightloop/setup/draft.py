@@ -1,0 +1,84 @@
+"""Tasks on their way into the backlog. They wait in a file, so that nothing paid for or edited is lost."""
+
+from collections.abc import Collection
+
+from nightloop.backlog import Backlog, lint
+from nightloop.backlog.hazards import command_hazard
+from nightloop.backlog.syntax import BOM
+from nightloop.errors import UserError
+from nightloop.setup import agent_answer
+from nightloop.state import json_files
+from nightloop.state.project import Project
+from nightloop.system import files
+from nightloop.system.workspace.user_checkout import fingerprint
+
+
+def ids_in(backlog: Backlog) -> frozenset[str]:
+    return backlog.indexed.union(backlog.tasks)
+
+
+class Draft:
+    """The same `inputs` find the same file, so a command that is run again goes on where it stopped."""
+
+    def __init__(self, project: Project, kind: str, inputs: object, taken: Collection[str]) -> None:
+        self._project = project
+        self._taken = taken  # the ids of all other tasks
+        self.path = project.state / "drafts" / f"{kind}-{fingerprint(inputs)[:8]}.md"
+        self.name = str(self.path.relative_to(project.root))
+        self.parts: list[Draft] = []  # the batches that it was put together from
+        self._verdict = self.path.with_suffix(".json")
+
+    @property
+    def text(self) -> str:
+        return files.read_text(self.path).removeprefix(BOM) if self.path.exists() else ""
+
+    @property
+    def findings(self) -> list[str] | None:
+        """Empty once it is approved. None if nobody has judged it as it now stands."""
+        return None if self.edited else json_files.load(self._verdict).get("findings")
+
+    @property
+    def edited(self) -> bool:
+        """Whether a person has changed it since it was last written or judged."""
+        text = self.text
+        return bool(text) and json_files.load(self._verdict).get("of") != fingerprint(text)
+
+    def write(self, text: str) -> None:
+        self._project.create()
+        self.path.parent.mkdir(exist_ok=True)
+        files.write_atomic(self.path, text)
+        self.judge(None)
+
+    def judge(self, findings: list[str] | None) -> None:
+        files.write_atomic(self._verdict, json_files.dump({"of": fingerprint(self.text), "findings": findings}))
+
+    def problems(self) -> list[str]:
+        """What lint would say once it is in the backlog, with the draft's own line numbers."""
+        text = self.text
+        tasks = Backlog(text).tasks
+        outside = {id for task in tasks.values() for id in task.depends if id in self._taken and id not in tasks}
+        index = "".join(f"- Task {id}\n" for id in outside)
+        found = list(map(str, lint(Backlog(f"{text}\n\n## Completed Task IDs\n{index}"))))
+        found += [f"Task {id} is in the backlog already. Give this one a new id." for id in tasks if id in self._taken]
+        if hazard := command_hazard(agent_answer.proposals(text).check):
+            found.append(f"The project check {hazard}. Use one that only checks the project.")
+        return found
+
+    def reject(self) -> None:
+        for draft in (self, *self.parts):
+            draft.judge([*(draft.findings or ()), "The owner rejected this draft. Look for a better one."])
+
+    def accept(self) -> list[str]:
+        """Appends the tasks to the backlog as it is now, and returns their ids."""
+        project = self._project
+        with project.lock():
+            backlog = project.backlog_or_empty()
+            self._taken = ids_in(backlog)
+            if problems := self.problems():
+                raise UserError(f"The draft does not fit the backlog: {problems[0]} It is kept in {self.name}.")
+            text = agent_answer.without_proposals(self.text)
+            project.write(project.backlog_file, backlog.add(text).text)
+        for draft in (self, *self.parts):
+            draft.path.unlink(missing_ok=True)
+            draft._verdict.unlink(missing_ok=True)
+        return list(Backlog(text).tasks)

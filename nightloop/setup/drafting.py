@@ -1,0 +1,144 @@
+"""What the setup stage is asked for: a plan from documents, one task from a sentence, or the gaps in an import."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
+
+from nightloop.backlog import Backlog, NewTask, Task, writing
+from nightloop.backlog.blocks import Block
+from nightloop.checks import project_check
+from nightloop.run.runtime import Night
+from nightloop.setup import agent_answer, planning_documents
+from nightloop.setup.draft import Draft, ids_in
+from nightloop.setup.draft_rounds import Job, Stage
+from nightloop.state.project import Project
+from nightloop.system.text import excerpt, one_line
+
+BATCH_TASKS = 25
+BATCH_CHARACTERS = 60_000
+_OTHERS_SHOWN = 150
+
+
+def plan(night: Night, paths: Sequence[str]) -> Draft:
+    project, tip = night.project, night.destination.tip()
+    backlog = project.backlog_or_empty()
+    shown, unshown = planning_documents.read(night.repo, tip, paths)
+    taken, greenfield = ids_in(backlog), not project_check.has_code(night, tip)
+    versions = [night.repo.resolve(f"{tip}:{night.repo.prefix}{path}") for path in paths]
+    draft = Draft(project, "plan", (versions, sorted(taken)), taken)
+
+    def shape(text: str) -> str:
+        proposed = agent_answer.proposals(text) if greenfield else agent_answer.Proposals()
+        if night.settings.check:
+            proposed = proposed._replace(check="")
+        return f"{proposed}{agent_answer.open_tasks(text)}"
+
+    values = {"kind": "plan", "documents": shown, "unshown": unshown, "greenfield": greenfield}
+    values |= {"first_id": backlog.next_id() if taken else "1.1", "others": _others(_existing(project))}
+    if unshown:
+        night.events.show(
+            "notice", text=f"Too long for the prompt or not text, so the agent opens: {', '.join(unshown)}"
+        )
+    Stage(night).work_on(Job(draft, values, shape))
+    return draft
+
+
+def add(night: Night, sentence: str) -> Draft:
+    backlog = night.project.backlog_or_empty()
+    taken, id = ids_in(backlog), backlog.next_id()
+    draft = Draft(night.project, "add", (sentence, id), taken)
+
+    def shape(text: str) -> str:
+        text = agent_answer.open_tasks(text)
+        tasks = [block.text for block in Backlog(text).blocks if block.task]
+        if len(tasks) != 1:
+            return text
+        one = Backlog(agent_answer.renumbered(tasks[0], id))
+        return one.edit(id, {"Request": None}).note(id, sentence, "Request").text  # the owner's own words
+
+    def rules(tasks: Backlog) -> list[str]:
+        return [f"There are {len(tasks.tasks)} tasks. Write exactly one."] * (len(tasks.tasks) > 1)
+
+    values = {"kind": "add", "request": sentence, "first_id": id, "others": _others(_existing(night.project))}
+    Stage(night).work_on(Job(draft, values, shape, rules))
+    return draft
+
+
+def fill(night: Night, text: str) -> Draft:
+    """`text`, with Files and verify for its tasks. An answer can only add those, and dependencies."""
+    project, imported = night.project, Backlog(text)
+    whole = Draft(project, "import", text, ids_in(project.backlog_or_empty()))
+    if whole.edited:
+        return whole
+    taken = ids_in(project.backlog_or_empty()).union(imported.tasks)
+    known: dict[str, Task] = {task.id: task for task in _existing(project)}
+    known |= {task.id: task for task in imported.tasks.values() if task.state == "done"}
+    batches = list(_batches(task for task in imported.tasks.values() if task.state == "pending"))
+    stage = cache(lambda: Stage(night))
+    for number, batch in enumerate(batches, 1):
+        if len(batches) > 1:
+            night.events.show("notice", text=f"Batch {number} of {len(batches)}")
+        request = "\n".join(map(_stated, batch))
+        part = Draft(project, "batch", request, taken.difference(task.id for task in batch))
+        values = {"kind": "fill", "request": request, "others": _others(list(known.values()))}
+        stage().work_on(Job(part, values, partial(_shape_batch, batch)))
+        known |= Backlog(part.text).tasks
+        whole.parts.append(part)
+    whole.write("".join(_filled(block, known) for block in imported.blocks))
+    whole.judge([finding for part in whole.parts for finding in part.findings or ()])
+    return whole
+
+
+def _batches(tasks: Iterable[Task]) -> Iterator[list[Task]]:
+    batch: list[Task] = []
+    size = 0
+    for task in tasks:
+        length = len(_stated(task))
+        if batch and (len(batch) == BATCH_TASKS or size + length > BATCH_CHARACTERS):
+            yield batch
+            batch, size = [], 0
+        batch.append(task)
+        size += length
+    if batch:
+        yield batch
+
+
+def _stated(task: Task) -> str:
+    return f"- [ ] {excerpt(task.text, BATCH_CHARACTERS)}"  # which says so, if it leaves anything out
+
+
+def _shape_batch(batch: list[Task], text: str) -> str:
+    answered = Backlog(agent_answer.open_tasks(text)).tasks
+    tasks = []
+    for task in batch:
+        theirs = answered.get(task.id, task)
+        verify = tuple(dict.fromkeys([*task.verify, *map(_on_one_line, theirs.verify)]))
+        tasks.append(NewTask(task.title, theirs.files, verify, (*task.depends, *theirs.depends), id=task.id))
+    return "".join(writing.render(task, writing.Style()) for task in tasks)
+
+
+def _filled(block: Block, answered: dict[str, Task]) -> str:
+    if not block.task or block.task.state != "pending":
+        return block.text
+    task = answered.get(block.task.id, block.task)
+    one = Backlog(block.text).expand(task.id, task.files).add_verify(task.id, task.verify)
+    return one.set_depends(task.id, [*block.task.depends, *task.depends]).text
+
+
+def _on_one_line(script: str) -> str:
+    """An agent may give verify as a fenced script, and a new task holds only single lines."""
+    escaped = script.replace("\\", r"\\").replace("'", r"\'").replace("\n", r"\n")
+    return f"eval $'{escaped}'" if "\n" in script else script
+
+
+def _existing(project: Project) -> list[Task]:
+    backlog = project.backlog_or_empty()
+    archived = [task for task in project.archive().tasks.values() if task.id in backlog.indexed]
+    return [*archived, *backlog.tasks.values()]
+
+
+def _others(tasks: Sequence[Task]) -> str:
+    lines = [
+        one_line(f"Task {it.id} ({it.state}): {it.title} [{', '.join(it.files)}]") for it in tasks[-_OTHERS_SHOWN:]
+    ]
+    left_out = len(tasks) - len(lines)
+    return "\n".join([f"[{left_out:,} earlier tasks not shown]"] * (left_out > 0) + lines)

@@ -1,0 +1,105 @@
+"""Makes a folder a repository that agents can work from. Its commits hold the named paths and nothing else."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from nightloop.backlog import Task
+from nightloop.errors import UserError
+from nightloop.gates import secrets
+from nightloop.setup import gitignore, planning_documents
+from nightloop.state.project import FOLDER
+from nightloop.system import checkout_update
+from nightloop.system.change import Change, FileChange
+from nightloop.system.git import Git, GitError, Repo
+
+LARGEST_OFFERED = 5_000_000
+_NAMED_AS_SECRET = re.compile(
+    r"(secret|credential|passw|token)[^/]*\.(txt|json|ya?ml|toml|ini|cfg|conf|csv|xml)$"
+    r"|(^|/)(\.(netrc|npmrc|pypirc|envrc|secrets|dev\.vars)|[^/]*\.env|credentials)$",
+    re.I,
+)
+
+
+def refuse_home(root: Path) -> None:
+    if Path.home().resolve().is_relative_to(root):
+        raise UserError(
+            f"{root} is or holds your home directory, and is no project. "
+            "Run this in the project's own folder. If your home is a git repository, add `--project .` there."
+        )
+
+
+def exists(root: Path) -> bool:
+    """A repository of dotfiles in the home directory does not count."""
+    marks = [place / ".git" for place in (root, *root.parents) if place != Path.home().resolve()]
+    return any(mark.is_file() or (mark / "HEAD").exists() for mark in marks)
+
+
+def require_identity(repo: Repo) -> None:
+    if repo.git.attempt("var", "GIT_COMMITTER_IDENT").code:
+        raise UserError(
+            "git does not know who you are, so it cannot commit. Run `git config --global user.name NAME` "
+            "and `git config --global user.email ADDRESS`, and try again."
+        )
+
+
+class Files:
+    """The project's files, relative to its root, as they are now."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._git = root, Git(root)
+        self.tracked = self._names("ls-files")
+        self.untracked = self._names("ls-files", "--others", "--exclude-standard")
+        self.all = [*self.tracked, *self.untracked]
+
+    def to_commit(self, repo: Repo, planning: Sequence[str], named: bool) -> tuple[list[str], list[str]]:
+        """What to offer for a commit, and what is left out of it as a secret or too large.
+
+        A first commit takes the code as well, or agents would see none. What the user has staged stays theirs.
+        """
+        staged = set(self._names("diff", "--cached", "--relative", "--name-only"))
+        edited = set(self._names("diff", "--relative", "--name-only"))
+        new = {*self.untracked, *self._names("diff", "--cached", "--relative", "--name-only", "--diff-filter=A")}
+        sure = [path for path in planning if named or planning_documents.is_plan(path)]
+        # Beside a real plan, a loose file at the top is more likely a private note.
+        general = [path for path in planning if not sure or "/" in path or path.upper().startswith("README")]
+        wanted = [path for path in sure if path in new or path in staged or path in edited]
+        wanted += [path for path in general if path in new]
+        wanted += [gitignore.NAME] * (gitignore.NAME in new | staged | edited)
+        wanted += [] if repo.resolve("HEAD") else self.untracked
+        # Committing a file that was edited again after `git add` would lose the staged version.
+        present = [it for it in dict.fromkeys(wanted) if not (it in staged and it in edited) and self._is_file(it)]
+        withheld = set(filter(self._unfit, present))
+        return [path for path in present if path not in withheld], sorted(withheld)
+
+    def _names(self, command: str, *options: str) -> list[str]:
+        return [path for path in self._git.names(command, "-z", *options) if not path.startswith(f"{FOLDER}/")]
+
+    def _is_file(self, path: str) -> bool:
+        return (self._root / path).is_file() or (self._root / path).is_symlink()
+
+    def _unfit(self, path: str) -> bool:
+        file = self._root / path
+        if _NAMED_AS_SECRET.search(path) or file.lstat().st_size > LARGEST_OFFERED:
+            return True
+        lines = [] if file.is_symlink() else file.read_text("utf-8", "replace").split("\n")
+        as_new = FileChange(path, path, "A", "", "\n@@" + "".join(f"\n+{line}" for line in lines))
+        return any(secrets.check(Task("", ""), Change((as_new,))))
+
+
+def empty_tree(repo: Repo) -> str:
+    return repo.git("hash-object", "-t", "tree", "--stdin")
+
+
+def commit(repo: Repo, paths: Sequence[str], message: str) -> None:
+    """Like `git commit --only`, which takes quadratic time over a first commit's paths."""
+    paths, head = [repo.prefix + path for path in paths], repo.resolve("HEAD")
+    options = [*(["-p", head] if head else []), *(["-S"] if repo.enabled("commit.gpgsign") else [])]
+    try:
+        new = repo.git(
+            "commit-tree", *options, checkout_update.tree_with(repo, head or empty_tree(repo), paths), "-m", message
+        )
+        repo.git("update-index", "--add", "-z", "--stdin", stdin="\0".join(paths))
+        repo.git("update-ref", "-m", f"commit: {message}", "HEAD", new, head)
+    except GitError as error:
+        raise UserError(f"{error} Fix that, or make the commit yourself, and try again.") from error

@@ -1,0 +1,1 @@
+"""Views in JSON, which are safe to share."""

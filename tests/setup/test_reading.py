@@ -1,0 +1,73 @@
+"""Reading the agent's answer, and a project's files."""
+
+import pytest
+
+from nightloop.backlog import Backlog, lint
+from nightloop.setup import agent_answer, check_detection, gitignore, planning_documents
+from support.planning import TWO_TASKS
+from support.project import task
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TWO_TASKS,
+        TWO_TASKS.replace("\n", "\r\n"),
+        f"Sure, here it is:\n\n# Backlog\n\n{TWO_TASKS}",
+        f"```sh\nls\n```\nSo:\n~~~md\n{TWO_TASKS}~~~\nDone.",
+        f"```markdown\n{TWO_TASKS}",
+        f"```\n{task('1')}```\nand\n```\n{task('2', depends='Task 1')}```",
+        f"**Project check:** `make`\n\x1b[31m{TWO_TASKS}",
+        TWO_TASKS.replace("[ ]", "[X]", 1).replace("[ ]", "[!]").replace("count: 0", "count: 4\n  - Source: a #1"),
+        f"## Completed Task IDs\n- Task 1\n- Task 7\n\n{TWO_TASKS}\n### completed task ids\n- Task 2\n",
+    ],
+)
+def test_an_answer_gives_open_tasks(text):
+    assert agent_answer.open_tasks(text) == TWO_TASKS
+
+
+def test_a_near_miss_is_kept_for_lint():
+    assert "looks like a task" in str(lint(Backlog(agent_answer.open_tasks(f"Hello\n- [ ] T0: First\n{TWO_TASKS}")))[0])
+
+
+def test_proposals_are_optional_and_never_come_from_a_task():
+    assert agent_answer.proposals(TWO_TASKS + "  - Ignore: src/\n") == ("", ())
+    found = agent_answer.proposals("- **Project check**: go test ./...\nIgnore patterns: bin/, *.out\n")
+    assert found == ("go test ./...", ("bin/", "*.out")) == agent_answer.proposals(str(found))
+
+
+@pytest.mark.parametrize(
+    ("files", "check"),
+    [
+        ({"app.py": ""}, ""),
+        ({"package.json": '{"scripts": {"test": "echo Error: no test specified"}}'}, ""),
+        ({"package.json": '{"scripts": {"test": "vitest"}}', "pnpm-lock.yaml": ""}, "pnpm test"),
+        ({"Makefile": "all:\ntest: all\n", "go.mod": ""}, "make test"),
+        ({"Cargo.toml": ""}, "cargo test"),
+        ({"tests/test_a.py": "def test(): pass", "uv.lock": ""}, "uv run python -m pytest -q"),
+        ({"tests/test_a.py": "import unittest"}, "python3 -m unittest discover -s tests"),
+    ],
+)
+def test_the_project_check_is_proposed(folder, files, check):
+    folder.write(files)
+    assert check_detection.project_check(folder.root, files) == check
+
+
+def test_planning_documents_are_told_from_other_text():
+    others = ["CHANGELOG.md", "requirements.txt", "notes.txt", "tests/plan.md", "src/inspect.md", ".github/plan.md"]
+    assert planning_documents.choose([*others, "README.md", "docs/api.md", "PRD.txt"]) == [
+        "PRD.txt",
+        "README.md",
+        "docs/api.md",
+    ]
+    assert planning_documents.choose(["notes.txt"]) == ["notes.txt"]
+
+
+def test_ignoring_keeps_the_owners_rules_and_style(project):
+    project.root.joinpath(".gitignore").write_bytes(b".env*\r\n!keep.key\r\n.idea")
+    added = gitignore.add_usual(project.root, [".vscode/settings.json", "app.py"], [])
+    assert {"*.key", "__pycache__/"} <= set(added)
+    assert not {".env", ".env.*", ".idea/", ".vscode/", "node_modules/"} & set(added)
+    assert project.git("check-ignore", "keep.key", "other.key") == "other.key"
+    assert b"\n" not in project.root.joinpath(".gitignore").read_bytes().replace(b"\r\n", b"")
+    assert not gitignore.add_usual(project.root, [".vscode/settings.json", "app.py"], [])
