@@ -9,6 +9,7 @@ from nightloop.attempt.agent_steps import heed
 from nightloop.attempt.context import Work
 from nightloop.backlog.scope import covers
 from nightloop.checks.runner import Ran, failure
+from nightloop.gates.finding import Effect
 from nightloop.model.exceptions import Halt
 from nightloop.run.outside_failures import signature
 from nightloop.state.evidence import DIFF, VERIFY
@@ -51,11 +52,11 @@ def gate(work: Work) -> None:
     change = replace(work.change(), ignored=tuple(path for path in removed if path not in by_products))
     findings = gates.inspect(record.task, change)
     record.size = change.size
-    record.flags = list(dict.fromkeys(one_line(it.message) for it in findings if it.effect == "flag"))[:40]
-    if refused := [it.message for it in findings if it.effect == "discard"]:
+    record.flags = list(dict.fromkeys(one_line(it.message) for it in findings if it.effect is Effect.FLAG))[:40]
+    if refused := [it.message for it in findings if it.effect is Effect.DISCARD]:
         raise work.end("FAIL", " ".join(refused[:10]), "gates", repair="")
     work.evidence.write(DIFF, excerpt(change.patch, 4 * MAX_REVIEWED))
-    if dropped := [it for it in findings if it.effect == "drop"]:
+    if dropped := [it for it in findings if it.effect is Effect.PUT_BACK]:
         _drop(work, [path for it in dropped for path in it.paths], " ".join(it.message for it in dropped))
     elif record.snapshot in ("", record.carried) and record.last_words.endswith("?"):
         raise work.end("BLOCKED", record.last_words, "implementer")

@@ -1,15 +1,21 @@
-"""Checks on a change that need no model. A gate is a file here with `check(task, change)`, which yields findings."""
+"""Checks on a change that need no model. A gate is a function of a task and its change that yields findings."""
 
-import importlib
-import pkgutil
+from collections.abc import Callable, Iterator
 
 from nightloop.backlog.task import Task
+from nightloop.gates import not_in_diff, scope, secrets, state_files, symlinks, weakened_tests
 from nightloop.gates.finding import Finding
 from nightloop.system.change import Change
 
-_MODULES = [importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
-_GATES = [module.check for module in _MODULES if hasattr(module, "check")]
+GATES: tuple[Callable[[Task, Change], Iterator[Finding]], ...] = (
+    not_in_diff.check,
+    scope.check,
+    secrets.check,
+    state_files.check,
+    symlinks.check,
+    weakened_tests.check,
+)
 
 
 def inspect(task: Task, change: Change) -> list[Finding]:
-    return [finding for gate in _GATES for finding in gate(task, change)]
+    return [finding for gate in GATES for finding in gate(task, change)]

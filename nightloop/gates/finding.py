@@ -1,11 +1,18 @@
+"""What a gate reports about a change."""
+
 from dataclasses import dataclass
-from typing import Literal
+from enum import Enum, auto
+
+
+class Effect(Enum):
+    DISCARD = auto()  # The attempt fails, and the next one starts without its change.
+    PUT_BACK = auto()  # The attempt fails, and the next one keeps the change except for the finding's paths.
+    FLAG = auto()  # The attempt goes on. The critic and the user are told.
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`discard` fails the attempt, and the next starts clean. `drop` fails it and undoes `paths`. `flag` tells."""
-
-    effect: Literal["discard", "drop", "flag"]
+    effect: Effect
     message: str
     paths: tuple[str, ...] = ()
+    may_fail_verify: bool = False  # If verify then fails, the implementer is given this finding as a likely cause.

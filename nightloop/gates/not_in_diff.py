@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 
 from nightloop.backlog.scope import overlap
 from nightloop.backlog.task import Task
-from nightloop.gates.finding import Finding
+from nightloop.gates.finding import Effect, Finding
 from nightloop.system.change import Change
 from nightloop.system.text import some
 from nightloop.system.workspace.tree import GENERATED
@@ -14,11 +14,12 @@ from nightloop.system.workspace.tree import GENERATED
 
 def check(task: Task, change: Change) -> Iterator[Finding]:
     if binary := [entry.path for entry in change.entries if entry.binary and entry.status != "D"]:
-        yield Finding("flag", f"Binary or very large, so not shown: {some(binary)}")
+        yield Finding(Effect.FLAG, f"Binary or very large, so not shown: {some(binary)}")
     if written := [path for path in change.ignored if _may_be_wanted(task, path)]:
-        yield Finding("flag", f"Ignored by git, so removed before verify and not committed: {some(written)}")
+        message = f"Ignored by git, so removed before verify and not committed: {some(written)}"
+        yield Finding(Effect.FLAG, message, may_fail_verify=True)
     if rules := [entry.path for entry in change.entries if posixpath.basename(entry.path) == ".gitattributes"]:
-        yield Finding("flag", f"Changes how git treats files: {some(rules)}")
+        yield Finding(Effect.FLAG, f"Changes how git treats files: {some(rules)}")
 
 
 def _may_be_wanted(task: Task, path: str) -> bool:

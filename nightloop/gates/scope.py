@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from nightloop.backlog.scope import covers
 from nightloop.backlog.task import Task
-from nightloop.gates.finding import Finding
+from nightloop.gates.finding import Effect, Finding
 from nightloop.system.change import Change
 from nightloop.system.manifests import LOCK_FILES
 from nightloop.system.text import some
@@ -15,7 +15,7 @@ def check(task: Task, change: Change) -> Iterator[Finding]:
     inside = [path for path in change.paths if not path.startswith("../") and covers(task.files, path)]
     locks = {lock for path in (*task.files, *inside) for lock in _locks_of(path)}
     if strays := sorted(set(change.paths) - set(inside) - locks):
-        yield Finding("drop", f"It changes paths outside the task's Files: {some(strays)}.", tuple(strays))
+        yield Finding(Effect.PUT_BACK, f"It changes paths outside the task's Files: {some(strays)}.", tuple(strays))
 
 
 def _locks_of(manifest: str) -> Iterator[str]:

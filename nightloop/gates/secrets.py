@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from nightloop.backlog.task import Task
-from nightloop.gates.finding import Finding
+from nightloop.gates.finding import Effect, Finding
 from nightloop.system.change import Change
 
 _SECRET_PATH = re.compile(r"(^|/)(\.env(\.[^/]*)?|id_(rsa|dsa|ecdsa|ed25519))$|\.pem$|private_key", re.IGNORECASE)
@@ -38,8 +38,12 @@ def check(task: Task, change: Change) -> Iterator[Finding]:
             and _SECRET_PATH.search(entry.path)
             and not _TEMPLATE_OR_CODE.search(entry.path)
         ):
-            yield Finding("discard", f"{entry.path} is a secret file. Commit a template such as .env.example instead.")
+            yield Finding(
+                Effect.DISCARD, f"{entry.path} is a secret file. Commit a template such as .env.example instead."
+            )
         added, removed = "\n".join(entry.added), "\n".join(entry.removed)
         for kind, pattern in _PATTERNS.items():
             if set(pattern.findall(added)) - set(pattern.findall(removed)):
-                yield Finding("discard", f"{entry.path} gains a secret: {kind}. Read it from the environment instead.")
+                yield Finding(
+                    Effect.DISCARD, f"{entry.path} gains a secret: {kind}. Read it from the environment instead."
+                )

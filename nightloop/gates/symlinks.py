@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from nightloop.backlog.task import Task
-from nightloop.gates.finding import Finding
+from nightloop.gates.finding import Effect, Finding
 from nightloop.state.project import FOLDER
 from nightloop.system.change import SYMLINK, Change
 
@@ -12,7 +12,9 @@ from nightloop.system.change import SYMLINK, Change
 def check(task: Task, change: Change) -> Iterator[Finding]:
     for entry in change.entries:
         if entry.mode == SYMLINK and _leaves(entry.path, PurePosixPath(entry.target)):
-            yield Finding("discard", f"{entry.path} is a symlink that leaves the project. Link to a file inside it.")
+            yield Finding(
+                Effect.DISCARD, f"{entry.path} is a symlink that leaves the project. Link to a file inside it."
+            )
 
 
 def _leaves(link: str, target: PurePosixPath) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from nightloop.backlog.task import Task
-from nightloop.gates.finding import Finding
+from nightloop.gates.finding import Effect, Finding
 from nightloop.system.change import Change, FileChange
 
 _TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)test_[^/]*$|[._-](test|spec)s?\.\w+$|Tests?\.\w+$")
@@ -29,7 +29,7 @@ def check(task: Task, change: Change) -> Iterator[Finding]:
         problems = list(_weakenings(entry))
         if entry.status != "A" and entry.old_path in commands and not _TEST_FILE.search(entry.old_path):
             problems.append("changes a file that verify names")
-        yield from (Finding("flag", f"{entry.old_path}: {problem}") for problem in problems)
+        yield from (Finding(Effect.FLAG, f"{entry.old_path}: {problem}") for problem in problems)
 
 
 def _weakenings(entry: FileChange) -> Iterator[str]:

@@ -11,6 +11,7 @@ from nightloop.attempt.check_steps import MAX_REVIEWED, reviewable
 from nightloop.backlog import Task
 from nightloop.errors import UserError
 from nightloop.gates import secrets
+from nightloop.gates.finding import Effect
 from nightloop.setup.repository import empty_tree
 from nightloop.state.event_log import Events
 from nightloop.state.project import FOLDER, Project
@@ -62,7 +63,7 @@ def judge(project: Project, settings: Settings, change: Change, what: str, notes
             f"The diff has {len(diff):,} characters, and the critic can read {MAX_REVIEWED:,}. "
             "Review it a commit at a time, with --commit."
         )
-    flags = [one_line(finding.message) for finding in gates.inspect(task, change) if finding.effect == "flag"]
+    flags = [one_line(finding.message) for finding in gates.inspect(task, change) if finding.effect is Effect.FLAG]
     sandbox = make_sandbox(project, settings)
     sandbox.probe()
     with tempfile.TemporaryDirectory(prefix="nightloop-") as folder:
