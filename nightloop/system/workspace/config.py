@@ -1,14 +1,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from nightloop.system.git import Repo
 from nightloop.system.sandbox import Sandbox
+from nightloop.system.workspace.interpreter import Interpreter
 from nightloop.system.workspace.user_checkout import Checkout
-
-if TYPE_CHECKING:
-    from nightloop.system.workspace.python import Interpreter
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,7 @@ class WorkspaceConfig:
     env: Mapping[str, str]  # for the project's own commands: it has no provider's key
     setup: str  # LOOP_SETUP
     setup_timeout: float
-    interpreters: "dict[str, Interpreter | None]" = field(default_factory=dict, init=False, compare=False)
+    interpreters: dict[str, Interpreter | None] = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
     def checkout(self) -> Checkout:

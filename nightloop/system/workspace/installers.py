@@ -16,7 +16,7 @@ from typing import Any
 from nightloop.system import manifests
 from nightloop.system.workspace import patterns
 from nightloop.system.workspace.config import WorkspaceConfig
-from nightloop.system.workspace.python import Interpreter
+from nightloop.system.workspace.interpreter import Interpreter
 from nightloop.system.workspace.requirements import PythonProject, table
 from nightloop.system.workspace.user_checkout import Listing
 

@@ -5,14 +5,13 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
 from nightloop.system.sandbox import Policy
 from nightloop.system.workspace import mirror
 from nightloop.system.workspace.config import WorkspaceConfig
-from nightloop.system.workspace.user_checkout import fingerprint
+from nightloop.system.workspace.interpreter import Interpreter
 
 _DESCRIBE = """
 import sys
@@ -23,42 +22,8 @@ scripts = [sysconfig.get_path("scripts"), os.path.dirname(sys.executable)]
 scripts += [os.path.join(site.getuserbase(), "bin")] * bool(site.ENABLE_USER_SITE)
 print(json.dumps([sys.executable, sys.prefix, sys.prefix != sys.base_prefix, sites, scripts]))
 """
-_EDITABLE = re.compile(r".*\.pth|.*\.egg-link|_.*editable.*\.py")
 # Installers write the second form where the interpreter's path is long or holds a space.
 _SHEBANG = re.compile(rb"#!(/[^\n]*/python[\d.]*)(?: -\w+)*\n|#!/bin/sh\n'''exec' ([^\n]+) \"\$0\" \"\$@\"\n' '''\n")
-
-
-@dataclass(frozen=True)
-class Interpreter:
-    """One of the user's Python environments."""
-
-    executable: str
-    prefix: str
-    virtual: bool
-    sites: list[str]  # its site-packages folders
-    scripts: list[str]  # its folders of commands
-
-    def entries(self) -> Iterator[Path]:
-        """What its site-packages hold. Where a name comes twice, the one in force comes last."""
-        return (entry for site in reversed(self.sites) for entry in sorted(Path(site).glob("*")))
-
-    def editables(self) -> dict[str, str]:
-        """The files through which it can import code from elsewhere, with their text."""
-        found = (entry for entry in self.entries() if _EDITABLE.fullmatch(entry.name) and entry.is_file())
-        return {str(entry): os.fsdecode(entry.read_bytes()) for entry in found}
-
-    def installed(self) -> set[str]:
-        kinds = (".dist-info", ".egg-info", ".egg-link")
-        return {canonical(entry.stem.partition("-")[0]) for entry in self.entries() if entry.suffix in kinds}
-
-    def digest(self) -> str:
-        """Differs once a package has been installed or removed."""
-        names = [entry.name for entry in self.entries() if entry.name != "__pycache__"]
-        return fingerprint((self.executable, names, self.editables()))
-
-
-def canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "_", name).lower()
 
 
 def find(site: WorkspaceConfig, venv: Path | None = None) -> Interpreter | None:

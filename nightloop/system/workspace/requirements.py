@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from nightloop.system.workspace.python import canonical
+from nightloop.system.workspace.interpreter import canonical
 
 _FOR_TESTS = ("dev", "test", "tests", "testing")
 _LISTS = ["requirements.txt", "requirements/base.txt"] + [

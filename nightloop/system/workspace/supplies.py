@@ -11,7 +11,7 @@ from nightloop.system import files
 from nightloop.system.workspace import mirror, patterns, python, submodules, worktreeinclude
 from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.installers import ASIDE, is_python
-from nightloop.system.workspace.python import Interpreter
+from nightloop.system.workspace.interpreter import Interpreter
 from nightloop.system.workspace.user_checkout import Listing
 
 SPARE_VENV = ".venv-active"

@@ -1,0 +1,42 @@
+"""One of the user's Python environments, and what is installed in it."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from nightloop.system.workspace.user_checkout import fingerprint
+
+_EDITABLE = re.compile(r".*\.pth|.*\.egg-link|_.*editable.*\.py")
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    executable: str
+    prefix: str
+    virtual: bool
+    sites: list[str]  # its site-packages folders
+    scripts: list[str]  # its folders of commands
+
+    def entries(self) -> Iterator[Path]:
+        """What its site-packages hold. Where a name comes twice, the one in force comes last."""
+        return (entry for site in reversed(self.sites) for entry in sorted(Path(site).glob("*")))
+
+    def editables(self) -> dict[str, str]:
+        """The files through which it can import code from elsewhere, with their text."""
+        found = (entry for entry in self.entries() if _EDITABLE.fullmatch(entry.name) and entry.is_file())
+        return {str(entry): os.fsdecode(entry.read_bytes()) for entry in found}
+
+    def installed(self) -> set[str]:
+        kinds = (".dist-info", ".egg-info", ".egg-link")
+        return {canonical(entry.stem.partition("-")[0]) for entry in self.entries() if entry.suffix in kinds}
+
+    def digest(self) -> str:
+        """Differs once a package has been installed or removed."""
+        names = [entry.name for entry in self.entries() if entry.name != "__pycache__"]
+        return fingerprint((self.executable, names, self.editables()))
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "_", name).lower()
