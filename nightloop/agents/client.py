@@ -111,6 +111,7 @@ class Agents:
             prompt=text,
             instructions=wording.instructions,
             access=wording.access,
+            critic=wording.schema is not None,
             model=choice.model or self._settings.model(cli),
             effort=choice.effort or wording.effort,
             schema=wording.schema,

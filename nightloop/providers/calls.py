@@ -83,7 +83,7 @@ def preflight(provider: Provider, requests: Sequence[Request], sandbox: Sandbox)
         provider.check(partial(run, requests[0]))
     if not provider.no_prompt:
         return
-    unlike = {(each.access, each.model, each.effort, each.schema is None): each for each in requests}
+    unlike = {(each.access, each.critic, each.model, each.effort, each.schema is None): each for each in requests}
     with ThreadPoolExecutor() as pool:
         for result in pool.map(run, unlike.values()):
             if provider.no_prompt not in result.stderr:
@@ -97,13 +97,17 @@ def _worth_another_try(outcome: CallOutcome) -> bool:
 
 def _try(provider: Provider, request: Request, sandbox: Sandbox, on_event: Callable[[Event], None]) -> CallOutcome:
     settings = provider.settings
+    characters_of_work = 0  # of the messages and tool calls that the CLI has reported
     with _prepared(provider, request, sandbox) as (call, policy):
         reader = provider.reader(request)
         for event in reader.before():
             on_event(event)
 
         def on_line(line: str) -> bool:
+            nonlocal characters_of_work
             for event in reader.feed(line):
+                if event["type"] == "item.completed" and event["item"].get("type") != "error":
+                    characters_of_work += len(str(event["item"]))
                 on_event(event)
             return reader.finished
 
@@ -120,15 +124,25 @@ def _try(provider: Provider, request: Request, sandbox: Sandbox, on_event: Calla
     if request.log and result.stderr:
         _log(request.log, result.stderr)
     if result.ending == "timeout":
-        return CallOutcome("timeout", f"{provider.name} ran for over {settings.stage_timeout} s (LOOP_STAGE_TIMEOUT).")
-    if result.ending == "silence":
-        return CallOutcome(
+        outcome = CallOutcome(
+            "timeout", f"{provider.name} ran for over {settings.stage_timeout} s (LOOP_STAGE_TIMEOUT)."
+        )
+    elif result.ending == "silence":
+        outcome = CallOutcome(
             "timeout", f"{provider.name} was silent for {settings.silence_timeout} s (LOOP_SILENCE_TIMEOUT)."
         )
-    outcome = reader.outcome(result)
-    for event in reader.after(outcome):
-        on_event(event)
-    return outcome
+    else:
+        outcome = reader.outcome(result)
+        for event in reader.after(outcome):
+            on_event(event)
+    if outcome.usage != Usage():
+        return outcome
+    # A CLI reports its tokens only at the end of a turn, and a shell command never does. They are spent all the same.
+    if provider.streams:
+        reached_the_model, received = characters_of_work > 0, characters_of_work
+    else:
+        reached_the_model, received = outcome.kind not in ("limit", "needs_user"), len(result.stdout)
+    return replace(outcome, usage=Usage.estimate(len(call.stdin), received)) if reached_the_model else outcome
 
 
 @contextmanager
@@ -150,7 +164,7 @@ def _prepared(provider: Provider, request: Request, sandbox: Sandbox) -> Iterato
         foreign = foreign_keys(provider)
         env = {name: value for name, value in request.env.items() if name not in foreign}
         root = request.root or request.cwd
-        remembers = sandbox.confined and request.access != "none"
+        remembers = sandbox.confined and not request.critic
         history = provider.history(request) if remembers else Policy()
         policy = Policy(
             writable=(root, *history.writable) if request.access == "write" else history.writable,

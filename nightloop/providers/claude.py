@@ -18,12 +18,13 @@ from nightloop.providers.turn import Request
 from nightloop.system.sandbox import Home, Policy, paths
 
 _PRINT = ["claude", "--print", "--output-format", "stream-json", "--verbose"]
-_ROLES = {
+_TOOLS = {
     # Root may not skip permissions, so the tools are allowed by name.
     "write": ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Edit,Write,Read"],
     "read": ["--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob", "--strict-mcp-config"],
-    "none": ["--safe-mode", "--tools", "", "--strict-mcp-config", "--no-session-persistence"],
+    "none": ["--tools", "", "--strict-mcp-config"],
 }
+_CRITIC = ["--safe-mode", "--no-session-persistence"]
 _LEAN_WRITER = ["--tools", "Read,Grep,Glob,Edit,Write,Bash", "--strict-mcp-config"]
 _ENV = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or `@word` in a prompt pulls in a file
@@ -53,7 +54,9 @@ class Claude(Provider):
         settings: dict[str, Any] = {"sandbox": {"enabled": False}} if site.confined else {}
         if request.access != "write":
             settings["disableAllHooks"] = True
-        argv = [*_PRINT, *_ROLES[request.access], "--settings", json.dumps(settings), *_flags(request)]
+        argv = [*_PRINT, *_TOOLS[request.access], "--settings", json.dumps(settings), *_flags(request)]
+        if request.critic:
+            argv += _CRITIC
         instructions = request.instructions
         if instructions and request.access != "write":
             argv += ["--system-prompt-file", str(site.save("instructions.md", answers.encoded(instructions)))]
@@ -96,7 +99,7 @@ class Claude(Provider):
 
     def models(self) -> list[str]:
         hello = {"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}}
-        argv = [*_PRINT, *_ROLES["none"], "--input-format", "stream-json"]
+        argv = [*_PRINT, *_TOOLS["none"], *_CRITIC, "--input-format", "stream-json"]
         replies = objects(installed.query(argv, f"{json.dumps(hello)}\n").stdout)
         listed = [entry["value"] for reply in replies for entry in dig(reply, "response", "response", "models") or ()]
         return installed.names(_variable("ANTHROPIC_MODEL") or _settings().get("model"), *listed)

@@ -43,6 +43,8 @@ _CRITIC = {
     "include_environment_context": False,
     "project_doc_max_bytes": 0,
     "developer_instructions": "",
+}
+_NO_TOOLS = {
     "features.shell_tool": False,
     "features.view_image": False,
 }
@@ -72,7 +74,7 @@ class Codex(Provider):
             argv += ["--disable", feature] if feature != key else ["-c", f"{key}={_toml(value)}"]
         if request.access != "write":
             argv.append("--ignore-rules")  # an "allow" rule runs its command outside Codex's own sandbox
-        if request.access == "none":
+        if request.critic:
             argv.append("--ephemeral")
         if request.model:
             argv.append(f"--model={request.model}")
@@ -97,8 +99,10 @@ class Codex(Provider):
                 options["mcp_servers"] = {name: {"enabled": False} for name in servers}
         if request.access != "write":
             options |= _READER
-        if request.access == "none":
+        if request.critic:
             options |= _CRITIC
+        if request.access == "none":
+            options |= _NO_TOOLS
         if request.effort:
             options["model_reasoning_effort"] = request.effort
         return options
@@ -142,7 +146,7 @@ class Codex(Provider):
         return account.quota()
 
     def recover(self, outcome: CallOutcome) -> bool:
-        return CodexStream.sign_in in outcome.text and account.refresh()
+        return outcome.signed_out and account.refresh()
 
     def disclosures(self) -> list[str]:
         found = [name for name in ("AGENTS.override.md", "AGENTS.md") if (account.home() / name).is_file()]

@@ -2,18 +2,16 @@
 
 import re
 import uuid
-from dataclasses import dataclass
 
 from nightloop.errors import UserError
 from nightloop.providers import events
 from nightloop.providers.answers import joined, schema_note
 from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
-from nightloop.providers.turn import CallOutcome, Event, Request, Usage
+from nightloop.providers.turn import CallOutcome, Event, Request
 from nightloop.system.process import Result
 from nightloop.system.text import one_line
 
 EXIT_LIMIT = 75
-_CHARACTERS_A_TOKEN = 4
 _RESET = re.compile(r'"resets_at"\s*:\s*(\d{1,11}(?:\.\d+)?)\s*[,}]')
 
 
@@ -32,7 +30,7 @@ class Command(Provider):
         return Call(["sh", "-c", self.settings.agent_command], _prompt(request), env)
 
     def reader(self, request: Request) -> Reader:
-        return _Output(_prompt(request))
+        return _Output()
 
     def check(self, run: Run) -> None:
         if not self.settings.agent_command.strip():
@@ -48,10 +46,7 @@ def _prompt(request: Request) -> str:
     return joined(request.instructions, request.prompt, schema_note(request))
 
 
-@dataclass
 class _Output(Reader):
-    prompt: str
-
     def before(self) -> list[Event]:
         return events.opening(str(uuid.uuid4()))
 
@@ -60,8 +55,7 @@ class _Output(Reader):
 
     def outcome(self, result: Result) -> CallOutcome:
         if result.code == 0:
-            sent, got = (-(-len(text) // _CHARACTERS_A_TOKEN) for text in (self.prompt, result.stdout))
-            return CallOutcome("answer", result.stdout.strip(), usage=Usage(sent, 0, got, estimated=True))
+            return CallOutcome("answer", result.stdout.strip())
         if result.code == EXIT_LIMIT:
             reset = _RESET.search(result.stdout)
             text = "LOOP_AGENT_COMMAND reported a usage limit."

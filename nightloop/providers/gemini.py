@@ -23,7 +23,7 @@ _UNUSED_TOOLS = """
     update_topic web_fetch google_web_search enter_plan_mode invoke_agent activate_skill
     list_background_processes read_background_output
 """
-_CRITIC_TOOLS = ["list_directory"]  # the service refuses an empty list
+_FEWEST_TOOLS = ["list_directory"]  # the service refuses an empty list
 _BUILD_FILES = (
     "Your file tools refuse build files such as pyproject.toml, package.json and Makefile. "
     "Where your work needs a change to one, make it with a shell command."
@@ -131,7 +131,7 @@ def _policy(request: Request) -> str:
     rule = '[[rule]]\ntoolName = {}\ndecision = "{}"\npriority = {}\n'
     if request.access == "write":
         return rule.format(json.dumps(_UNUSED_TOOLS.split()), "deny", 998) if request.lean else ""
-    tools = _READ_TOOLS if request.access == "read" else _CRITIC_TOOLS
+    tools = _READ_TOOLS if request.access == "read" else _FEWEST_TOOLS
     return rule.format('"*"', "deny", 998) + rule.format(json.dumps(tools), "allow", 999)
 
 

@@ -70,7 +70,7 @@ class Stream(Reader):
 
     def failure(self, kind: Kind, message: str, advice: str = "", **details: Any) -> CallOutcome:
         said = one_line(message[:5000], 500).rstrip(".")
-        return CallOutcome(kind, f"{self.cli}: {said}. {advice}".strip(), **details)
+        return CallOutcome(kind, f"{self.cli}: {said}. {advice}".strip(), signed_out=advice == self.sign_in, **details)
 
     def said(self, kind: str, text: str) -> Event:
         return events.item("completed", self._number(), kind, text=text)

@@ -1,9 +1,12 @@
 """What a caller asks of an agent, and the few ways it can end. The same for every vendor."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+
+_CHARACTERS_A_TOKEN = 4
 
 Access = Literal["none", "read", "write"]
 Kind = Literal["answer", "limit", "transient", "needs_user", "timeout", "too_large", "bad_output"]
@@ -14,7 +17,7 @@ Event = dict[str, Any]  # as `codex exec --json` prints them, whichever CLI runs
 class Request:
     prompt: str  # what changes from call to call
     instructions: str  # what does not: a critic's whole system prompt, and the start of any other stage's prompt
-    access: Access  # "none" is a critic: no tools and no project context
+    access: Access  # what its tools may do in `cwd`; with "none" it gets no tools
     cwd: Path
     env: Mapping[str, str]  # the child's whole environment
     root: Path | None = None  # the checkout that holds `cwd`, where that is a subfolder; writable with "write"
@@ -25,6 +28,7 @@ class Request:
     log: Path | None = None  # where the CLI's stderr is appended, bounded
     images: tuple[Path, ...] = ()
     resume: str = ""  # the id of a thread to go on with
+    critic: bool = False  # it must judge alone, so it gets no instruction files of the project and keeps no thread
     lean: bool = True  # leave out what no stage needs: MCP servers, skills, sub-agents, web search
 
 
@@ -34,6 +38,11 @@ class Usage:
     cached_tokens: int = 0
     output_tokens: int = 0
     estimated: bool = False  # from the length of the text, for a CLI that reports none
+
+    @classmethod
+    def estimate(cls, characters_sent: int, characters_received: int) -> "Usage":
+        sent, received = (math.ceil(count / _CHARACTERS_A_TOKEN) for count in (characters_sent, characters_received))
+        return cls(sent, 0, received, estimated=True)
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -53,6 +62,7 @@ class CallOutcome:
     resets_at: float | None = None  # of a limit, in epoch seconds
     quota_used: float | None = None  # 0 to 1, where the CLI says
     retry_after: float | None = None  # seconds, where the limit is only a rate limit
+    signed_out: bool = False  # the service refused the CLI's sign-in
 
 
 @dataclass(frozen=True)

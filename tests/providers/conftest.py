@@ -22,6 +22,7 @@ def ask(work):
     def ask(cli, access="write", prompt="Do the work.", *, confined=True, events=None, **more):
         chosen = {name: more.pop(name) for name in list(more) if hasattr(Settings(), name) and name != "model"}
         provider = providers.load(cli, Settings(**{"retry_delay": 0.001, "stage_timeout": 100, **chosen}))
+        more.setdefault("critic", access == "none")
         request = Request(prompt, more.pop("instructions", "Be careful."), access, work, os.environ, **more)
         sandbox = Sandbox(confined=confined, hidden=providers.private_paths())
         return providers.ask(provider, request, sandbox, ([] if events is None else events).append)

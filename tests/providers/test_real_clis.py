@@ -28,7 +28,7 @@ def steps(*replies):
 
 
 def preflight(cli, work, **settings):
-    request = Request("", "Be careful.", "none", work, os.environ, effort="low", schema={"type": "object"})
+    request = Request("", "Be careful.", "none", work, os.environ, effort="low", schema={"type": "object"}, critic=True)
     sandbox = Sandbox(confined=True, hidden=providers.private_paths())
     providers.preflight(providers.load(cli, Settings(**settings)), [request], sandbox)
 
