@@ -1,4 +1,4 @@
-"""Reads other tools' task files. A format is one file in `formats/`, and nothing else needs to know of it."""
+"""Reads other tools' task files. Each format is a module in `formats/`, which is found without being listed."""
 
 import importlib
 import pkgutil
@@ -17,8 +17,10 @@ __all__ = ["Item", "Merged", "Reading", "find", "merge", "read"]
 
 
 class Format(Protocol):
+    """What each module in `formats/` must define."""
+
     NAME: str
-    RANK: int  # lower ones are asked first
+    RANK: int  # The formats are tried in order of rank, lowest first.
     PLACES: tuple[str, ...]  # globs for where a project usually keeps such a file
 
     def recognises(self, source: Source) -> bool: ...
@@ -32,40 +34,42 @@ def _formats() -> list[Format]:
 
 
 def read(path: Path, tag: str | None = None) -> Reading:
-    """The file's tasks, in its own order. Its content decides the format."""
+    """Returns the file's tasks in the order in which it lists them. The content decides which format it is read as."""
     source = Source(path, tag)
     format = next((format for format in _formats() if format.recognises(source)), None)
     tasks = format.read(source) if format else []
     if not format or not tasks:
         raise UserError(f"{path} has no tasks: {source.why_empty()}")
-    structured.require_few(tasks, path)
+    structured.check_task_limit(tasks, path)
     if tag and not source.tag_used:
         raise UserError(f"{path} has no tags. Leave out --tag.")
-    _name(tasks, source.notes)
-    _match_dependencies(tasks)
+    _normalise_titles_and_ids(tasks, source.notes)
+    _resolve_dependency_names(tasks)
     return Reading(format.NAME, path, tasks, source.notes, source.part)
 
 
-def _name(tasks: list[Item], notes: list[str]) -> None:
+def _normalise_titles_and_ids(tasks: list[Item], notes: list[str]) -> None:
     """Gives each task a title of one line, and an id that no other has."""
     seen = Counter[str]()
     for number, task in enumerate(tasks, 1):
         task.title = one_line(task.title, len(task.title)) or f"Untitled task {task.id or number}"
-        task.id, task.named = (task.id, True) if task.id else (str(number), False)
+        task.named = bool(task.id)
+        task.id = task.id or str(number)
         seen[task.id] += 1
         if seen[task.id] > 1:
             notes.append(f"The id {task.id} is used again. Dependencies on it mean the first.")
             task.id += f"~{seen[task.id]}"
 
 
-def _match_dependencies(tasks: list[Item]) -> None:
-    """People also name a task in another letter case, as "Task 3", or by its title."""
+def _resolve_dependency_names(tasks: list[Item]) -> None:
+    """Replaces each dependency with a task's id where it uses another letter case, the form "Task 3", or a title."""
     ids = {task.id for task in tasks}
-    spellings = {
-        spelling.lower(): task.id for task in reversed(tasks) for spelling in (task.title, f"task {task.id}", task.id)
+    id_by_name = {
+        name.lower(): task.id for task in reversed(tasks) for name in (task.title, f"task {task.id}", task.id)
     }
     for task in tasks:
-        task.depends = list(dict.fromkeys(id if id in ids else spellings.get(id.lower(), id) for id in task.depends))
+        resolved = (name if name in ids else id_by_name.get(name.lower(), name) for name in task.depends)
+        task.depends = list(dict.fromkeys(resolved))
 
 
 def find(root: Path) -> list[Path]:

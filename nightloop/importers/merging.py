@@ -1,4 +1,4 @@
-"""Adds what was read to a backlog."""
+"""Adds the tasks that were read from a file to a backlog."""
 
 import hashlib
 from collections import Counter
@@ -11,7 +11,7 @@ from nightloop.backlog.blocks import over_limit
 from nightloop.backlog.hazards import command_hazard
 from nightloop.errors import UserError
 from nightloop.importers.model import Item, Reading
-from nightloop.importers.ordering import Order
+from nightloop.importers.ordering import DependencyOrder
 from nightloop.system.files import MAX_TEXT_BYTES
 from nightloop.system.text import one_line, plain, some
 
@@ -21,8 +21,8 @@ MAX_TITLE = 120
 @dataclass(frozen=True)
 class Merged:
     backlog: Backlog
-    added: list[str]  # ids in the backlog
-    commands: list[str]  # found in the file, for the open tasks among those added
+    added: list[str]  # the ids that the new tasks have in the backlog
+    commands: list[str]  # the commands that the file gives for the new tasks that are still open
     notes: list[str]
 
 
@@ -42,14 +42,15 @@ def merge(
     `commands`, and merge again. Without `files` or `verify`, `Backlog.set_files` and `add_verify` must follow.
     """
     notes, origin = list(reading.notes), _origin(reading, root)
-    sources = dict(_sources(reading, origin))
-    known = _known(sources, backlog, archive, notes)
-    order = Order(reading.tasks, set(known), notes)
-    new = sorted((item for item in order.work if item not in known), key=lambda item: item.priority)
-    ids = {item: [task.id for task in tasks] for item, tasks in known.items()}
+    sources = dict(_source_values(reading, origin))
+    imported = _already_imported(sources, backlog, archive, notes)
+    order = DependencyOrder(reading.tasks, set(imported), notes)
+    new = sorted((item for item in order.tasks if item not in imported), key=lambda item: item.priority)
+    # An item usually has one id in the backlog, but has several if its task has been split.
+    ids = {item: [task.id for task in tasks] for item, tasks in imported.items()}
     ids |= {item: [id] for item, id in zip(new, backlog.new_ids(), strict=False)}
-    found = dict.fromkeys(command for item in new if not item.done for command in item.commands)
-    commands = [command for command in found if _usable(command, notes)]
+    offered = dict.fromkeys(command for item in new if not item.done for command in item.commands)
+    commands = [command for command in offered if _check_command(command, notes)]
     allowed = set(commands).intersection(accepted)
     tasks = [
         NewTask(
@@ -58,7 +59,7 @@ def merge(
             state="done" if item.done else "pending",
             files=tuple(files),
             verify=tuple(dict.fromkeys([*(command for command in item.commands if command in allowed), *verify])),
-            depends=tuple(id for other in order.waits[item] for id in ids[other]),
+            depends=tuple(id for other in order.dependencies[item] for id in ids[other]),
             description=_description(item),
             criteria=tuple(item.criteria),
             source=sources[item],
@@ -75,13 +76,17 @@ def merge(
 
 
 def _origin(reading: Reading, root: Path) -> str:
+    """Names the file for the backlog, such as "specs/001/tasks.md", or "tasks.json (feature-x)" for one of its tags."""
     path, root = reading.path.resolve(), root.resolve()
     name = path.relative_to(root) if path.is_relative_to(root) else Path(path.parent.name, path.name)
     return f"{name} ({reading.part})" if reading.part else str(name)
 
 
-def _sources(reading: Reading, origin: str) -> Iterator[tuple[Item, str]]:
-    """What a later import knows each task by. Positions shift, so a task with no id is known by its title."""
+def _source_values(reading: Reading, origin: str) -> Iterator[tuple[Item, str]]:
+    """Yields each item with the value of its Source field, by which a later import recognises it.
+
+    Positions shift when the file is edited, so an item without an id is identified by a hash of its title.
+    """
     seen = Counter[str]()
     for item in reading.tasks:
         name = item.id if item.named else hashlib.sha256(item.title.encode()).hexdigest()[:8]
@@ -90,23 +95,27 @@ def _sources(reading: Reading, origin: str) -> Iterator[tuple[Item, str]]:
         yield item, source if seen[source] == 1 else f"{source}~{seen[source]}"
 
 
-def _known(sources: dict[Item, str], backlog: Backlog, archive: Backlog, notes: list[str]) -> dict[Item, list[Task]]:
-    """The tasks that earlier imports made of each item. There are several after a split."""
+def _already_imported(
+    sources: dict[Item, str], backlog: Backlog, archive: Backlog, notes: list[str]
+) -> dict[Item, list[Task]]:
+    """Maps each item to the tasks that earlier imports made of it, and notes where the source has changed since."""
     by_source: dict[str, list[Task]] = {}
     archived = {id: task for id, task in archive.tasks.items() if id in backlog.indexed}
     for task in (archived | backlog.tasks).values():
         by_source.setdefault(task.source, []).append(task)
-    known = {item: by_source[source] for item, source in sources.items() if source in by_source}
-    if ticked := [tasks[0].id for item, tasks in known.items() if item.done and tasks[0].state != "done"]:
+    imported = {item: by_source[source] for item, source in sources.items() if source in by_source}
+    if ticked := [tasks[0].id for item, tasks in imported.items() if item.done and tasks[0].state != "done"]:
         notes.append(f"Tasks {some(ticked)} are now done in the source, but stay open here. Tick them if you agree.")
-    single = ((item, tasks[0]) for item, tasks in known.items() if len(tasks) == 1)
-    if renamed := [task.id for item, task in single if task.title != one_line(item.title, MAX_TITLE)]:
+    unsplit = ((item, tasks[0]) for item, tasks in imported.items() if len(tasks) == 1)
+    if renamed := [task.id for item, task in unsplit if task.title != one_line(item.title, MAX_TITLE)]:
         notes.append(f"Tasks {some(renamed)} now have other titles in the source. They are left as they are.")
-    return known
+    return imported
 
 
-def _usable(command: str, notes: list[str]) -> bool:
-    fault = "is not one line of plain text" if "\n" in command or plain(command) != command else command_hazard(command)
+def _check_command(command: str, notes: list[str]) -> bool:
+    """Returns whether the command may be offered as a verify command. If not, adds a note that says why."""
+    is_plain_line = "\n" not in command and plain(command) == command
+    fault = command_hazard(command) if is_plain_line else "is not one line of plain text"
     if fault:
         notes.append(f"The command `{one_line(command, 60)}` {fault}, and will not be run.")
     return not fault

@@ -10,79 +10,105 @@ MAX_LINKS = 500_000
 MAX_NESTING = 50
 
 
-class Order:
-    """`work` is the items that become tasks, and `waits` what each depends on.
+class DependencyOrder:
+    """Decides which items become tasks (`tasks`), and which other items each one waits for (`dependencies`).
 
-    An open item that only groups others would have no change of its own to make. Its parts stand in for it.
+    An open item that only groups others, such as an epic, would have no change of its own to make. It does not become
+    a task, and whatever depends on it waits for its parts instead.
     """
 
-    def __init__(self, items: list[Item], known: set[Item], notes: list[str]) -> None:
+    def __init__(self, items: list[Item], imported: set[Item], notes: list[str]) -> None:
+        """`imported` holds the items that an earlier import has already made into tasks."""
         self._by_id = {item.id: item for item in items}
-        self._links = 0
+        self._link_count = 0
         self._parts: dict[Item, list[Item]] = {}
         for item in items:
-            if not item.done or item in known:
-                for group in _groups(item):
+            if not item.done or item in imported:
+                for group in _ancestors(item):
                     self._parts.setdefault(group, []).append(item)
-        self._folded = {group for group in self._parts if not group.done and group not in known}
-        self.work = [item for item in items if item not in self._folded]
-        if groups := [item.id for item in items if item in self._folded]:
+        self._dropped_groups = {group for group in self._parts if not group.done and group not in imported}
+        self.tasks = [item for item in items if item not in self._dropped_groups]
+        if groups := [item.id for item in items if item in self._dropped_groups]:
             notes.append(f"The source's {some(groups)} only group other tasks. Their text goes with their parts.")
-        if lost := [f"{item.id} on {id}" for item in items for id in item.depends if id not in self._by_id]:
-            notes.append(f"These dependencies name no task in the file, and are left out: {some(lost)}.")
-        self.waits = {item: self._resolve(item, self._stated(item)) for item in self.work}
-        rank = self._ranks()
-        for item in (item for item in self.work if not item.done):  # implied order gives way to what is stated
-            implied = [other for other in self._resolve(item, item.after) if rank[other] < rank[item]]
-            self.waits[item] = list(dict.fromkeys([*self.waits[item], *implied]))
+        if unknown := [f"{item.id} on {id}" for item in items for id in item.depends if id not in self._by_id]:
+            notes.append(f"These dependencies name no task in the file, and are left out: {some(unknown)}.")
+        self.dependencies = {item: self._expand_groups(item, self._stated_dependencies(item)) for item in self.tasks}
+        self._add_implied_dependencies()
 
-    def _stated(self, item: Item) -> Iterator[Item]:
-        groups = _groups(item)
+    def _add_implied_dependencies(self) -> None:
+        """Adds the order that the format implies, except where it would contradict the stated dependencies."""
+        rank = self._topological_ranks()
+        for item in self.tasks:
+            if not item.done:
+                implied = [other for other in self._expand_groups(item, item.after) if rank[other] < rank[item]]
+                self.dependencies[item] = list(dict.fromkeys([*self.dependencies[item], *implied]))
+
+    def _stated_dependencies(self, item: Item) -> Iterator[Item]:
+        groups = _ancestors(item)
         own = [self._by_id[id] for id in item.depends if id in self._by_id]
         yield from (other for other in own if other not in groups)
-        for group in groups:  # what holds a group back holds its parts back, unless it is one of them
-            theirs = [self._by_id[id] for id in group.depends if id in self._by_id]
-            yield from (other for other in theirs if group not in _groups(other))
+        # An item inherits the dependencies of its groups, except those of a group on its own parts.
+        for group in groups:
+            inherited = [self._by_id[id] for id in group.depends if id in self._by_id]
+            yield from (other for other in inherited if group not in _ancestors(other))
 
-    def _resolve(self, item: Item, others: Iterable[Item]) -> list[Item]:
-        found = [part for other in others for part in (self._parts[other] if other in self._folded else [other])]
-        self._links += len(found)
-        if self._links > MAX_LINKS:
+    def _expand_groups(self, item: Item, dependencies: Iterable[Item]) -> list[Item]:
+        """Replaces each dropped group among the dependencies of `item` with its parts."""
+        expanded: list[Item] = []
+        for other in dependencies:
+            expanded += self._parts[other] if other in self._dropped_groups else [other]
+        self._link_count += len(expanded)
+        if self._link_count > MAX_LINKS:
             raise UserError(f"The file is over the limit of {MAX_LINKS:,} dependencies. Split it into smaller files.")
-        return [other for other in dict.fromkeys(found) if other is not item and other not in self._folded]
+        return [other for other in dict.fromkeys(expanded) if other is not item and other not in self._dropped_groups]
 
-    def _ranks(self) -> dict[Item, int]:
-        """An order that keeps the stated dependencies, and else the implied ones. No recursion: chains can be long."""
-        rank: dict[Item, int] = {item: -1 for item in self.work if item.done}
-        for root in sorted(self.work, key=self._depths().__getitem__):
-            path = {} if root in rank else {root: iter(self.waits[root])}
+    def _topological_ranks(self) -> dict[Item, int]:
+        """Numbers the tasks so that each comes after its stated dependencies, and otherwise in the implied order.
+
+        This is a depth-first search. It keeps its own stack, because a chain can be too long for recursion.
+        """
+        rank: dict[Item, int] = {item: -1 for item in self.tasks if item.done}
+        depths = self._implied_depths()
+        for root in sorted(self.tasks, key=lambda item: depths[item]):
+            if root in rank:
+                continue
+            # Each item on the path from the root, with the dependencies that are still to be visited.
+            path = {root: iter(self.dependencies[root])}
             while path:
-                other = next(path[next(reversed(path))], None)
+                current = next(reversed(path))
+                other = next(path[current], None)
                 if other is None:
-                    rank[path.popitem()[0]] = len(rank)
+                    path.popitem()
+                    rank[current] = len(rank)
                 elif other in path:
                     cycle = [item.id for item in path][list(path).index(other) :]
                     raise UserError(f"The file's tasks {some(cycle)} wait for each other. Remove one dependency.")
                 elif other not in rank:
-                    path[other] = iter(self.waits[other])
+                    path[other] = iter(self.dependencies[other])
         return rank
 
-    def _depths(self) -> dict[Item, int]:
-        """How many implied steps come before each item."""
+    def _implied_depths(self) -> dict[Item, int]:
+        """Counts how many steps come before each item in the implied order."""
         depths: dict[Item, int] = {}
-        for item in self.work:
-            chain, first = {item: None}, item
-            while first not in depths and first.after and first.after[0] not in chain:
-                first = first.after[0]
-                chain[first] = None
-            depths |= {link: depth for depth, link in enumerate(reversed(chain), depths.get(first, 0))}
+        for item in self.tasks:
+            # Walk back to the first step, or to an item whose depth is known. The dict serves as an ordered set.
+            chain = {item: None}
+            earliest = item
+            while earliest not in depths and earliest.after and earliest.after[0] not in chain:
+                earliest = earliest.after[0]
+                chain[earliest] = None
+            for depth, link in enumerate(reversed(chain), depths.get(earliest, 0)):
+                depths[link] = depth
         return depths
 
 
-def _groups(item: Item) -> list[Item]:
+def _ancestors(item: Item) -> list[Item]:
+    """Returns the groups that the item is in, innermost first."""
     groups: list[Item] = []
-    while group := (groups[-1] if groups else item).parent:
+    group = item.parent
+    while group:
         if len(groups) == MAX_NESTING:
             raise UserError(f"The file's task {item.id} is inside itself, or over {MAX_NESTING} deep. Flatten it.")
         groups.append(group)
+        group = group.parent
     return groups

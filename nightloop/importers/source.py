@@ -8,7 +8,7 @@ from typing import Any
 from nightloop.backlog.blocks import MAX_LINES
 from nightloop.backlog.syntax import BOM
 from nightloop.errors import UserError
-from nightloop.importers import boxes, markdown, structured
+from nightloop.importers import checkboxes, markdown, structured
 from nightloop.system.files import read_text
 from nightloop.system.text import plain
 
@@ -24,15 +24,15 @@ class Source:
         self.text = plain(read_text(path).removeprefix(BOM).replace("\r\n", "\n").replace("\r", "\n"))
         if self.text.count("\n") > MAX_LINES:
             raise UserError(f"{path} is over the limit of {MAX_LINES:,} lines. Split it into smaller files.")
-        self.notes: list[str] = []  # what is not carried over as it stands
-        self.part = ""
+        self.notes: list[str] = []  # These tell the user what was left out or changed.
+        self.part = ""  # A format may set this. See `Reading.part`.
         suffix = path.suffix.lower()
         self.is_json = suffix in (".json", ".jsonl") or (suffix != ".md" and bool(_JSON.match(self.text)))
         self.is_yaml = suffix in (".yaml", ".yml") or (suffix != ".md" and bool(_YAML.search(self.text)))
 
     @cached_property
     def data(self) -> Any:
-        """None for Markdown."""
+        """The parsed JSON or YAML. It is None for Markdown and for an empty file."""
         if not (self.is_json or self.is_yaml) or not self.text.strip():
             return None
         return structured.load(self.text, self.path, is_json=self.is_json)
@@ -42,14 +42,12 @@ class Source:
         return [] if self.is_json or self.is_yaml else markdown.lines(self.text, self.path)
 
     @cached_property
-    def boxes(self) -> list[boxes.Box]:
-        return boxes.tree(self.lines)
+    def checkboxes(self) -> list[checkboxes.Checkbox]:
+        return checkboxes.tree(self.lines)
 
-    def leave_out(self, checkboxes: list[markdown.Line]) -> None:
-        if checkboxes:
-            self.notes.append(
-                f"Checkboxes in no task are left out: {len(checkboxes)} from line {checkboxes[0].number}."
-            )
+    def note_left_out(self, lines: list[markdown.Line]) -> None:
+        if lines:
+            self.notes.append(f"Checkboxes in no task are left out: {len(lines)} from line {lines[0].number}.")
 
     def why_empty(self) -> str:
         if not self.text.strip():

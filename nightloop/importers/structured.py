@@ -1,4 +1,4 @@
-"""JSON and YAML, within limits, as lists, dicts and texts alone: an id such as 1.10 is no number."""
+"""Loads JSON and YAML within size limits. Every scalar stays a string, so that an id such as 1.10 is not changed."""
 
 import json
 import re
@@ -12,27 +12,30 @@ from nightloop.system.text import one_line
 
 MAX_DEPTH = 50
 MAX_YAML = 2_000_000
-MAX_GROWTH = 10  # how many times its size aliases may make a file
+MAX_GROWTH = 10  # YAML aliases may expand a file to this many times its size.
 
 _NEXT_VALUE = re.compile(r"\S")
 
 
 def load(text: str, path: Path, *, is_json: bool) -> Any:
-    room = MAX_GROWTH * len(text) + 100_000
+    size_left = MAX_GROWTH * len(text) + 100_000
 
     def copy(value: Any, depth: int) -> Any:
-        nonlocal room
-        room -= 1 + (len(value) if isinstance(value, str) else 0)
-        if room < 0:
+        nonlocal size_left
+        size_left -= 1 + (len(value) if isinstance(value, str) else 0)
+        if size_left < 0:
             raise UserError(f"Aliases make {path} over {MAX_GROWTH} times its size. Write the tasks out.")
         if depth > MAX_DEPTH:
             raise RecursionError
         if isinstance(value, list):
-            require_few(value, path)
+            check_task_limit(value, path)
             return [copy(part, depth + 1) for part in value]
         if isinstance(value, dict):
-            own = {str(key): copy(part, depth + 1) for key, part in value.items()}
-            return {**own.pop("<<"), **own} if isinstance(own.get("<<"), dict) else own
+            mapping = {str(key): copy(part, depth + 1) for key, part in value.items()}
+            if isinstance(mapping.get("<<"), dict):  # YAML's merge key brings in the keys of another mapping.
+                inherited = mapping.pop("<<")
+                return inherited | mapping
+            return mapping
         if value is None or (not is_json and value in ("~", "null")):
             return ""
         return str(value).lower() if isinstance(value, bool) else str(value)
@@ -43,18 +46,18 @@ def load(text: str, path: Path, *, is_json: bool) -> Any:
         raise UserError(f"{path} is nested over {MAX_DEPTH} levels deep. Flatten it.") from None
 
 
-def require_few(tasks: Sized, path: Path) -> None:
+def check_task_limit(tasks: Sized, path: Path) -> None:
     if len(tasks) > MAX_TASKS:
         raise UserError(f"{path} is over the limit of {MAX_TASKS:,} tasks. Split it into smaller files.")
 
 
 def _json(text: str, path: Path) -> Any:
-    """One value, or a list of several in a row, as in JSONL."""
+    """Returns the file's one value, or a list of its values if there are several in a row, as in JSONL."""
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
-    values, at = [], 0
+    values, position = [], 0
     try:
-        while start := _NEXT_VALUE.search(text, at):
-            value, at = decoder.raw_decode(text, start.start())
+        while start := _NEXT_VALUE.search(text, position):
+            value, position = decoder.raw_decode(text, start.start())
             values.append(value)
     except json.JSONDecodeError as error:
         raise UserError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Correct it.") from error

@@ -1,1 +1,1 @@
-"""A file a format. Each has what `importers.Format` lists."""
+"""One module for each import format. Each defines what `importers.Format` lists."""

@@ -1,4 +1,4 @@
-"""A backlog in Nightloop's own format, such as another project's. Its checkboxes under a task are criteria."""
+"""A backlog in Nightloop's own format, such as another project's. Checkboxes under a task are its criteria."""
 
 from nightloop.backlog import Backlog
 from nightloop.importers.model import Item
@@ -10,9 +10,10 @@ PLACES = ()
 
 
 def recognises(source: Source) -> bool:
-    outermost = sum(not box.parent for box in source.boxes)
-    tasks = Backlog(source.text).tasks.values() if outermost else ()
-    return len(tasks) == outermost and any(task.verify or task.depends for task in tasks)
+    """True if there are as many tasks as top-level checkboxes, and some task has a verify command or a dependency."""
+    top_level_count = sum(not box.parent for box in source.checkboxes)
+    tasks = Backlog(source.text).tasks.values() if top_level_count else ()
+    return len(tasks) == top_level_count and any(task.verify or task.depends for task in tasks)
 
 
 def read(source: Source) -> list[Item]:

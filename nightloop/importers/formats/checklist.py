@@ -1,7 +1,7 @@
-"""Any other Markdown: each checkbox is a task, from the top down."""
+"""Any other Markdown file. Each checkbox is a task, and the tasks run from top to bottom."""
 
-from nightloop.importers.boxes import Box
-from nightloop.importers.model import Item, in_steps, leaves
+from nightloop.importers.checkboxes import Checkbox
+from nightloop.importers.model import Item, leaves, run_in_order
 from nightloop.importers.source import Source
 
 NAME = "checklist"
@@ -14,13 +14,13 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> list[Item]:
-    found: dict[Box | None, Item] = {}
-    for box in source.boxes:
-        if box.line.doubtful:
+    item_by_box: dict[Checkbox | None, Item] = {}
+    for box in source.checkboxes:
+        if box.line.has_unknown_mark:
             source.notes.append(f"Line {box.line.number} has the mark [{box.line.mark}], and is left out. Make it [ ].")
             continue
-        found[box] = box.item("", box.text)
-        found[box].parent = found.get(box.parent)
-    items = list(found.values())
-    in_steps([task] for task in leaves(items))
+        item_by_box[box] = box.as_item("", box.text)
+        item_by_box[box].parent = item_by_box.get(box.parent)
+    items = list(item_by_box.values())
+    run_in_order([task] for task in leaves(items))
     return items

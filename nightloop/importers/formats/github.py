@@ -4,7 +4,7 @@ import re
 
 from nightloop.errors import UserError
 from nightloop.importers.model import Item
-from nightloop.importers.records import WAITS_FOR, Record, any_has, item, prose, records
+from nightloop.importers.records import WAITS_FOR, SourceRecord, any_has, as_text, records, to_item
 from nightloop.importers.source import Source
 
 NAME = "github"
@@ -27,25 +27,33 @@ def read(source: Source) -> list[Item]:
     return [_issue(record) for record in records(source.data, source)]
 
 
-def _issue(record: Record) -> Item:
+def _issue(record: SourceRecord) -> Item:
     url = record.text("url")
     number = record.text("number") or url.rpartition("/")[2]
-    labels = ", ".join(Record(label).text("name", "title") for label in record.list("labels"))
-    comments = [Record(comment).text("body", "title") for comment in record.list("comments")]
+    labels = ", ".join(SourceRecord(label).text("name", "title") for label in record.list("labels"))
+    comments = [SourceRecord(comment).text("body", "title") for comment in record.list("comments")]
     blockers = record.take("blockedby")
-    blockers = Record(blockers).list("nodes") if isinstance(blockers, dict) else blockers
+    blockers = SourceRecord(blockers).list("nodes") if isinstance(blockers, dict) else blockers
     closed = record.text("closed") == "true"
-    task = item(record)
-    stated = _stated(task.details.replace(f"{url.rpartition('/')[0]}/", "#") if "/" in url else task.details)
-    stated += [Record(blocker).text("number", "title") for blocker in blockers]
+    task = to_item(record)
+    text = task.details
+    if "/" in url:  # A link to another issue of the same repository counts as "#12" does.
+        issues_url = url.rpartition("/")[0]
+        text = text.replace(f"{issues_url}/", "#")
+    stated = _stated_dependencies(text)
+    stated += [SourceRecord(blocker).text("number", "title") for blocker in blockers]
     task.id, task.key, task.done = number, url, task.done or closed
     task.depends = list(dict.fromkeys(stated))
     task.priority = float(number) if number.isdecimal() else 0
-    task.details += "\n" + prose({"labels": labels, "comments": comments})
+    task.details += "\n" + as_text({"labels": labels, "comments": comments})
     return task
 
 
-def _stated(text: str) -> list[str]:
-    """The numbers after "depends on" or "blocked by", and those that open the items of a list under such words."""
-    inline = [id for found in _IN_A_LINE.findall(text) for id in re.findall("#([0-9]+)", re.sub(r"\(.*?\)", "", found))]
-    return inline + re.findall(r"^[-*+] (?:\[.\] )?#([0-9]+)", "\n".join(_IN_A_LIST.findall(text)), re.M)
+def _stated_dependencies(text: str) -> list[str]:
+    """Returns the issue numbers that follow "depends on" or "blocked by", in the same line or in a list below it."""
+    numbers: list[str] = []
+    for references in _IN_A_LINE.findall(text):
+        without_remarks = re.sub(r"\(.*?\)", "", references)
+        numbers += re.findall("#([0-9]+)", without_remarks)
+    list_items = "\n".join(_IN_A_LIST.findall(text))
+    return numbers + re.findall(r"^[-*+] (?:\[.\] )?#([0-9]+)", list_items, re.M)

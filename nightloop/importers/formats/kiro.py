@@ -3,8 +3,8 @@
 import json
 import re
 
-from nightloop.importers import boxes
-from nightloop.importers.model import Item, in_steps, leaves
+from nightloop.importers import checkboxes
+from nightloop.importers.model import Item, leaves, run_in_order
 from nightloop.importers.source import Source
 
 NAME = "kiro"
@@ -16,30 +16,42 @@ _LABEL = re.compile(rf"(?:\\?\*\s++)?[*_~]*+(?P<id>{_NUMBER}(?:(?>(?:\.{_NUMBER}
 
 
 def recognises(source: Source) -> bool:
-    return boxes.mostly(source.boxes, _LABEL)
+    return checkboxes.mostly_labelled(source.checkboxes, _LABEL)
 
 
 def read(source: Source) -> list[Item]:
-    found = boxes.labelled(source.boxes, _LABEL, source.notes)
+    item_by_box = checkboxes.labelled(source.checkboxes, _LABEL, source.notes)
     by_id: dict[str, Item] = {}
-    for box, task in found.items():
+    for box, task in item_by_box.items():
         task.parent = by_id.get(task.id.rpartition(".")[0])
-        task.optional = bool(re.match(r"\\?\*\s", box.text) or (task.parent and task.parent.optional))
-        task.details += "\nMarked optional." if task.optional else ""
-        task.aside = "" if box.line.mark in ("-", "~") else task.aside  # here they mean work in progress
+        starred = re.match(r"\\?\*\s", box.text)  # Kiro writes an optional task as "- [ ]* 2.1 ...".
+        if starred or (task.parent and task.parent.optional):
+            task.optional = True
+            task.details += "\nMarked optional."
+        if box.line.mark in ("-", "~"):  # In Kiro's files these marks mean work in progress.
+            task.aside = ""
         by_id[task.id] = task
-    waves = _waves(source)
-    # A task in no wave, such as a checkpoint, follows everything above it.
+    items = list(item_by_box.values())
+    run_in_order(_steps(leaves(items), _waves(source)))
+    return items
+
+
+def _steps(tasks: list[Item], waves: dict[str, int]) -> list[list[Item]]:
+    """Each wave is one step. A task in no wave, such as a checkpoint, is a step after everything above it."""
     steps: dict[tuple[int, int], list[Item]] = {}
-    latest = -1
-    for at, task in enumerate(leaves(list(found.values())), 1):
-        latest = max(latest, waves.get(task.id, -1))
-        steps.setdefault((waves[task.id], 0) if task.id in waves else (latest, at), []).append(task)
-    in_steps(steps[step] for step in sorted(steps))
-    return list(found.values())
+    latest_wave = -1
+    for position, task in enumerate(tasks, 1):
+        if task.id in waves:
+            latest_wave = max(latest_wave, waves[task.id])
+            sort_key = (waves[task.id], 0)
+        else:
+            sort_key = (latest_wave, position)
+        steps.setdefault(sort_key, []).append(task)
+    return [steps[sort_key] for sort_key in sorted(steps)]
 
 
 def _waves(source: Source) -> dict[str, int]:
+    """Maps each task's id to the number of its wave, from the JSON under "waves" in a code block."""
     code = "\n".join(line.text for line in source.lines if line.code)
     if not (start := re.search(r'"waves"\s*:\s*', code)):
         return {}

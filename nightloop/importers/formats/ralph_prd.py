@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from nightloop.importers.model import Item, in_steps
-from nightloop.importers.records import Record, any_has, item, records
+from nightloop.importers.model import Item, run_in_order
+from nightloop.importers.records import SourceRecord, any_has, records, to_item
 from nightloop.importers.source import Source
 
 NAME = "ralph-prd"
@@ -14,28 +14,32 @@ _KEYS = ("userstories", "stories")
 
 
 def recognises(source: Source) -> bool:
-    top = Record(source.data)
+    top = SourceRecord(source.data)
+    if top.take(*_KEYS):
+        return True
     entries = source.data if isinstance(source.data, list) else top.take("tasks")
-    return bool(top.take(*_KEYS) or (any_has(entries, "passes") if entries else _stories(source.data)))
+    if entries:
+        return any_has(entries, "passes")
+    return bool(_stories(source.data))
 
 
 def read(source: Source) -> list[Item]:
-    # Each feature writes the same file anew, and starts again at US-001.
-    source.part = Record(source.data).text("branchname")
-    items = [item(record) for record in records(_stories(source.data), source)]
+    # Ralph rewrites this file for each feature and numbers from US-001 again, so an id is unique only within a branch.
+    source.part = SourceRecord(source.data).text("branchname")
+    items = [to_item(record) for record in records(_stories(source.data), source)]
     if not any(task.depends for task in items):
-        in_steps([task] for task in sorted(items, key=lambda task: task.priority))
+        run_in_order([task] for task in sorted(items, key=lambda task: task.priority))
     return items
 
 
 def _stories(data: Any) -> list[Any]:
-    """Wherever they stand: some files group them in epics or phases, or key them by id."""
+    """Finds the stories at any depth. Some files group them in epics or phases, and some use their ids as keys."""
     if isinstance(data, list):
         return data if any_has(data, "passes") else [story for group in data for story in _stories(group)]
     if not isinstance(data, dict):
         return []
-    if isinstance(listed := Record(data).take(*_KEYS), list):
+    if isinstance(listed := SourceRecord(data).take(*_KEYS), list):
         return listed
-    if all("passes" in Record(part) for part in data.values()):
+    if all("passes" in SourceRecord(part) for part in data.values()):
         return [{"id": id, **story} for id, story in data.items()]
     return [story for part in data.values() for story in _stories(part)]

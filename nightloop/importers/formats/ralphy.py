@@ -1,9 +1,9 @@
-"""ralphy's tasks.yaml: tasks in order, where those of one parallel_group go side by side."""
+"""ralphy's tasks.yaml. The tasks run in order, except that those of one parallel_group run side by side."""
 
 from typing import Any
 
-from nightloop.importers.model import Item, in_steps
-from nightloop.importers.records import Record, any_has, item, records
+from nightloop.importers.model import Item, run_in_order
+from nightloop.importers.records import SourceRecord, any_has, records, to_item
 from nightloop.importers.source import Source
 
 NAME = "ralphy"
@@ -21,11 +21,15 @@ def read(source: Source) -> list[Item]:
     steps: dict[object, list[Item]] = {}
     for record in records(_entries(source), source):
         group = record.text("parallelgroup")
-        items.append(item(record))
-        steps.setdefault(items[-1] if group in ("", "0") else group, []).append(items[-1])
-    in_steps(steps.values())
+        task = to_item(record)
+        items.append(task)
+        if group in ("", "0"):  # A task in no group is a step of its own.
+            steps[task] = [task]
+        else:
+            steps.setdefault(group, []).append(task)
+    run_in_order(steps.values())
     return items
 
 
 def _entries(source: Source) -> Any:
-    return source.data if isinstance(source.data, list) else Record(source.data).take("tasks")
+    return source.data if isinstance(source.data, list) else SourceRecord(source.data).take("tasks")

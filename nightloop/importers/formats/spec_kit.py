@@ -1,11 +1,11 @@
-"""spec-kit's tasks.md: checkboxes or headings with ids such as T012, in order. A run of [P] tasks goes side by side."""
+"""spec-kit's tasks.md: checkboxes or headings with ids such as T012. Consecutive [P] tasks run side by side."""
 
 import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from nightloop.importers import boxes, markdown
-from nightloop.importers.model import Item, in_steps, leaves
+from nightloop.importers import checkboxes, markdown
+from nightloop.importers.model import Item, leaves, run_in_order
 from nightloop.importers.records import WAITS_FOR
 from nightloop.importers.source import Source
 
@@ -25,58 +25,78 @@ _STATUS_DONE = re.compile(r"^[-* ]*+status[*: ]++(?:\[x\]|[✅✓✔]|done\b|com
 
 
 def recognises(source: Source) -> bool:
-    return _uses_headings(source) or boxes.mostly(source.boxes, _LABEL)
+    return _uses_headings(source) or checkboxes.mostly_labelled(source.checkboxes, _LABEL)
 
 
 def read(source: Source) -> list[Item]:
-    found = list(_headings(source) if _uses_headings(source) else _checkboxes(source))
-    items = [task for task, _, _ in found]
-    places = {task.id.upper(): at for at, task in reversed(list(enumerate(items)))}
-    steps: dict[Item, object] = {}
-    for task, text, phase in found:
+    parsed = list(_headings(source) if _uses_headings(source) else _checkboxes(source))
+    items = [task for task, _, _ in parsed]
+    positions: dict[str, int] = {}
+    for position, task in enumerate(items):
+        positions.setdefault(task.id.upper(), position)
+    step_keys: dict[Item, object] = {}  # Consecutive tasks with the same key form one step.
+    for task, text, phase in parsed:
         label = text[: len(text) - len(task.title)]
         tags = " ".join(tag for tag in re.findall(r"\[[^\[\]]++\]", label) if tag != f"[{task.id}]")
-        task.details = f"{task.details}\nTags: {tags}".strip() if tags else task.details
-        task.depends = [id for id in _stated(f"{text} {task.details}", items, places) if id != task.id]
-        steps[task] = phase if "[P]" in tags.upper() else task
-    in_steps(list(step) for _, step in groupby(leaves(items), steps.get))
-    for at, task in enumerate(items):  # "after T003", "using the model from T003"
-        named = (places.get(id.upper(), at) for id in re.findall(rf"\b{_ID}", task.title))
-        task.after = [*task.after, *(items[place] for place in named if place < at and not items[place].aside)]
+        if tags:
+            task.details = f"{task.details}\nTags: {tags}".strip()
+        stated = _stated_dependencies(f"{text} {task.details}", items, positions)
+        task.depends = [id for id in stated if id != task.id]
+        step_keys[task] = phase if "[P]" in tags.upper() else task
+    run_in_order(list(step) for _, step in groupby(leaves(items), step_keys.get))
+    _wait_for_mentioned_tasks(items, positions)
     return items
 
 
+def _wait_for_mentioned_tasks(items: list[Item], positions: dict[str, int]) -> None:
+    """Puts each task after the earlier ones that its title mentions, as in "using the model from T003"."""
+    for position, task in enumerate(items):
+        mentioned = (positions.get(id.upper(), position) for id in re.findall(rf"\b{_ID}", task.title))
+        earlier = [items[other] for other in mentioned if other < position]
+        task.after = [*task.after, *(other for other in earlier if not other.aside)]
+
+
 def _uses_headings(source: Source) -> bool:
-    labelled = [line for line in source.lines if line.words and not line.doubtful and _LABEL.match(line.words)]
+    """Whether the task ids are mostly on headings rather than on checkboxes."""
+    labelled = [
+        line for line in source.lines if line.content and not line.has_unknown_mark and _LABEL.match(line.content)
+    ]
     headings = sum(line.mark is None for line in labelled)
     return headings > max(1, len(labelled) - headings)
 
 
 def _checkboxes(source: Source) -> Iterator[tuple[Item, str, object]]:
-    """Each task with its whole line, and what it shares with the others of its phase."""
-    for box, task in boxes.labelled(source.boxes, _LABEL, source.notes).items():
+    """Yields each task with the whole text of its line, and the heading of its phase."""
+    for box, task in checkboxes.labelled(source.checkboxes, _LABEL, source.notes).items():
         yield task, box.text, box.heading
 
 
 def _headings(source: Source) -> Iterator[tuple[Item, str, object]]:
+    """Like `_checkboxes`, for a file in which each task is a heading."""
     phase = None
     for section in markdown.sections(source.lines, _LABEL):
-        words = section.head.words
-        if label := _LABEL.match(words):
-            done = section.done or bool(_FINISHED.search(words) or _STATUS_DONE.search(section.text))
-            yield Item(label["id"], boxes.title_after(label), done, details=section.text), words, phase
+        heading = section.head.content
+        if label := _LABEL.match(heading):
+            done = section.done or bool(_FINISHED.search(heading) or _STATUS_DONE.search(section.text))
+            yield Item(label["id"], checkboxes.title_after(label), done, details=section.text), heading, phase
         else:
             phase = section.head
-            source.leave_out(section.steps)
+            source.note_left_out(section.steps)
 
 
-def _stated(text: str, items: list[Item], places: dict[str, int]) -> list[str]:
+def _stated_dependencies(text: str, items: list[Item], positions: dict[str, int]) -> list[str]:
+    """Returns the ids after words such as "depends on". A range such as T001-T003 stands for every task in it."""
     ids: list[str] = []
     for statement in _STATED.finditer(text):
-        for first, last in re.findall(_RANGE, re.sub(r"\([^()]*\)", "", statement[1]), re.I):
-            if first.upper() not in places and (short := re.fullmatch(r"(T[0-9]+)-([0-9]+)", first)):  # T001-003
-                first, last = short[1], short[1][: max(len(short[1]) - len(short[2]), 1)] + short[2]
-            start, stop = places.get(first.upper()), places.get((last or first).upper())
-            span = items[start : stop + 1] if start is not None and stop is not None else []
-            ids += [task.id for task in span] or filter(None, [first, last])
+        without_remarks = re.sub(r"\([^()]*\)", "", statement[1])
+        for first, last in re.findall(_RANGE, without_remarks, re.I):
+            if first.upper() not in positions and (short_range := re.fullmatch(r"(T[0-9]+)-([0-9]+)", first)):
+                # In T001-003 or T001-3, the digits after the dash replace the end of the first id.
+                first, last_digits = short_range.groups()
+                last = first[: max(len(first) - len(last_digits), 1)] + last_digits
+            start, stop = positions.get(first.upper()), positions.get((last or first).upper())
+            if start is not None and stop is not None and start <= stop:
+                ids += [task.id for task in items[start : stop + 1]]
+            else:
+                ids += filter(None, [first, last])
     return list(dict.fromkeys(ids))

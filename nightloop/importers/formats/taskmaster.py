@@ -4,7 +4,7 @@ from typing import Any
 
 from nightloop.errors import UserError
 from nightloop.importers.model import Item
-from nightloop.importers.records import Record, item, records
+from nightloop.importers.records import SourceRecord, records, to_item
 from nightloop.importers.source import Source
 from nightloop.system.text import some
 
@@ -18,32 +18,37 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> list[Item]:
-    items = [item(record) for record in records(_chosen(source) or [], source)]
+    items = [to_item(record) for record in records(_tasks_of_chosen_tag(source) or [], source)]
     ids = {task.id for task in items}
-    for task in items:  # a dependency on subtask 3.2 is one on task 3
-        whole = (id if id in ids else id.partition(".")[0] for id in task.depends)
-        task.depends = [id for id in dict.fromkeys(whole) if id != task.id]
+    for task in items:  # A dependency on subtask 3.2 becomes a dependency on task 3.
+        top_level_ids = (id if id in ids else id.partition(".")[0] for id in task.depends)
+        task.depends = [id for id in dict.fromkeys(top_level_ids) if id != task.id]
     return items
 
 
 def _tags(data: Any) -> dict[str, Any]:
-    """Each tag's tasks. Those at the top are `master`, unless the file has both, as a half-converted one does."""
+    """Maps each tag to its tasks.
+
+    Tasks at the top level count as the tag `master`. If the file also has a real `master`, as a half-converted file
+    does, they count as `untagged`.
+    """
     if not isinstance(data, dict):
         return {}
-    tags = {tag: Record(part).take("tasks") for tag, part in data.items() if "tasks" in Record(part)}
-    if "tasks" in Record(data) and "tasks" not in tags:
-        tags["untagged" if tags.get("master") else "master"] = Record(data).take("tasks")
+    tags = {tag: SourceRecord(part).take("tasks") for tag, part in data.items() if "tasks" in SourceRecord(part)}
+    if "tasks" in SourceRecord(data) and "tasks" not in tags:
+        tags["untagged" if tags.get("master") else "master"] = SourceRecord(data).take("tasks")
     return tags or _tags(data.get("tags"))
 
 
-def _chosen(source: Source) -> Any:
+def _tasks_of_chosen_tag(source: Source) -> Any:
     tags = _tags(source.data)
-    filled = [tag for tag, tasks in tags.items() if tasks] or list(tags)
-    tag = source.tag or ("master" if "master" in filled else filled[0])
+    nonempty = [tag for tag, tasks in tags.items() if tasks] or list(tags)
+    tag = source.tag or ("master" if "master" in nonempty else nonempty[0])
     if tag not in tags:
         raise UserError(f"{source.path} has no tag {tag}. Give --tag one of: {some(list(tags), 30)}.")
-    if not source.tag and len(filled) > 1:
-        others = some([other for other in filled if other != tag], 30)
+    if not source.tag and len(nonempty) > 1:
+        others = some([other for other in nonempty if other != tag], 30)
         source.notes.append(f"Only the tag {tag} was read. Use --tag for: {others}.")
-    source.tag_used, source.part = True, "" if tag == "master" else tag
+    source.tag_used = True
+    source.part = "" if tag == "master" else tag
     return tags[tag]
