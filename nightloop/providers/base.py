@@ -16,30 +16,33 @@ Run = Callable[[Sequence[str]], Result]  # runs a command where the CLI would ru
 
 @dataclass(frozen=True)
 class CallSite:
-    """Where a call runs."""
+    """What a provider needs to know about the place where a call will run."""
 
-    confined: bool  # our sandbox is around it, and enforces the request's access
-    save: Callable[[str, bytes], Path]  # writes a private file, by name, that lasts as long as the call
+    confined: bool  # whether the call runs in Nightloop's sandbox, which then enforces the request's access
+    save: Callable[[str, bytes], Path]  # takes a name and content, and writes a private file that lasts for the call
 
 
 @dataclass(frozen=True)
 class Call:
+    """How to start the CLI for one request."""
+
     argv: Sequence[str]
     stdin: str
-    env: Mapping[str, str] = field(default_factory=dict)  # on top of the request's
+    env: Mapping[str, str] = field(default_factory=dict)  # added to the request's environment
     aliases: tuple[tuple[Path, Path], ...] = ()  # as in the sandbox's Policy
 
 
 class Reader(ABC):
     """Follows the output of one process."""
 
-    finished = False  # the terminal event has come
+    finished = False  # True once the CLI has printed its terminal event, the one that ends a turn
 
     def before(self) -> Iterable[Event]:
-        """With `after`, the events of a CLI that prints none."""
+        """Returns the events to report before the process starts, for a CLI that prints no events itself."""
         return ()
 
     def after(self, outcome: CallOutcome) -> Iterable[Event]:
+        """Returns the events to report after the process ends, for a CLI that prints no events itself."""
         return ()
 
     def feed(self, line: str) -> Iterable[Event]:
@@ -48,13 +51,13 @@ class Reader(ABC):
 
     @abstractmethod
     def outcome(self, result: Result) -> CallOutcome:
-        """Decided by the terminal event or the exit code, never by words in the transcript."""
+        """Says how the call ended. The terminal event or the exit code decides, never words in the transcript."""
 
 
 class Provider(ABC):
     name: ClassVar[str]
-    streams: ClassVar[bool] = True  # it prints events as it works, so a long silence means a hang
-    no_prompt: ClassVar[str] = ""  # what it says on stderr when its flags are fine and its prompt is empty
+    streams: ClassVar[bool] = True  # whether the CLI prints events as it works, so that a long silence means a hang
+    no_prompt: ClassVar[str] = ""  # what the CLI prints on stderr when its flags are valid but its prompt is empty
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -74,15 +77,15 @@ class Provider(ABC):
         """A sentence that says whether a subscription or a metered key pays."""
 
     def models(self) -> list[str]:
-        """From the installed CLI, with the user's own default first."""
+        """Lists the models that the installed CLI offers, with the user's own default first."""
         return []
 
     def quota(self) -> Quota | None:
-        """Only where asking costs no tokens."""
+        """Returns how much of the subscription is used, or None if the CLI cannot say without spending tokens."""
         return None
 
     def recover(self, outcome: CallOutcome) -> bool:
-        """Mends, from outside the sandbox, what `outcome` would need the user for. Says whether it could."""
+        """Tries to fix the cause of a `needs_user` outcome from outside the sandbox. Returns whether it did."""
         return False
 
     def disclosures(self) -> list[str]:
@@ -94,11 +97,14 @@ class Provider(ABC):
         return ()
 
     def homes(self) -> tuple[Home, ...]:
-        """Its own folders, with what it must be able to write there to stay signed in."""
+        """Returns the CLI's own folders, with the files that it must be able to write there to stay signed in."""
         return ()
 
     def history(self, request: Request) -> Policy:
-        """Makes and opens the folders, within its homes, where it keeps this thread. Critics get none."""
+        """Creates the folders in which the CLI keeps this thread, and returns a policy that gives access to them.
+
+        The folders are inside its homes. This is not called for critics, which keep no thread.
+        """
         return Policy()
 
     def last_thread(self, cwd: Path) -> str | None:
@@ -106,7 +112,7 @@ class Provider(ABC):
         return None
 
     def credentials(self) -> tuple[Path, ...]:
-        """What it must be able to read outside its homes, and other commands must not."""
+        """Returns the paths outside its homes that the CLI must be able to read, and that other commands must not."""
         return ()
 
     def private_paths(self) -> list[Path]:

@@ -29,50 +29,63 @@ _CHECK_SECONDS = 120
 def ask(
     provider: Provider, request: Request, sandbox: Sandbox, on_event: Callable[[Event], None] = lambda event: None
 ) -> CallOutcome:
-    """However many tries it takes, `on_event` gets one closing event. Raises Interrupted after `process.cancel`."""
+    """Calls the agent, and tries again after a failure that may pass. Raises Interrupted after `process.cancel`.
+
+    However many tries it takes, `on_event` gets exactly one closing event: `turn.completed` or `turn.failed`.
+    """
     tries: list[CallOutcome] = []
-    closing: list[Event] = []
+    closing_events: list[Event] = []  # those of the latest try, which are held back
 
     def relay(event: Event) -> None:
-        (closing.append if event["type"] in ("turn.completed", "turn.failed") else on_event)(event)
+        if event["type"] in ("turn.completed", "turn.failed"):
+            closing_events.append(event)
+        else:
+            on_event(event)
 
-    def once() -> CallOutcome:
-        again = request
+    def try_once() -> CallOutcome:
+        this_request = request
         if tries:
             on_event({"type": "error", "message": f"Trying again: {one_line(tries[-1].text)}"})
         if tries and tries[-1].kind == "bad_output":
             note = f"Your last answer could not be used. {tries[-1].text}\nAnswer again, in full."
-            again = replace(request, prompt=answers.joined(request.prompt, note))
-        closing.clear()
-        outcome = answers.checked(_try(provider, again, sandbox, relay), request.schema)
+            this_request = replace(request, prompt=answers.joined(request.prompt, note))
+        closing_events.clear()
+        outcome = answers.checked(_call_once(provider, this_request, sandbox, relay), request.schema)
         if outcome.kind == "needs_user" and sandbox.confined and not tries and provider.recover(outcome):
             outcome = replace(outcome, kind="transient")
         tries.append(outcome)
         return outcome
 
-    def pause(state: RetryCallState) -> float:
-        usual = max(_USUAL_RETRY_DELAY * 4.0 ** (state.attempt_number - 1), tries[-1].retry_after or 0)
-        return 0 if tries[-1].kind == "bad_output" else usual * provider.settings.retry_delay / _USUAL_RETRY_DELAY
+    def seconds_to_wait(state: RetryCallState) -> float:
+        if tries[-1].kind == "bad_output":
+            return 0
+        backoff = _USUAL_RETRY_DELAY * 4.0 ** (state.attempt_number - 1)
+        delay = max(backoff, tries[-1].retry_after or 0)
+        return delay * provider.settings.retry_delay / _USUAL_RETRY_DELAY  # LOOP_RETRY_DELAY scales every wait.
 
     outcome = Retrying(
         retry=retry_if_result(_worth_another_try),
         stop=stop_after_attempt(TRIES),
-        wait=pause,
+        wait=seconds_to_wait,
         sleep=process.sleep,
         retry_error_callback=lambda _: tries[-1],
-    )(once)
+    )(try_once)
     outcome = replace(outcome, usage=sum((each.usage for each in tries), Usage()))
-    own = events.completed(outcome.usage) if outcome.kind == "answer" else events.failed(outcome.text)
-    if len(tries) == 1 and closing and closing[-1]["type"] == own["type"]:
-        own = closing[-1]  # Codex's own says more
+    closing = events.completed(outcome.usage) if outcome.kind == "answer" else events.failed(outcome.text)
+    if len(tries) == 1 and closing_events and closing_events[-1]["type"] == closing["type"]:
+        closing = closing_events[-1]  # The event that Codex printed has more detail than the one made here.
     elif outcome.kind != "answer":
         on_event({"type": "error", "message": outcome.text})
-    on_event(own)
+    on_event(closing)
     return outcome
 
 
 def preflight(provider: Provider, requests: Sequence[Request], sandbox: Sandbox) -> None:
-    """Proves without a token that the CLI is there, signed in and takes each request's flags. Raises UserError."""
+    """Checks that the CLI is installed, is signed in and accepts each request's flags. Raises UserError if not.
+
+    This costs no tokens, because the CLI is given an empty prompt. If that is what it complains about, it has accepted
+    the flags.
+    """
 
     def run(request: Request, argv: Sequence[str] = ()) -> process.Result:
         empty = replace(request, prompt="", instructions=request.instructions or "Nothing.")
@@ -83,9 +96,9 @@ def preflight(provider: Provider, requests: Sequence[Request], sandbox: Sandbox)
         provider.check(partial(run, requests[0]))
     if not provider.no_prompt:
         return
-    unlike = {(each.access, each.critic, each.model, each.effort, each.schema is None): each for each in requests}
+    distinct = {(each.access, each.critic, each.model, each.effort, each.schema is None): each for each in requests}
     with ThreadPoolExecutor() as pool:
-        for result in pool.map(run, unlike.values()):
+        for result in pool.map(run, distinct.values()):
             if provider.no_prompt not in result.stderr:
                 raise UserError(provider.reader(requests[0]).outcome(result).text)
 
@@ -95,9 +108,11 @@ def _worth_another_try(outcome: CallOutcome) -> bool:
     return outcome.kind in ("transient", "bad_output") or delay <= LONGEST_RATE_WAIT
 
 
-def _try(provider: Provider, request: Request, sandbox: Sandbox, on_event: Callable[[Event], None]) -> CallOutcome:
+def _call_once(
+    provider: Provider, request: Request, sandbox: Sandbox, on_event: Callable[[Event], None]
+) -> CallOutcome:
     settings = provider.settings
-    characters_of_work = 0  # of the messages and tool calls that the CLI has reported
+    characters_of_work = 0  # the length of the messages and tool calls that the CLI has reported
     with _prepared(provider, request, sandbox) as (call, policy):
         reader = provider.reader(request)
         for event in reader.before():
@@ -137,7 +152,8 @@ def _try(provider: Provider, request: Request, sandbox: Sandbox, on_event: Calla
             on_event(event)
     if outcome.usage != Usage():
         return outcome
-    # A CLI reports its tokens only at the end of a turn, and a shell command never does. They are spent all the same.
+    # A CLI reports its tokens only at the end of a turn, and a shell command never does. A call that reached the model
+    # has spent tokens all the same, so they are estimated.
     if provider.streams:
         reached_the_model, received = characters_of_work > 0, characters_of_work
     else:
@@ -147,9 +163,9 @@ def _try(provider: Provider, request: Request, sandbox: Sandbox, on_event: Calla
 
 @contextmanager
 def _prepared(provider: Provider, request: Request, sandbox: Sandbox) -> Iterator[tuple[Call, Policy]]:
-    """The call with its whole environment, and what it may touch."""
+    """Yields the call with its complete environment, and the sandbox policy to run it under."""
     with ExitStack() as stack:
-        scratch: list[Path] = []
+        scratch: list[Path] = []  # holds the temporary folder, once `save` has needed one
 
         def save(name: str, data: bytes) -> Path:
             if not scratch:
@@ -164,8 +180,8 @@ def _prepared(provider: Provider, request: Request, sandbox: Sandbox) -> Iterato
         foreign = foreign_keys(provider)
         env = {name: value for name, value in request.env.items() if name not in foreign}
         root = request.root or request.cwd
-        remembers = sandbox.confined and not request.critic
-        history = provider.history(request) if remembers else Policy()
+        keeps_thread = sandbox.confined and not request.critic
+        history = provider.history(request) if keeps_thread else Policy()
         policy = Policy(
             writable=(root, *history.writable) if request.access == "write" else history.writable,
             readable=(root, *request.readable, *request.images, *scratch, *history.readable, *provider.credentials()),
@@ -176,7 +192,7 @@ def _prepared(provider: Provider, request: Request, sandbox: Sandbox) -> Iterato
 
 
 def _log(path: Path, text: str) -> None:
-    with suppress(OSError):  # a lost log line must not lose a paid answer
+    with suppress(OSError):  # A failure to log must not lose an answer that was paid for.
         files.append(path, plain(excerpt(text, 20_000)), sync=False)
         if path.stat().st_size > LOG_BYTES:
             path.replace(f"{path}.1")

@@ -13,13 +13,13 @@ from nightloop.errors import UserError
 from nightloop.providers import answers, installed
 from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
 from nightloop.providers.claude_stream import ClaudeStream
-from nightloop.providers.installed import dig, objects
+from nightloop.providers.installed import dig, json_lines
 from nightloop.providers.turn import Request
 from nightloop.system.sandbox import Home, Policy, paths
 
 _PRINT = ["claude", "--print", "--output-format", "stream-json", "--verbose"]
 _TOOLS = {
-    # Root may not skip permissions, so the tools are allowed by name.
+    # Claude Code refuses to skip permission checks when it runs as root, so the tools are allowed by name.
     "write": ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Edit,Write,Read"],
     "read": ["--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob", "--strict-mcp-config"],
     "none": ["--tools", "", "--strict-mcp-config"],
@@ -27,13 +27,13 @@ _TOOLS = {
 _CRITIC = ["--safe-mode", "--no-session-persistence"]
 _LEAN_WRITER = ["--tools", "Read,Grep,Glob,Edit,Write,Bash", "--strict-mcp-config"]
 _ENV = {
-    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or `@word` in a prompt pulls in a file
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Otherwise `@word` in a prompt would attach a file.
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "DISABLE_AUTOUPDATER": "1",
 }
-_TOKENS = ".credentials.json"
-_SIGN_IN = "nightloop-sign-in"
+_TOKEN_FILE = ".credentials.json"
+_SHARED_SIGN_IN_FOLDER = "nightloop-sign-in"
 _SCRATCH = """
     projects backups sessions session-env shell-snapshots rm-guard file-history debug todos tasks cache statsig
     telemetry ide .credentials.json.* .*.lock* .claude.json.*
@@ -50,10 +50,10 @@ class Claude(Provider):
     no_prompt = "Input must be provided"
 
     def call(self, request: Request, site: CallSite) -> Call:
-        # Its own sandbox would block registries and local services. A project's hooks could write for a planner.
+        # Inside Nightloop's sandbox, Claude Code's own would only block package registries and local services.
         settings: dict[str, Any] = {"sandbox": {"enabled": False}} if site.confined else {}
         if request.access != "write":
-            settings["disableAllHooks"] = True
+            settings["disableAllHooks"] = True  # A project's hooks could write files during a read-only stage.
         argv = [*_PRINT, *_TOOLS[request.access], "--settings", json.dumps(settings), *_flags(request)]
         if request.critic:
             argv += _CRITIC
@@ -62,7 +62,8 @@ class Claude(Provider):
             argv += ["--system-prompt-file", str(site.save("instructions.md", answers.encoded(instructions)))]
             instructions = ""
         note = answers.schema_note(request)
-        if request.schema and request.schema.get("type") == "object":  # it becomes a tool, which takes an object
+        # Claude Code turns the schema into a tool, and the input of a tool must be an object.
+        if request.schema and request.schema.get("type") == "object":
             argv += ["--json-schema", json.dumps({k: v for k, v in request.schema.items() if k != "$schema"})]
             note = ""
         prompt = answers.not_a_command(answers.joined(instructions, request.prompt, note))
@@ -72,9 +73,9 @@ class Claude(Provider):
             argv += ["--input-format", "stream-json"]
         if not (site.confined and _shares_sign_in()):
             return Call(argv, prompt, _ENV)
-        shared = _home() / _SIGN_IN
+        shared = _home() / _SHARED_SIGN_IN_FOLDER
         env = {**_ENV, "CLAUDE_SECURESTORAGE_CONFIG_DIR": str(shared)}
-        return Call(argv, prompt, env, aliases=((_home() / _TOKENS, shared / _TOKENS),))
+        return Call(argv, prompt, env, aliases=((_home() / _TOKEN_FILE, shared / _TOKEN_FILE),))
 
     def reader(self, request: Request) -> Reader:
         return ClaudeStream(request.cwd)
@@ -85,7 +86,7 @@ class Claude(Provider):
             raise UserError(f"Claude Code is not signed in. {ClaudeStream.sign_in}")
 
     def billing(self) -> str:
-        status = installed.parsed(installed.query(["claude", "auth", "status"]).stdout)
+        status = installed.parse_json(installed.query(["claude", "auth", "status"]).stdout)
         if not dig(status, "loggedIn"):
             return "Claude Code is not signed in."
         if status.get("apiProvider", "firstParty") != "firstParty":
@@ -100,21 +101,22 @@ class Claude(Provider):
     def models(self) -> list[str]:
         hello = {"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}}
         argv = [*_PRINT, *_TOOLS["none"], *_CRITIC, "--input-format", "stream-json"]
-        replies = objects(installed.query(argv, f"{json.dumps(hello)}\n").stdout)
+        replies = json_lines(installed.query(argv, f"{json.dumps(hello)}\n").stdout)
         listed = [entry["value"] for reply in replies for entry in dig(reply, "response", "response", "models") or ()]
-        return installed.names(_variable("ANTHROPIC_MODEL") or _settings().get("model"), *listed)
+        return installed.unique_names(_variable("ANTHROPIC_MODEL") or _settings().get("model"), *listed)
 
     def key_names(self) -> tuple[str, ...]:
         tokens = ("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_REFRESH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")
         return ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY", *tokens)
 
     def homes(self) -> tuple[Home, ...]:
-        writable = (_TOKENS, f"{_SIGN_IN}/") if _shares_sign_in() else (_TOKENS,)
+        writable = (_TOKEN_FILE, f"{_SHARED_SIGN_IN_FOLDER}/") if _shares_sign_in() else (_TOKEN_FILE,)
         own = Home(_home(), writable, scratch=tuple(_SCRATCH.split()))
         return (own, Home(Path.home() / "Library/Keychains", scratch=("*",))) if sys.platform == "darwin" else (own,)
 
     def history(self, request: Request) -> Policy:
-        memory = installed.made(_project_folder(request.cwd.resolve()) / "memory")  # the user's sessions read it
+        # The project's memory stays read-only, because the user's own Claude Code sessions load it.
+        memory = installed.ensure_folder(_project_folder(request.cwd.resolve()) / "memory")
         return Policy(writable=(memory.parent,), readable=(memory,))
 
     def last_thread(self, cwd: Path) -> str | None:
@@ -129,9 +131,14 @@ def _flags(request: Request) -> list[str]:
     flags = ["--disable-slash-commands"] if request.lean else []
     if request.lean and request.access == "write":
         flags += _LEAN_WRITER
-    outer = request.root if request.root != request.cwd else None
-    chosen = {"--model": request.model, "--effort": request.effort, "--resume": request.resume, "--add-dir": outer}
-    return flags + [f"{flag}={value}" for flag, value in chosen.items() if value]
+    checkout_root = request.root if request.root != request.cwd else None
+    options = {
+        "--model": request.model,
+        "--effort": request.effort,
+        "--resume": request.resume,
+        "--add-dir": checkout_root,
+    }
+    return flags + [f"{flag}={value}" for flag, value in options.items() if value]
 
 
 def _image(path: Path) -> dict[str, Any]:
@@ -144,11 +151,13 @@ def _home() -> Path:
 
 
 def _shares_sign_in() -> bool:
-    """A refresh token works once, so Claude Code takes a lock beside it. Each bubblewrap would have a lock of its own.
+    """Whether sandboxed calls get the token file through a folder that they all share.
 
-    The tokens are therefore shown in a folder that all the calls share, and that holds nothing else.
+    A refresh token works only once, so Claude Code takes a lock beside the token file before it refreshes. Under
+    bubblewrap each call would see a lock of its own. The token file is therefore mounted in a shared folder that holds
+    nothing else.
     """
-    return sys.platform == "linux" and (_home() / _TOKENS).is_file()
+    return sys.platform == "linux" and (_home() / _TOKEN_FILE).is_file()
 
 
 def _settings() -> dict[str, Any]:
@@ -156,6 +165,7 @@ def _settings() -> dict[str, Any]:
 
 
 def _variable(name: str) -> str | None:
+    """Returns an environment variable as Claude Code sees it: the `env` of its settings wins over the real one."""
     return dig(_settings(), "env", name) or os.environ.get(name)
 
 

@@ -8,12 +8,13 @@ from typing import Any
 
 from nightloop.providers import events
 from nightloop.providers.installed import dig
-from nightloop.providers.stream import UNSTATED_RATE_WAIT, Stream
+from nightloop.providers.stream import UNSTATED_RATE_WAIT, JsonStream
 from nightloop.providers.turn import CallOutcome, Event, Kind, Usage
 from nightloop.system.process import Result
 
 _SIGN_IN = "Run `claude auth login`."
-# By the result's `terminal_reason` or `stop_reason`, or the error class of the last message. The first that fits.
+# The kind of failure and the advice for it. A key is compared with the result's `terminal_reason`, its `stop_reason`,
+# and the error class of the last message. The first key that matches is used.
 _FAILURES: dict[str, tuple[Kind, str]] = {
     "prompt_too_long": ("too_large", ""),
     "refusal": ("bad_output", ""),
@@ -28,7 +29,7 @@ _FAILURES: dict[str, tuple[Kind, str]] = {
 }
 
 
-class ClaudeStream(Stream):
+class ClaudeStream(JsonStream):
     cli = "claude"
     sign_in = _SIGN_IN
 
@@ -37,7 +38,7 @@ class ClaudeStream(Stream):
         self._opened = False
         self._error = ""
         self._limits: dict[str, Any] = {}
-        self._last: dict[str, Any] = {}
+        self._terminal_event: dict[str, Any] = {}
 
     def read(self, line: dict[str, Any]) -> Iterator[Event]:
         match line:
@@ -53,56 +54,59 @@ class ClaudeStream(Stream):
                 self._error = error
             case {"type": "assistant" | "user", "message": {"content": list(blocks)}, "parent_tool_use_id": None}:
                 for block in blocks:
-                    yield from self._block(line["type"], block)
+                    yield from self._read_block(line["type"], block)
             case {"type": "result"}:
-                self._last, self.finished = line, True
+                self._terminal_event, self.finished = line, True
                 if "structured_output" in line:
-                    yield self.said("agent_message", str(line.get("result")))
+                    yield self.text_item("agent_message", str(line.get("result")))
 
-    def ending(self, result: Result) -> CallOutcome:
+    def finished_outcome(self, result: Result) -> CallOutcome:
         names = ("input", "cache_creation_input", "cache_read_input", "output")
-        fresh, written, cached, output = (dig(self._last, "usage", f"{name}_tokens") or 0 for name in names)
+        fresh, written, cached, output = (dig(self._terminal_event, "usage", f"{name}_tokens") or 0 for name in names)
         windows = [self._limits, *(self._limits.get("unifiedWindows") or {}).values()]
         used = max((window["utilization"] for window in windows if "utilization" in window), default=None)
-        return replace(self._ending(), usage=Usage(fresh + written + cached, cached, output), quota_used=used)
+        return replace(self._classify(), usage=Usage(fresh + written + cached, cached, output), quota_used=used)
 
-    def _ending(self) -> CallOutcome:
-        last = self._last
-        text = str(last.get("result") or "")
-        if not last.get("is_error") or last.get("terminal_reason") == "completed":  # the latter: a tool was refused
+    def _classify(self) -> CallOutcome:
+        event = self._terminal_event
+        text = str(event.get("result") or "")
+        # A turn can complete and still have `is_error` set, when a tool call was refused along the way.
+        if not event.get("is_error") or event.get("terminal_reason") == "completed":
             return CallOutcome("answer", text)
-        message = text or " ".join(map(str, last.get("errors") or ()))
-        if last.get("api_error") == "usage_limit_reached":
+        message = text or " ".join(map(str, event.get("errors") or ()))
+        if event.get("api_error") == "usage_limit_reached":
             return self.failure("limit", message, resets_at=self._limits.get("resetsAt"))
-        if last.get("api_error_status") == 429:
+        if event.get("api_error_status") == 429:
             return self.failure("limit", message, retry_after=UNSTATED_RATE_WAIT)
-        signs = (last.get("terminal_reason"), last.get("stop_reason"), self._error)
+        signs = (event.get("terminal_reason"), event.get("stop_reason"), self._error)
         for sign, (kind, advice) in _FAILURES.items():
             if sign in signs:
                 return self.failure(kind, message, advice)
-        if not last.get("terminal_reason") and not last.get("num_turns"):
+        if not event.get("terminal_reason") and not event.get("num_turns"):
             return self.failure("needs_user", message, "Correct that and try again.")
         return self.failure("transient", message)
 
-    def _block(self, speaker: str, block: Any) -> Iterator[Event]:
+    def _read_block(self, speaker: str, block: Any) -> Iterator[Event]:
         match block:
             case {"type": "text", "text": str(text)} if speaker == "assistant":
-                yield self.said("agent_message", text)
+                yield self.text_item("agent_message", text)
             case {"type": "thinking", "thinking": str(text)}:
-                yield self.said("reasoning", text)
+                yield self.text_item("reasoning", text)
             case {"type": "tool_use", "id": str(key), "name": "Bash", "input": {"command": str(command)}}:
-                yield self.command(key, command)
+                yield self.start_command(key, command)
             case {
                 "type": "tool_use",
                 "id": str(key),
                 "name": "Write" | "Edit" as name,
                 "input": {"file_path": str(path)},
             }:
-                yield self.edit(key, path, "add" if name == "Write" else "update")
+                yield self.start_edit(key, path, "add" if name == "Write" else "update")
             case {"type": "tool_use", "id": str(key), "name": str(name)} if name != "StructuredOutput":
-                yield self.tool(key, name, block.get("input"))
+                yield self.start_tool(key, name, block.get("input"))
             case {"type": "tool_result", "tool_use_id": str(key), "content": str() | list() as content}:
                 text = content if isinstance(content, str) else "\n".join(dig(part, "text") or "" for part in content)
-                ok, failed = not block.get("is_error"), re.match(r"Exit code (\d+)\n?", text)
-                code = 0 if ok else failed and int(failed[1])
-                yield from self.ended(key, ok, text[failed.end() :] if failed and not ok else text, code)
+                ok = not block.get("is_error")
+                exit_code = 0 if ok else None
+                if not ok and (prefix := re.match(r"Exit code (\d+)\n?", text)):
+                    exit_code, text = int(prefix[1]), text[prefix.end() :]
+                yield from self.finish_item(key, ok, text, exit_code)

@@ -20,7 +20,7 @@ _KEYS = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
 _TOKEN_MARGIN = 600  # seconds
 _ALWAYS = {
     "approval_policy": "never",
-    "allow_login_shell": False,  # a login profile can replace PATH, and lose the project's environment
+    "allow_login_shell": False,  # A login profile could replace PATH, and so lose the project's environment.
     "features.unbounded_connection_retries": False,
 }
 _UNUSED_FEATURES = """
@@ -35,9 +35,9 @@ _LEAN = {
     "notify": [],
     **{f"features.{name}": False for name in _UNUSED_FEATURES.split()},
 }
-_READER = {
-    "features.hooks": False,  # a hook runs outside Codex's own sandbox
-    "include_permissions_instructions": False,  # inside ours, they would promise full access
+_READ_ONLY = {
+    "features.hooks": False,  # A hook would run outside Codex's own sandbox.
+    "include_permissions_instructions": False,  # Inside Nightloop's sandbox, they would promise full access.
 }
 _CRITIC = {
     "include_environment_context": False,
@@ -49,7 +49,8 @@ _NO_TOOLS = {
     "features.view_image": False,
 }
 _NO_SHELL = "On this machine you cannot read files. Work from the text you are given, and say what you assume."
-# The databases hold memories and queued messages, which would reach the user's own threads.
+# Codex's databases count as scratch files, because the memories and queued messages in them would otherwise reach the
+# user's own threads.
 _SCRATCH = ("*.sqlite*", "tmp", ".tmp", "log", "cache", "*_cache.json", "shell_snapshots", "*lock*", "sessions")
 
 
@@ -58,20 +59,24 @@ class Codex(Provider):
     no_prompt = "No prompt provided via stdin"
 
     def call(self, request: Request, site: CallSite) -> Call:
-        # Inside our sandbox, Codex's own would only block registries and local services.
-        free = request.access == "write" or (site.confined and request.access == "read")
-        argv = ["codex", "exec", "--json", "--skip-git-repo-check", "-s", "danger-full-access" if free else "read-only"]
+        # Inside Nightloop's sandbox, Codex's own would only block package registries and local services.
+        full_access = request.access == "write" or (site.confined and request.access == "read")
+        sandbox_mode = "danger-full-access" if full_access else "read-only"
+        argv = ["codex", "exec", "--json", "--skip-git-repo-check", "-s", sandbox_mode]
         options = self._options(request)
         instructions = request.instructions
-        if request.access == "read" and not free and request.lean and not self._can_confine:
+        if request.access == "read" and not full_access and request.lean and not self._own_sandbox_works:
             options["features.shell_tool"] = False
             instructions = answers.joined(instructions, _NO_SHELL)
-        if instructions and request.access != "write":  # Codex's own 18 KB are about editing
+        # A stage that cannot write replaces Codex's own system prompt, which is 18 KB about editing.
+        if instructions and request.access != "write":
             options["model_instructions_file"] = str(site.save("instructions.md", answers.encoded(instructions)))
             instructions = ""
         for key, value in options.items():
-            feature = key.removeprefix("features.")  # `-c` does not know every feature
-            argv += ["--disable", feature] if feature != key else ["-c", f"{key}={_toml(value)}"]
+            if key.startswith("features."):  # `-c` does not know every feature. All those named here are turned off.
+                argv += ["--disable", key.removeprefix("features.")]
+            else:
+                argv += ["-c", f"{key}={_toml(value)}"]
         if request.access != "write":
             argv.append("--ignore-rules")  # an "allow" rule runs its command outside Codex's own sandbox
         if request.critic:
@@ -83,7 +88,7 @@ class Codex(Provider):
             argv.append(f"--output-schema={schema}")
         if request.resume:
             argv += ["resume", request.resume]
-        for number, image in enumerate(request.images):  # copied, since Codex splits a path at commas
+        for number, image in enumerate(request.images):  # Each image is copied, because Codex splits a path at commas.
             argv.append(f"--image={site.save(f'image-{number}{image.suffix}', image.read_bytes())}")
         if site.confined:
             account.refresh(lasting=self.settings.stage_timeout + _TOKEN_MARGIN)
@@ -98,7 +103,7 @@ class Codex(Provider):
             if servers := account.config().get("mcp_servers"):
                 options["mcp_servers"] = {name: {"enabled": False} for name in servers}
         if request.access != "write":
-            options |= _READER
+            options |= _READ_ONLY
         if request.critic:
             options |= _CRITIC
         if request.access == "none":
@@ -108,8 +113,8 @@ class Codex(Provider):
         return options
 
     @cached_property
-    def _can_confine(self) -> bool:
-        """Where its own sandbox cannot start, every command of a read-only turn would fail."""
+    def _own_sandbox_works(self) -> bool:
+        """Whether Codex's own sandbox can start here. If it cannot, every command of a read-only turn would fail."""
         return "bwrap: " not in installed.query(["codex", "sandbox", "--", "true"]).stderr
 
     def reader(self, request: Request) -> Reader:
@@ -122,8 +127,10 @@ class Codex(Provider):
             raise UserError(f"Codex's model provider takes its key from {key}, which is not set. Export it.")
         if account.uses_login() and not run(["codex", "login", "status"]).ok:
             in_keyring = account.config().get("cli_auth_credentials_store") in ("keyring", "auto")
-            first = 'The sandbox hides the keyring: set cli_auth_credentials_store = "file" in its config.toml. '
-            raise UserError(f"Codex is not signed in. {first if in_keyring else ''}{CodexStream.sign_in}")
+            keyring_advice = (
+                'The sandbox hides the keyring: set cli_auth_credentials_store = "file" in its config.toml. '
+            )
+            raise UserError(f"Codex is not signed in. {keyring_advice if in_keyring else ''}{CodexStream.sign_in}")
 
     def billing(self) -> str:
         if not account.uses_openai():
@@ -138,9 +145,9 @@ class Codex(Provider):
         return "Codex bills the metered API key that it has stored, and no subscription."
 
     def models(self) -> list[str]:
-        catalog = dig(installed.parsed(installed.query(["codex", "debug", "models"]).stdout), "models") or []
+        catalog = dig(installed.parse_json(installed.query(["codex", "debug", "models"]).stdout), "models") or []
         listed = sorted((entry for entry in catalog if entry["visibility"] == "list"), key=lambda e: e["priority"])
-        return installed.names(account.config().get("model"), *(entry["slug"] for entry in listed))
+        return installed.unique_names(account.config().get("model"), *(entry["slug"] for entry in listed))
 
     def quota(self) -> Quota | None:
         return account.quota()
@@ -154,31 +161,31 @@ class Codex(Provider):
         notes = [f"A global {folder}/AGENTS.md would reach every stage, the critics included. You have none."]
         if found:
             notes = [f"Your global {folder}/{found[0]} reaches every stage, the critics included."]
-        if self.settings.risk_mode != "safe" and not self._can_confine:
+        if self.settings.risk_mode != "safe" and not self._own_sandbox_works:
             notes.append("Codex's own sandbox cannot start here, so its planner gets no shell and reads no files.")
         return notes
 
     def key_names(self) -> list[str]:
-        providers = (account.config().get("model_providers") or {}).values()
-        own = [
-            name
-            for each in providers
-            for name in (dig(each, "env_key"), *(dig(each, "env_http_headers") or {}).values())
-        ]
-        return installed.names(*_KEYS, *own)
+        custom_keys: list[str | None] = []
+        for provider in (account.config().get("model_providers") or {}).values():
+            custom_keys.append(dig(provider, "env_key"))
+            custom_keys += (dig(provider, "env_http_headers") or {}).values()
+        return installed.unique_names(*_KEYS, *custom_keys)
 
     def homes(self) -> tuple[Home, ...]:
         return (Home(account.home(), ("installation_id",), ("app-server-control", "app-server-daemon"), _SCRATCH),)
 
     def history(self, request: Request) -> Policy:
-        day = "" if request.resume else f"{date.today():%Y/%m/%d}"  # a new database indexes every thread it can see
-        return Policy(writable=(installed.made(account.home() / "sessions" / day),))
+        # Each call starts with a new database, which indexes every thread that it can see. So a call sees only today's
+        # folder, unless it has to find a thread to resume.
+        day = "" if request.resume else f"{date.today():%Y/%m/%d}"
+        return Policy(writable=(installed.ensure_folder(account.home() / "sessions" / day),))
 
     def last_thread(self, cwd: Path) -> str | None:
         for path in installed.newest_first(account.home().glob("sessions/*/*/*/rollout-*.jsonl")):
-            about = dig(installed.first_line(path), "payload")
-            if dig(about, "cwd") == str(cwd) and dig(about, "source") == "exec":
-                return str(about["id"])
+            metadata = dig(installed.first_line(path), "payload")
+            if dig(metadata, "cwd") == str(cwd) and dig(metadata, "source") == "exec":
+                return str(metadata["id"])
         return None
 
     def credentials(self) -> tuple[Path, ...]:

@@ -1,7 +1,8 @@
-"""Codex's home, configuration and sign-in.
+"""Codex's home folder, configuration and sign-in.
 
-Codex saves a refreshed token by renaming a file, which the sandbox cannot allow, and the old token is spent by then.
-So a confined Codex never refreshes: its app server does that for it, outside, with no agent running.
+Codex saves a refreshed token by renaming a file. The sandbox cannot allow that, and by then the old token has been used
+up. So a sandboxed Codex is kept from refreshing. Its app server refreshes the token instead, outside the sandbox, where
+it runs no agent.
 """
 
 import base64
@@ -15,7 +16,7 @@ from typing import Any
 
 from nightloop.providers import installed
 from nightloop.providers.codex_server import HANDSHAKE
-from nightloop.providers.installed import dig, objects
+from nightloop.providers.installed import dig, json_lines
 from nightloop.providers.turn import Quota
 
 NOWHERE = "about:blank"
@@ -33,7 +34,7 @@ def config() -> dict[str, Any]:
 
 
 def model_provider() -> dict[str, Any]:
-    """The user's own, if any."""
+    """Returns the settings of the custom model provider that the user has chosen. They are empty if there is none."""
     settings = config()
     return dig(settings, "model_providers", settings.get("model_provider", "")) or {}
 
@@ -47,7 +48,7 @@ def uses_login() -> bool:
 
 
 def refresh(lasting: float = math.inf) -> bool:
-    """Refreshes a ChatGPT token, unless it is known to last that many seconds. Says whether there is a new one."""
+    """Refreshes a ChatGPT token, unless it will last for `lasting` more seconds. Returns whether the token changed."""
     with _refreshing:
         token = _access_token()
         if not token or not uses_login() or _expiry(token) > time.time() + lasting:
@@ -60,7 +61,9 @@ def quota() -> Quota | None:
     limits = dig(_ask_server("account/rateLimits/read"), "rateLimits") if uses_login() else None
     windows = filter(None, (dig(limits, name) for name in ("primary", "secondary")))
     fullest = max(windows, key=lambda window: window["usedPercent"], default=None)
-    return fullest and Quota(fullest["usedPercent"] / 100, fullest.get("resetsAt"))
+    if fullest is None:
+        return None
+    return Quota(fullest["usedPercent"] / 100, fullest.get("resetsAt"))
 
 
 def _ask_server(method: str, params: object = None) -> Any:
@@ -68,9 +71,9 @@ def _ask_server(method: str, params: object = None) -> Any:
     result = installed.query(
         ["codex", "app-server"],
         "".join(f"{json.dumps(message)}\n" for message in messages),
-        until=lambda line: dig(installed.parsed(line), "id") == 2,
+        until=lambda line: dig(installed.parse_json(line), "id") == 2,
     )
-    return next((reply.get("result") for reply in objects(result.stdout) if reply.get("id") == 2), None)
+    return next((reply.get("result") for reply in json_lines(result.stdout) if reply.get("id") == 2), None)
 
 
 def _access_token() -> str:
@@ -78,7 +81,8 @@ def _access_token() -> str:
 
 
 def _expiry(token: str) -> float:
+    """Returns the time at which a JWT expires, in epoch seconds."""
     try:
         return float(json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["exp"])
     except (ValueError, LookupError, TypeError):
-        return math.inf  # a refused call will tell
+        return math.inf  # If the token has in fact expired, the call is refused, and that leads to a refresh.

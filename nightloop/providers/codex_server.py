@@ -1,4 +1,4 @@
-"""Codex's app-server, which a plain TUI runs on. Only ids and states are kept from its replies, never a message."""
+"""A client for Codex's app-server, which its TUI runs on. It keeps only ids and states, never a message."""
 
 import itertools
 import json
@@ -23,7 +23,7 @@ HANDSHAKE: tuple[dict[str, Any], ...] = (
 _REPLY_SECONDS = 60
 
 
-class Refused(UserError):
+class AppServerError(UserError):
     """The server answered with an error."""
 
 
@@ -54,7 +54,7 @@ class Server:
         for thread_id in self._call("thread/loaded/list")["data"]:
             try:
                 thread = self._call("thread/read", threadId=thread_id)["thread"]
-            except Refused:  # unloaded meanwhile
+            except AppServerError:  # The thread has been unloaded since it was listed.
                 continue
             if thread.get("threadSource") == "user" and not thread["ephemeral"]:
                 idle = thread["status"]["type"] in ("idle", "systemError")
@@ -62,32 +62,38 @@ class Server:
         return found
 
     def tui_port(self, thread_id: str) -> int | None:
-        """A TUI gives its threads tools through a loopback port. Whoever listens on that is the thread's TUI."""
-        servers = self._call("mcpServerStatus/list", threadId=thread_id, detail="toolsAndAuthOnly")["data"]
-        return next((urlsplit(it.get("httpOrigin") or "").port for it in servers if it["name"] == "codex_tui"), None)
+        """Returns the loopback port through which a TUI gives this thread its tools.
+
+        The process that listens on that port is the thread's TUI.
+        """
+        for server in self._call("mcpServerStatus/list", threadId=thread_id, detail="toolsAndAuthOnly")["data"]:
+            if server["name"] == "codex_tui":
+                return urlsplit(server.get("httpOrigin") or "").port
+        return None
 
     def turns(self, thread_id: str) -> list[Turn]:
-        """The last few, newest first, without their messages."""
+        """Returns the thread's last five turns, newest first, without their messages."""
         try:
             turns = self._call("thread/turns/list", threadId=thread_id, limit=5, itemsView="notLoaded")["data"]
-        except Refused as refused:
-            if "before first user message" in str(refused):
+        except AppServerError as error:
+            if "before first user message" in str(error):
                 return []
             raise
         return [
-            Turn(it["id"], it["status"], dig(it, "error", "codexErrorInfo") == "usageLimitExceeded") for it in turns
+            Turn(turn["id"], turn["status"], dig(turn, "error", "codexErrorInfo") == "usageLimitExceeded")
+            for turn in turns
         ]
 
     def goal_is_active(self, thread_id: str) -> bool:
         try:
             return bool(dig(self._call("thread/goal/get", threadId=thread_id), "goal", "status") == "active")
-        except Refused as refused:
-            if "disabled" in str(refused):
+        except AppServerError as error:
+            if "disabled" in str(error):
                 return False
             raise
 
     def start_turn(self, thread_id: str, text: str) -> str:
-        """Any setting that were given here would stay on the user's thread, so none is."""
+        """Starts a turn and returns its id. It passes no settings, because they would stay on the user's thread."""
         return str(self._call("turn/start", threadId=thread_id, input=[{"type": "text", "text": text}])["turn"]["id"])
 
     def _call(self, method: str, **params: Any) -> Any:
@@ -95,24 +101,26 @@ class Server:
 
     def _exchange(self, request: dict[str, Any]) -> Any:
         self._socket.send(json.dumps(request))
-        while True:  # passes over notifications, and the server's own requests: those are the user's to answer
+        while True:  # Skip notifications, and also the server's own requests, which are for the user to answer.
             reply = json.loads(self._socket.recv(_REPLY_SECONDS))
             if "method" not in reply and reply.get("id") == request["id"]:
                 break
         if "error" in reply:
-            raise Refused(f"Codex {self.version} refused {request['method']}: {one_line(reply['error']['message'])}")
+            raise AppServerError(
+                f"Codex {self.version} refused {request['method']}: {one_line(reply['error']['message'])}"
+            )
         return reply["result"]
 
 
 @contextmanager
 def connect() -> Iterator[Server]:
-    """To the server that is running already. Raises UserError, also when the connection is lost later."""
+    """Connects to the server that is already running. Raises UserError if that fails, or if the connection is lost."""
     from websockets.exceptions import WebSocketException
     from websockets.sync.client import unix_connect
 
     installed.require("codex", "@openai/codex")
-    about = installed.parsed(installed.query(["codex", "app-server", "daemon", "version"]).stdout)
-    if not dig(about, "socketPath"):
+    daemon = installed.parse_json(installed.query(["codex", "app-server", "daemon", "version"]).stdout)
+    if not dig(daemon, "socketPath"):
         version = one_line(installed.query(["codex", "--version"]).stdout)
         raise UserError(
             f"No shared app-server of {version} is running. Open the TUI with plain `codex`, "
@@ -120,8 +128,9 @@ def connect() -> Iterator[Server]:
         )
     with ExitStack() as stack:
         try:
-            path = os.path.realpath(about["socketPath"])  # a link, since a socket's own path has to be short
+            # The reported path is a link, and can be longer than the path of a socket is allowed to be.
+            path = os.path.realpath(daemon["socketPath"])
             socket = stack.enter_context(unix_connect(path, compression=None, max_size=None, max_queue=None))
-            yield Server(socket, about.get("appServerVersion", ""))
+            yield Server(socket, daemon.get("appServerVersion", ""))
         except (WebSocketException, ConnectionError, TimeoutError) as error:
             raise UserError(f"Codex's app-server does not answer ({one_line(str(error))}).") from error

@@ -1,7 +1,6 @@
-"""Reads `codex exec --json`. A failed turn has prose and no code, so the prose decides."""
+"""Reads `codex exec --json`. A failed turn has a message but no error code, so it is classified by its wording."""
 
 import re
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime
@@ -9,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from nightloop.providers.codex_account import NOWHERE
-from nightloop.providers.installed import dig, objects
-from nightloop.providers.stream import UNSTATED_RATE_WAIT, Stream, stated_delay
+from nightloop.providers.installed import dig, json_lines
+from nightloop.providers.stream import JsonStream, stated_delay
 from nightloop.providers.turn import CallOutcome, Event, Kind, Usage
 from nightloop.system.process import Result
 
@@ -31,7 +30,7 @@ _RESET = re.compile(r"[Tt]ry again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [A
 _ROLLOUT_TAIL = 100_000
 
 
-class CodexStream(Stream):
+class CodexStream(JsonStream):
     cli = "codex"
     sign_in = _SIGN_IN
 
@@ -39,8 +38,9 @@ class CodexStream(Stream):
         super().__init__(cwd)
         self._sessions = sessions
         self._thread = ""
-        self._commands_started: set[bool] = set()
-        self._last: dict[str, Any] = {}
+        self._command_ran = False
+        self._sandbox_failed = False
+        self._terminal_event: dict[str, Any] = {}
 
     def read(self, line: dict[str, Any]) -> Iterator[Event]:
         match line:
@@ -49,60 +49,65 @@ class CodexStream(Stream):
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 self.answer = text
             case {"type": "item.completed", "item": {"aggregated_output": str(output), "exit_code": code}}:
-                self._commands_started.add(not code or not output.startswith("bwrap: "))
+                if code and output.startswith("bwrap: "):
+                    self._sandbox_failed = True
+                else:
+                    self._command_ran = True
             case {"type": "turn.completed" | "turn.failed"}:
-                self._last, self.finished = line, True
+                self._terminal_event, self.finished = line, True
         if "type" in line:
             yield line
 
-    def ending(self, result: Result) -> CallOutcome:
-        if self._commands_started == {False}:  # the turn completes all the same
+    def finished_outcome(self, result: Result) -> CallOutcome:
+        if self._sandbox_failed and not self._command_ran:  # Codex reports such a turn as completed.
             advice = "Allow it to use user namespaces."
             return self.failure("needs_user", "its own sandbox cannot start, so it ran no command", advice)
-        if self._last["type"] == "turn.completed":
-            counts = self._last.get("usage") or {}
+        if self._terminal_event["type"] == "turn.completed":
+            counts = self._terminal_event.get("usage") or {}
             usage = Usage(*(counts.get(f"{name}_tokens", 0) for name in ("input", "cached_input", "output")))
             return CallOutcome("answer", self.answer, usage=usage, quota_used=self._quota_used())
-        message = str(dig(self._last, "error", "message"))
-        if NOWHERE in message:  # it tried to refresh a token
+        message = str(dig(self._terminal_event, "error", "message"))
+        if NOWHERE in message:  # Codex tried to refresh its token, which is blocked in the sandbox.
             return self.failure("needs_user", "the service refused its token", _SIGN_IN)
         if "hit your usage limit" in message:
-            return self.failure("limit", message, resets_at=_reset(message))
+            return self.failure("limit", message, resets_at=_reset_time(message))
         for pattern, kind, advice in _FAILURES:
             if re.search(pattern, message):
                 return self.failure(kind, message, advice)
         if re.search(r"status:? 429|rate limit exceeded", message):
-            delay = stated_delay(message)
-            resets_at = delay and time.time() + delay
-            return self.failure("limit", message, resets_at=resets_at, retry_after=delay or UNSTATED_RATE_WAIT)
+            return self.rate_limit(message, stated_delay(message))
         return self.failure("transient", message)
 
-    def cut_short(self, result: Result) -> CallOutcome:
+    def unfinished_outcome(self, result: Result) -> CallOutcome:
         if "input_too_large" in result.stderr:
             return self.failure("too_large", "the prompt is over its limit of 1,048,576 characters")
         if re.search("--skip-git-repo-check|No prompt provided|Output schema file", result.stderr):
-            return self.refused(result, "")
-        return super().cut_short(result)
+            return self.start_failure(result, "")
+        return super().unfinished_outcome(result)
 
     def _quota_used(self) -> float | None:
-        """`exec` does not print it, but the thread's own file has it."""
+        """Reads the used share of the quota from the thread's rollout file, because `codex exec` does not print it."""
         used = []
         with suppress(OSError):
             for path in self._sessions.glob(f"{date.today():%Y/%m/%d}/rollout-*-{self._thread}.jsonl"):
                 with path.open("rb") as file:
                     file.seek(max(path.stat().st_size - _ROLLOUT_TAIL, 0))
-                    records = list(objects(file.read().decode(errors="replace")))
+                    records = list(json_lines(file.read().decode(errors="replace")))
                 for limits in filter(None, (dig(record, "payload", "rate_limits") for record in records)):
                     used = [dig(limits, window, "used_percent") for window in ("primary", "secondary")]
         return max((percent / 100 for percent in used if isinstance(percent, int | float)), default=None)
 
 
-def _reset(message: str) -> float | None:
-    """Codex writes it in the local time zone, with the seconds cut off, and without a date where that is today."""
-    found = _RESET.search(message)
-    if not found:
+def _reset_time(message: str) -> float | None:
+    """Reads the time in "try again at 11:03 PM", as epoch seconds.
+
+    Codex uses the local time zone, and leaves out the date if it is today. It also cuts off the seconds, so a minute is
+    added.
+    """
+    match = _RESET.search(message)
+    if not match:
         return None
-    day = f"{found[1]} {found[2]}" if found[1] else f"{date.today():%b %d %Y}"
+    day = f"{match[1]} {match[2]}" if match[1] else f"{date.today():%b %d %Y}"
     with suppress(ValueError):
-        return datetime.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p").timestamp() + 60
+        return datetime.strptime(f"{day} {match[3]}", "%b %d %Y %I:%M %p").timestamp() + 60
     return None

@@ -30,7 +30,7 @@ class Command(Provider):
         return Call(["sh", "-c", self.settings.agent_command], _prompt(request), env)
 
     def reader(self, request: Request) -> Reader:
-        return _Output()
+        return _PlainOutputReader()
 
     def check(self, run: Run) -> None:
         if not self.settings.agent_command.strip():
@@ -46,7 +46,7 @@ def _prompt(request: Request) -> str:
     return joined(request.instructions, request.prompt, schema_note(request))
 
 
-class _Output(Reader):
+class _PlainOutputReader(Reader):
     def before(self) -> list[Event]:
         return events.opening(str(uuid.uuid4()))
 
@@ -60,12 +60,12 @@ class _Output(Reader):
             reset = _RESET.search(result.stdout)
             text = "LOOP_AGENT_COMMAND reported a usage limit."
             return CallOutcome("limit", text, resets_at=float(reset[1]) if reset else None)
-        said = one_line((result.stderr.strip() or result.stdout)[-300:]) or "no output"
+        output = one_line((result.stderr.strip() or result.stdout)[-300:]) or "no output"
         if result.code in (126, 127):
             return CallOutcome(
-                "needs_user", f"LOOP_AGENT_COMMAND cannot run ({said}). Install it, or correct the setting."
+                "needs_user", f"LOOP_AGENT_COMMAND cannot run ({output}). Install it, or correct the setting."
             )
-        return CallOutcome("transient", f"LOOP_AGENT_COMMAND exited with {result.code}: {said}")
+        return CallOutcome("transient", f"LOOP_AGENT_COMMAND exited with {result.code}: {output}")
 
 
 PROVIDER = Command

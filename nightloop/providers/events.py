@@ -1,4 +1,4 @@
-"""The events of `codex exec --json`, which every provider speaks."""
+"""Builds and describes events in the format of `codex exec --json`, into which every provider translates."""
 
 import re
 import shlex
@@ -36,7 +36,7 @@ def failed(message: str) -> Event:
 
 
 def activity(event: Event) -> str | None:
-    """What the agent is doing, in a line. None where the event says nothing new."""
+    """Describes in one line what the agent is doing. Returns None if the event says nothing new."""
     match event:
         case {"type": "item.started", "item": {"type": "command_execution", "command": str(command)}}:
             doing = f"running {_unwrapped(command)}"
@@ -54,6 +54,7 @@ def activity(event: Event) -> str | None:
 
 
 def _unwrapped(command: str) -> str:
+    """Returns the command inside a wrapper such as `bash -lc 'make test'`."""
     with suppress(ValueError):
         if _SHELL.match(command):
             return shlex.split(command)[-1]

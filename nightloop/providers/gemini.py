@@ -23,16 +23,17 @@ _UNUSED_TOOLS = """
     update_topic web_fetch google_web_search enter_plan_mode invoke_agent activate_skill
     list_background_processes read_background_output
 """
-_FEWEST_TOOLS = ["list_directory"]  # the service refuses an empty list
+_FEWEST_TOOLS = ["list_directory"]  # The service refuses a request with no tools at all.
 _BUILD_FILES = (
     "Your file tools refuse build files such as pyproject.toml, package.json and Makefile. "
     "Where your work needs a change to one, make it with a shell command."
 )
 _ESCAPED = "In the text above, \\@ stands for a plain at-sign: that one backslash was added in transit. Never write it."
-_LONGEST_ARGUMENT = 130_000  # bytes, on Linux; a longer prompt goes to stdin after all
+_LONGEST_ARGUMENT = 130_000  # in bytes, just under Linux's limit; a longer prompt is sent on stdin instead
 _OWN_AGENTS = ("codebase_investigator", "cli_help", "generalist", "browser_agent")
 _SIGN_IN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "installation_id")
-# `tmp` holds each project's memory, and a copy of ripgrep that the user's own sessions run.
+# `tmp` counts as scratch, because it holds each project's memory, and a copy of ripgrep that the user's own Gemini
+# sessions run.
 _SCRATCH = ("projects.json*", "tmp", "history", ".oauth_creds.json.*")
 
 
@@ -43,7 +44,8 @@ class Gemini(Provider):
     def call(self, request: Request, site: CallSite) -> Call:
         argv = ["gemini", "--output-format", "stream-json", "--skip-trust", *self._flags(request)]
         env = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_SANDBOX": "false", "NO_BROWSER": "true"}
-        if policy := _policy(request):  # the flag replaces the user's own folder, so name that too
+        # `--policy` replaces the user's own folder of policies, so that folder is passed too.
+        if policy := _policy(request):
             argv += ["--policy", str(site.save("policy.toml", policy.encode())), "--policy", str(_home() / "policies")]
         instructions = request.instructions
         if instructions and request.access != "write":
@@ -51,11 +53,12 @@ class Gemini(Provider):
             instructions = ""
         if request.access == "write":
             instructions = answers.joined(instructions, _BUILD_FILES)
-        prompt = _literal(answers.joined(instructions, request.prompt, answers.schema_note(request)), request)
+        prompt = _escape_mentions(answers.joined(instructions, request.prompt, answers.schema_note(request)), request)
         for number, image in enumerate(request.images):
             copy = site.save(f"image-{number}{image.suffix}", image.read_bytes())
             argv += ["--include-directories", str(copy.parent)]
-            prompt += f"\nAn image is attached. First open it with read_file: {copy}"  # `@` skips images
+            # Gemini's `@path` syntax skips images.
+            prompt += f"\nAn image is attached. First open it with read_file: {copy}"
         if self.settings.gemini_prompt_arg and request.prompt and len(answers.encoded(prompt)) < _LONGEST_ARGUMENT:
             argv, prompt = [*argv, f"--prompt={prompt}"], ""
         return Call(argv, prompt, env, _without_tool_sandbox(site))
@@ -81,19 +84,19 @@ class Gemini(Provider):
         return GeminiStream(request.cwd)
 
     def check(self, run: Run) -> None:
-        installed.require("gemini", "@google/gemini-cli")  # a run without a prompt checks the sign-in
+        installed.require("gemini", "@google/gemini-cli")  # The preflight's run without a prompt checks the sign-in.
 
     def billing(self) -> str:
         return {
             "oauth-personal": "Gemini CLI uses the Code Assist subscription of your Google account.",
             "vertex-ai": "Gemini CLI bills your Vertex AI project, metered.",
             "compute-default-credentials": "Gemini CLI bills this machine's Google Cloud project, metered.",
-        }.get(_sign_in(), "Gemini CLI bills a metered API key, and no subscription.")
+        }.get(_sign_in_method(), "Gemini CLI bills a metered API key, and no subscription.")
 
     def models(self) -> list[str]:
-        listed = installed.parsed(installed.query(["gemini", "--list-models", "-o", "json"]).stdout) or []
-        own = os.environ.get("GEMINI_MODEL") or dig(_settings(), "model", "name")
-        return installed.names(own, *(dig(entry, "id") for entry in listed))
+        listed = installed.parse_json(installed.query(["gemini", "--list-models", "-o", "json"]).stdout) or []
+        default = os.environ.get("GEMINI_MODEL") or dig(_settings(), "model", "name")
+        return installed.unique_names(default, *(dig(entry, "id") for entry in listed))
 
     def disclosures(self) -> list[str]:
         notes = [
@@ -112,22 +115,26 @@ class Gemini(Provider):
 
     def history(self, request: Request) -> Policy:
         cwd = request.cwd.resolve()
-        chats = installed.made(_project_folder(cwd) / "chats")
-        mark = chats.with_name(".project_root")  # by this, Gemini finds the folder again
-        if not mark.exists():
-            files.write_atomic(mark, str(cwd), sync=False)
-        return Policy(writable=(chats,), readable=(mark,))
+        chats = installed.ensure_folder(_project_folder(cwd) / "chats")
+        marker = chats.with_name(".project_root")  # Gemini uses this file to find the project's folder again.
+        if not marker.exists():
+            files.write_atomic(marker, str(cwd), sync=False)
+        return Policy(writable=(chats,), readable=(marker,))
 
     def last_thread(self, cwd: Path) -> str | None:
         chats = installed.newest_first(_project_folder(cwd).glob("chats/session-*.jsonl"))
         return next((dig(installed.first_line(chat), "sessionId") for chat in chats), None)
 
     def credentials(self) -> tuple[Path, ...]:
-        return tuple(paths.secret(".config/gcloud")) if _sign_in() == "vertex-ai" else ()
+        return tuple(paths.secret(".config/gcloud")) if _sign_in_method() == "vertex-ai" else ()
 
 
 def _policy(request: Request) -> str:
-    """No approval mode is read-only: the model may leave plan mode by itself. A policy holds."""
+    """Returns the TOML rules that limit the model's tools, or an empty string if none are needed.
+
+    An approval mode cannot keep a stage read-only, because the model may leave plan mode by itself. It cannot leave a
+    policy.
+    """
     rule = '[[rule]]\ntoolName = {}\ndecision = "{}"\npriority = {}\n'
     if request.access == "write":
         return rule.format(json.dumps(_UNUSED_TOOLS.split()), "deny", 998) if request.lean else ""
@@ -136,7 +143,10 @@ def _policy(request: Request) -> str:
 
 
 def _without_tool_sandbox(site: CallSite) -> tuple[tuple[Path, Path], ...]:
-    """Its own sandbox cannot start inside ours, and no flag turns it off. So it is shown other settings."""
+    """Returns the alias that shows Gemini a copy of its settings with its tool sandbox turned off, if one is needed.
+
+    That sandbox cannot start inside Nightloop's, and no flag turns it off.
+    """
     settings = _settings()
     if not site.confined or not dig(settings, "security", "toolSandboxing"):
         return ()
@@ -146,10 +156,11 @@ def _without_tool_sandbox(site: CallSite) -> tuple[tuple[Path, Path], ...]:
     return ((site.save("settings.json", json.dumps(settings).encode()), _home() / "settings.json"),)
 
 
-def _literal(prompt: str, request: Request) -> str:
-    """Gemini swaps `@word` for a file or an agent of about that name.
+def _escape_mentions(prompt: str, request: Request) -> str:
+    """Escapes at-signs, because Gemini replaces `@word` with a file or an agent that has a similar name.
 
-    A backslash stops the swap, but the model sees it. A critic's folder is empty, so its diff needs hardly any.
+    A backslash prevents that, but the model sees the backslash. So in an empty folder, such as a critic's, only the
+    at-signs that could name an agent or a path outside the folder are escaped. Most of a diff then stays as it is.
     """
     risky = r"@"
     if request.access == "none" and not any(request.cwd.iterdir()):
@@ -167,10 +178,11 @@ def _settings() -> dict[str, Any]:
     return installed.config(_home() / "settings.json")
 
 
-def _sign_in() -> str:
+def _sign_in_method() -> str:
+    if saved := dig(_settings(), "security", "auth", "selectedType"):
+        return str(saved)
     implied = {"GOOGLE_GENAI_USE_GCA": "oauth-personal", "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai"}
-    saved = dig(_settings(), "security", "auth", "selectedType")
-    return str(saved or next((kind for name, kind in implied.items() if os.environ.get(name) == "true"), ""))
+    return next((method for name, method in implied.items() if os.environ.get(name) == "true"), "")
 
 
 def _project_folder(cwd: Path) -> Path:

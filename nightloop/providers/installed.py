@@ -11,7 +11,8 @@ from typing import Any
 from nightloop.errors import UserError
 from nightloop.system import process
 
-_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.S)  # Gemini allows them in JSON
+# Gemini allows comments in its JSON settings. Strings are matched too, so that a // inside one is kept.
+_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.S)
 
 
 def require(program: str, package: str) -> None:
@@ -20,27 +21,30 @@ def require(program: str, package: str) -> None:
 
 
 def query(argv: Sequence[str], stdin: str = "", until: Callable[[str], bool] | None = None) -> process.Result:
-    """Runs a command that starts no agent, away from any project's settings. Stdin stays open `until` a line fits."""
+    """Runs a CLI command that starts no agent. It runs in `/`, so that no project's settings apply.
+
+    If `until` is given, stdin stays open until it returns True for a line of the output.
+    """
     return process.run(argv, cwd=Path("/"), stdin=stdin, timeout=30, on_line=until, hold_stdin=bool(until))
 
 
-def parsed(text: str) -> Any:
-    """None where the text is not JSON."""
+def parse_json(text: str) -> Any:
+    """Returns None if the text is not JSON."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
         return None
 
 
-def objects(text: str) -> Iterator[dict[str, Any]]:
+def json_lines(text: str) -> Iterator[dict[str, Any]]:
     """The lines of `text` that are JSON objects."""
     for line in text.split("\n"):
-        if line.startswith("{") and (value := parsed(line)):
+        if line.startswith("{") and (value := parse_json(line)):
             yield value
 
 
 def config(path: Path) -> dict[str, Any]:
-    """A TOML or JSON file. Empty where it is missing or broken, which the CLI itself reports better."""
+    """Reads a TOML or JSON file. A missing or broken one counts as empty, since the CLI itself reports that better."""
     try:
         text = path.read_text("utf-8-sig")
         value = tomllib.loads(text) if path.suffix == ".toml" else json.loads(_COMMENT.sub(r"\1", text))
@@ -50,16 +54,17 @@ def config(path: Path) -> dict[str, Any]:
 
 
 def dig(value: Any, *keys: str) -> Any:
+    """Follows the keys through nested dicts. Returns None if any of them is missing."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
-def names(*found: str | None) -> list[str]:
-    return [name for name in dict.fromkeys(found) if name]
+def unique_names(*names: str | None) -> list[str]:
+    return [name for name in dict.fromkeys(names) if name]
 
 
-def made(folder: Path) -> Path:
+def ensure_folder(folder: Path) -> Path:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
@@ -70,4 +75,4 @@ def newest_first(paths: Iterable[Path]) -> list[Path]:
 
 def first_line(path: Path) -> Any:
     with path.open(errors="replace") as file:
-        return parsed(file.readline())
+        return parse_json(file.readline())

@@ -1,4 +1,4 @@
-"""Finds a provider by its name, and knows what all of them keep secret."""
+"""Loads a provider by name, and collects the keys and paths that the providers must keep private."""
 
 import importlib
 from collections.abc import Mapping
@@ -20,9 +20,14 @@ def without_keys(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def foreign_keys(provider: Provider) -> set[str]:
-    """The other vendors' keys. A CLI with none of its own may be any vendor's, and gets them all."""
-    own = set(provider.key_names())
-    return {key for other in _all() for key in other.key_names()} - own if own else set()
+    """Returns the variables to withhold from this CLI, because they hold the keys of other vendors.
+
+    A CLI that names no keys of its own, such as a shell command, could be any vendor's. Nothing is withheld from it.
+    """
+    own_keys = set(provider.key_names())
+    if not own_keys:
+        return set()
+    return {key for other in _all() for key in other.key_names()} - own_keys
 
 
 def private_paths() -> list[Path]:

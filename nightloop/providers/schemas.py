@@ -16,8 +16,12 @@ if TYPE_CHECKING:
 Schema = dict[str, Any]
 
 
-def misfit(data: Any, schema: Schema) -> str:
-    """Where and how `data` does not fit. First it takes out the nulls that only `strict` allows."""
+def mismatch(data: Any, schema: Schema) -> str:
+    """Says where and how `data` fails to fit the schema. Returns an empty string if it fits.
+
+    Under the `strict` form of a schema, a model writes null for an optional property that it leaves out. Such nulls are
+    first removed from `data`, in place.
+    """
     from referencing.exceptions import Unresolvable
 
     try:
@@ -30,12 +34,15 @@ def misfit(data: Any, schema: Schema) -> str:
 
 
 def validator(schema: Schema) -> "Validator":
-    """Raises UserError if `schema` is not one."""
+    """Returns a validator for the schema. Raises UserError if the schema itself is invalid."""
     return _validator(json.dumps(schema))
 
 
 def strict(schema: Any) -> Any:
-    """As OpenAI's strict mode wants it: objects are closed, and an optional property is required but may be null."""
+    """Converts a schema for OpenAI's strict mode.
+
+    Objects allow no additional properties, and each optional property becomes a required one that may be null.
+    """
     if not isinstance(schema, dict):
         return schema
     copy = dict(schema)
@@ -60,18 +67,19 @@ def _validator(text: str) -> "Validator":
     import referencing
 
     schema = json.loads(text)
-    kind = jsonschema.validators.validator_for(schema)
+    validator_class = jsonschema.validators.validator_for(schema)
     try:
-        kind.check_schema(schema)
+        validator_class.check_schema(schema)
     except jsonschema.SchemaError as error:
         raise UserError(f"The JSON Schema is wrong at {error.json_path}: {error.message}. Correct it.") from error
-    return kind(schema, registry=referencing.Registry())  # the default one downloads what a $ref names
+    # The default registry would download whatever a $ref names.
+    return validator_class(schema, registry=referencing.Registry())
 
 
 def _drop_refused_nulls(data: Any, errors: Iterable["ValidationError"]) -> None:
     for error in errors:
         _drop_refused_nulls(data, error.context or ())
         if error.instance is None and error.absolute_path:
-            *outer, key = error.absolute_path
-            if isinstance(holder := reduce(getitem, outer, data), dict):
-                holder.pop(key, None)
+            *parent_path, key = error.absolute_path
+            if isinstance(parent := reduce(getitem, parent_path, data), dict):
+                parent.pop(key, None)

@@ -1,6 +1,7 @@
-"""What the readers of JSON-lines CLIs share."""
+"""The base class for reading a CLI that prints one JSON object on each line."""
 
 import re
+import time
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 from nightloop.providers import events
 from nightloop.providers.base import Reader
-from nightloop.providers.installed import objects
+from nightloop.providers.installed import json_lines
 from nightloop.providers.turn import CallOutcome, Event, Kind
 from nightloop.system.process import Result
 from nightloop.system.text import one_line
@@ -22,73 +23,82 @@ _REFUSAL = re.compile(r"^(error|bwrap|sandbox-exec|unknown arg|invalid values|--
 
 
 def stated_delay(message: str) -> float | None:
-    """The seconds in "try again in 1.5s" or "will reset after 8h44m7s"."""
-    found = _DELAY.search(message)
-    return found and sum(float(n) * _SECONDS[unit] for n, unit in re.findall(r"([\d.]+) ?(ms|h|m|s)", found[1]))
+    """Returns the seconds in "try again in 1.5s" or "will reset after 8h44m7s"."""
+    match = _DELAY.search(message)
+    if not match:
+        return None
+    return sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(r"([\d.]+) ?(ms|h|m|s)", match[1]))
 
 
-class Stream(Reader):
-    """Each line of stdout is a JSON object, and one of them is terminal."""
+class JsonStream(Reader):
+    """Reads a CLI whose stdout has a JSON object on each line. One of them, the terminal event, ends the turn."""
 
     cli: str
-    sign_in: str  # the advice for a lost login
+    sign_in: str  # the advice to give when the user is signed out
 
     def __init__(self, cwd: Path) -> None:
         self.answer = ""
         self._cwd = cwd
         self._started = False
-        self._items = 0
-        self._open: dict[str, dict[str, Any]] = {}
+        self._item_count = 0
+        self._open_items: dict[str, dict[str, Any]] = {}  # the tool calls that have not ended, by the CLI's id for them
 
     @abstractmethod
-    def read(self, line: dict[str, Any]) -> Iterable[Event]: ...
+    def read(self, line: dict[str, Any]) -> Iterable[Event]:
+        """Translates one of the CLI's objects into events."""
 
     @abstractmethod
-    def ending(self, result: Result) -> CallOutcome:
-        """The outcome, given that the terminal event came."""
+    def finished_outcome(self, result: Result) -> CallOutcome:
+        """Returns the outcome of a call whose terminal event arrived."""
 
     def feed(self, line: str) -> Iterator[Event]:
-        for value in objects(line):
+        for value in json_lines(line):
             self._started = True
             yield from self.read(value)
 
     def outcome(self, result: Result) -> CallOutcome:
-        return self.ending(result) if self.finished else self.cut_short(result)
+        return self.finished_outcome(result) if self.finished else self.unfinished_outcome(result)
 
-    def cut_short(self, result: Result) -> CallOutcome:
-        """The outcome where no terminal event came."""
+    def unfinished_outcome(self, result: Result) -> CallOutcome:
+        """Returns the outcome of a call whose process ended without a terminal event."""
         if not self._started and (result.code == 127 or "execvp" in result.stderr):
-            return self.refused(result, "Install it, or put it on your PATH.")
+            return self.start_failure(result, "Install it, or put it on your PATH.")
         if not self._started and _REFUSAL.search(result.stderr):
-            return self.refused(result, "Correct its settings, or update it.")
-        return self.failure("transient", f"stopped with exit code {result.code}. {_complaint(result)}")
+            return self.start_failure(result, "Correct its settings, or update it.")
+        return self.failure("transient", f"stopped with exit code {result.code}. {_error_text(result)}")
 
-    def refused(self, result: Result, advice: str) -> CallOutcome:
+    def start_failure(self, result: Result, advice: str) -> CallOutcome:
+        """Returns the outcome of a call in which the CLI refused to start."""
         if re.search("thread/resume|resuming session", result.stderr):
             advice = "Check the thread's id, and resume it in the folder where it began."
-        return self.failure("needs_user", f"cannot start: {_complaint(result)}", advice)
+        return self.failure("needs_user", f"cannot start: {_error_text(result)}", advice)
 
     def failure(self, kind: Kind, message: str, advice: str = "", **details: Any) -> CallOutcome:
-        said = one_line(message[:5000], 500).rstrip(".")
-        return CallOutcome(kind, f"{self.cli}: {said}. {advice}".strip(), signed_out=advice == self.sign_in, **details)
+        cause = one_line(message[:5000], 500).rstrip(".")
+        return CallOutcome(kind, f"{self.cli}: {cause}. {advice}".strip(), signed_out=advice == self.sign_in, **details)
 
-    def said(self, kind: str, text: str) -> Event:
-        return events.item("completed", self._number(), kind, text=text)
+    def rate_limit(self, message: str, delay: float | None) -> CallOutcome:
+        """Returns the outcome of a call that hit a rate limit. `delay` is the wait that the service asked for."""
+        resets_at = time.time() + delay if delay else delay
+        return self.failure("limit", message, resets_at=resets_at, retry_after=delay or UNSTATED_RATE_WAIT)
 
-    def command(self, key: str, command: str) -> Event:
+    def text_item(self, kind: str, text: str) -> Event:
+        return events.item("completed", self._next_number(), kind, text=text)
+
+    def start_command(self, key: str, command: str) -> Event:
         return self._start(key, "command_execution", command=command, aggregated_output="", exit_code=None)
 
-    def edit(self, key: str, path: str, kind: str) -> Event:
+    def start_edit(self, key: str, path: str, kind: str) -> Event:
         return self._start(key, "file_change", changes=[{"path": str(self._cwd / path), "kind": kind}])
 
-    def tool(self, key: str, name: str, arguments: Any) -> Event:
-        """The event model has no item for a CLI's other built-in tools, so they pass as calls to its own server."""
+    def start_tool(self, key: str, name: str, arguments: Any) -> Event:
+        """Reports any other built-in tool as a call to an MCP server named after the CLI, for want of a better item."""
         return self._start(
             key, "mcp_tool_call", server=self.cli, tool=name, arguments=arguments, result=None, error=None
         )
 
-    def ended(self, key: str, ok: bool, output: str, exit_code: int | None) -> Iterator[Event]:
-        if item := self._open.pop(key, None):
+    def finish_item(self, key: str, ok: bool, output: str, exit_code: int | None) -> Iterator[Event]:
+        if item := self._open_items.pop(key, None):
             item = {**item, "status": "completed" if ok else "failed"}
             if item["type"] == "command_execution":
                 item |= {"aggregated_output": output, "exit_code": exit_code}
@@ -99,16 +109,16 @@ class Stream(Reader):
             yield {"type": "item.completed", "item": item}
 
     def _start(self, key: str, kind: str, **fields: Any) -> Event:
-        event = events.item("started", self._number(), kind, **fields, status="in_progress")
-        self._open[key] = event["item"]
+        event = events.item("started", self._next_number(), kind, **fields, status="in_progress")
+        self._open_items[key] = event["item"]
         return event
 
-    def _number(self) -> int:
-        self._items += 1
-        return self._items - 1
+    def _next_number(self) -> int:
+        self._item_count += 1
+        return self._item_count - 1
 
 
-def _complaint(result: Result) -> str:
-    """What stderr says, less warnings and the usage text that follows a bad flag."""
+def _error_text(result: Result) -> str:
+    """Returns the end of stderr, without warnings or the usage text that follows a bad flag."""
     before_usage = result.stderr[-50_000:].partition("Usage:")[0]
     return " ".join(line for line in before_usage.splitlines() if not _NOISE.match(line))[-450:]

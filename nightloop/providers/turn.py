@@ -1,4 +1,4 @@
-"""What a caller asks of an agent, and the few ways it can end. The same for every vendor."""
+"""The types for a request to an agent and for its outcome, which are the same for every vendor."""
 
 import math
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-_CHARACTERS_A_TOKEN = 4
+_CHARACTERS_PER_TOKEN = 4
 
 Access = Literal["none", "read", "write"]
 Kind = Literal["answer", "limit", "transient", "needs_user", "timeout", "too_large", "bad_output"]
@@ -15,8 +15,8 @@ Event = dict[str, Any]  # as `codex exec --json` prints them, whichever CLI runs
 
 @dataclass(frozen=True)
 class Request:
-    prompt: str  # what changes from call to call
-    instructions: str  # what does not: a critic's whole system prompt, and the start of any other stage's prompt
+    prompt: str  # the text that changes from call to call
+    instructions: str  # the fixed text: the system prompt of a stage that cannot write, or else the start of the prompt
     access: Access  # what its tools may do in `cwd`; with "none" it gets no tools
     cwd: Path
     env: Mapping[str, str]  # the child's whole environment
@@ -25,10 +25,11 @@ class Request:
     model: str = ""
     effort: str = ""
     schema: dict[str, Any] | None = None  # the answer must be JSON that fits
-    log: Path | None = None  # where the CLI's stderr is appended, bounded
+    log: Path | None = None  # the file that the CLI's stderr is appended to, which is rotated when it grows large
     images: tuple[Path, ...] = ()
     resume: str = ""  # the id of a thread to go on with
-    critic: bool = False  # it must judge alone, so it gets no instruction files of the project and keeps no thread
+    # A critic judges independently, so it gets none of the project's instruction files and keeps no thread.
+    critic: bool = False
     lean: bool = True  # leave out what no stage needs: MCP servers, skills, sub-agents, web search
 
 
@@ -41,7 +42,7 @@ class Usage:
 
     @classmethod
     def estimate(cls, characters_sent: int, characters_received: int) -> "Usage":
-        sent, received = (math.ceil(count / _CHARACTERS_A_TOKEN) for count in (characters_sent, characters_received))
+        sent, received = (math.ceil(count / _CHARACTERS_PER_TOKEN) for count in (characters_sent, characters_received))
         return cls(sent, 0, received, estimated=True)
 
     def __add__(self, other: "Usage") -> "Usage":
@@ -59,9 +60,9 @@ class CallOutcome:
     text: str  # the answer, or else the cause and the next step
     data: Any = None  # the validated JSON, where a schema was given
     usage: Usage = field(default_factory=Usage)  # retries included
-    resets_at: float | None = None  # of a limit, in epoch seconds
+    resets_at: float | None = None  # when a limit ends, in epoch seconds
     quota_used: float | None = None  # 0 to 1, where the CLI says
-    retry_after: float | None = None  # seconds, where the limit is only a rate limit
+    retry_after: float | None = None  # the seconds to wait, if the limit is only a rate limit
     signed_out: bool = False  # the service refused the CLI's sign-in
 
 
