@@ -1,4 +1,4 @@
-"""Tells the critic of what its diff cannot show."""
+"""Tells the critic about the parts of a change that its diff cannot show."""
 
 import posixpath
 from collections.abc import Iterator
@@ -15,13 +15,19 @@ from nightloop.system.workspace.tree import GENERATED
 def check(task: Task, change: Change) -> Iterator[Finding]:
     if binary := [entry.path for entry in change.entries if entry.binary and entry.status != "D"]:
         yield Finding(Effect.FLAG, f"Binary or very large, so not shown: {some(binary)}")
-    if written := [path for path in change.ignored if _may_be_wanted(task, path)]:
-        message = f"Ignored by git, so removed before verify and not committed: {some(written)}"
+    if ignored := [path for path in change.ignored if _may_be_wanted(task, path)]:
+        message = f"Ignored by git, so removed before verify and not committed: {some(ignored)}"
         yield Finding(Effect.FLAG, message, may_fail_verify=True)
-    if rules := [entry.path for entry in change.entries if posixpath.basename(entry.path) == ".gitattributes"]:
-        yield Finding(Effect.FLAG, f"Changes how git treats files: {some(rules)}")
+    if attribute_files := [
+        entry.path for entry in change.entries if posixpath.basename(entry.path) == ".gitattributes"
+    ]:
+        yield Finding(Effect.FLAG, f"Changes how git treats files: {some(attribute_files)}")
 
 
 def _may_be_wanted(task: Task, path: str) -> bool:
-    """Outside the task's Files it could not have landed anyway: it is what tools leave, such as `coverage`."""
-    return overlap(task.files, [path]) and not any(fnmatch(posixpath.basename(path), it) for it in GENERATED)
+    """Whether an ignored path may have been meant as part of the change.
+
+    A path outside the task's Files could not have landed anyway. It is probably a tool's output, such as `coverage`.
+    """
+    name = posixpath.basename(path)
+    return overlap(task.files, [path]) and not any(fnmatch(name, pattern) for pattern in GENERATED)

@@ -1,4 +1,4 @@
-"""A change stays inside its task's Files."""
+"""Checks that a change stays inside its task's Files, apart from the lock files of the manifests among them."""
 
 import posixpath
 from collections.abc import Iterator
@@ -14,12 +14,12 @@ from nightloop.system.text import some
 def check(task: Task, change: Change) -> Iterator[Finding]:
     inside = [path for path in change.paths if not path.startswith("../") and covers(task.files, path)]
     locks = {lock for path in (*task.files, *inside) for lock in _locks_of(path)}
-    if strays := sorted(set(change.paths) - set(inside) - locks):
-        yield Finding(Effect.PUT_BACK, f"It changes paths outside the task's Files: {some(strays)}.", tuple(strays))
+    if outside := sorted(set(change.paths) - set(inside) - locks):
+        yield Finding(Effect.PUT_BACK, f"It changes paths outside the task's Files: {some(outside)}.", tuple(outside))
 
 
 def _locks_of(manifest: str) -> Iterator[str]:
-    """Beside it or above it: the packages of a monorepo share one lock file."""
+    """Yields where the manifest's lock files could be: beside it, or in any folder above it, as in a monorepo."""
     folder, name = posixpath.split(manifest)
     for lock in LOCK_FILES.get(name, ()):
         parts = folder.split("/") if folder else []

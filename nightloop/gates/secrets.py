@@ -1,4 +1,4 @@
-"""No secret lands. Findings name the file and the kind, and never quote the secret."""
+"""Refuses a change that adds a secret. A finding names the file and the kind of secret, and never quotes it."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ _SECRET_PATH = re.compile(r"(^|/)(\.env(\.[^/]*)?|id_(rsa|dsa|ecdsa|ed25519))$|\
 _TEMPLATE_OR_CODE = re.compile(
     r"\.(example|sample|template|dist|py|pyi|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|h|cc|cpp|cs|swift|md)$", re.IGNORECASE
 )
-# Each starts with a literal, which keeps the search fast and linear.
+# Each pattern starts with literal text, which keeps the search fast and linear.
 FORMS = {
     "a private key": (
         r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[ \r]*$|(?:\\[rn]|[\s\"'+,]){0,40}[\w+/]{20})"
@@ -32,12 +32,9 @@ _PATTERNS = {kind: re.compile(pattern, re.MULTILINE) for kind, pattern in FORMS.
 
 def check(task: Task, change: Change) -> Iterator[Finding]:
     for entry in change.entries:
-        asked_for = entry.status == "M" and entry.path in task.files  # such as a tracked .env.development
-        if (
-            not (entry.status == "D" or asked_for)
-            and _SECRET_PATH.search(entry.path)
-            and not _TEMPLATE_OR_CODE.search(entry.path)
-        ):
+        # A task may edit a tracked file that it names, such as .env.development.
+        asked_for = entry.status == "M" and entry.path in task.files
+        if entry.status != "D" and not asked_for and _is_secret_file(entry.path):
             yield Finding(
                 Effect.DISCARD, f"{entry.path} is a secret file. Commit a template such as .env.example instead."
             )
@@ -47,3 +44,7 @@ def check(task: Task, change: Change) -> Iterator[Finding]:
                 yield Finding(
                     Effect.DISCARD, f"{entry.path} gains a secret: {kind}. Read it from the environment instead."
                 )
+
+
+def _is_secret_file(path: str) -> bool:
+    return bool(_SECRET_PATH.search(path)) and not _TEMPLATE_OR_CODE.search(path)

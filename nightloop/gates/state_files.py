@@ -1,4 +1,4 @@
-"""Only the runner and the user write the state folder."""
+"""Refuses a change that writes in the state folder, which only the runner and the user may do."""
 
 from collections.abc import Iterator
 

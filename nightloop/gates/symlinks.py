@@ -1,4 +1,4 @@
-"""A link must point at the project's own files."""
+"""Refuses a symbolic link that points outside the project's own files."""
 
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -11,17 +11,17 @@ from nightloop.system.change import SYMLINK, Change
 
 def check(task: Task, change: Change) -> Iterator[Finding]:
     for entry in change.entries:
-        if entry.mode == SYMLINK and _leaves(entry.path, PurePosixPath(entry.target)):
+        if entry.mode == SYMLINK and _leaves_project(entry.path, PurePosixPath(entry.target)):
             yield Finding(
                 Effect.DISCARD, f"{entry.path} is a symlink that leaves the project. Link to a file inside it."
             )
 
 
-def _leaves(link: str, target: PurePosixPath) -> bool:
-    climbs = target.parts.count("..")
+def _leaves_project(link: str, target: PurePosixPath) -> bool:
+    levels_up = target.parts.count("..")
     return (
         target.is_absolute()
-        or climbs > link.count("/")
-        or ".." in target.parts[climbs:]  # after another link, ".." could lead anywhere
+        or levels_up > link.count("/")
+        or ".." in target.parts[levels_up:]  # A ".." after a name could lead anywhere, if that name is a link.
         or any(part.lower() in (".git", FOLDER) for part in target.parts)
     )

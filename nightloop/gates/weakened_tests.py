@@ -1,4 +1,4 @@
-"""Points the critic at changes that make the checks easier. A task may ask for them, so none is refused."""
+"""Flags changes that make the checks easier to pass. A task may ask for such a change, so none is refused."""
 
 import re
 from collections.abc import Iterator
@@ -24,10 +24,10 @@ _ABOUT_TESTS = re.compile(r"test|jest|mocha|addopts|coverage|norecursedirs", re.
 
 
 def check(task: Task, change: Change) -> Iterator[Finding]:
-    commands = {word.removeprefix("./") for command in task.verify for word in command.split()}
+    verify_words = {word.removeprefix("./") for command in task.verify for word in command.split()}
     for entry in change.entries:
         problems = list(_weakenings(entry))
-        if entry.status != "A" and entry.old_path in commands and not _TEST_FILE.search(entry.old_path):
+        if entry.status != "A" and entry.old_path in verify_words and not _TEST_FILE.search(entry.old_path):
             problems.append("changes a file that verify names")
         yield from (Finding(Effect.FLAG, f"{entry.old_path}: {problem}") for problem in problems)
 
@@ -48,13 +48,15 @@ def _weakenings(entry: FileChange) -> Iterator[str]:
         yield "deletes a test"
     kept = {line.strip() for line in entry.added}
     if lost := _count(_ASSERTION, [line for line in entry.removed if line.strip() not in kept]):
-        yield f"removes or changes {lost} assertion{'s' * (lost > 1)}"
+        noun = "assertion" if lost == 1 else "assertions"
+        yield f"removes or changes {lost} {noun}"
 
 
 def _edits_test_settings(entry: FileChange) -> bool:
-    return bool(
-        entry.status != "A" and _MIXED_CONFIG.search(entry.path) and _count(_ABOUT_TESTS, entry.added + entry.removed)
-    )
+    """Whether lines about tests change in an existing file that holds other settings too, such as pyproject.toml."""
+    if entry.status == "A" or not _MIXED_CONFIG.search(entry.path):
+        return False
+    return _count(_ABOUT_TESTS, entry.added + entry.removed) > 0
 
 
 def _count(pattern: re.Pattern[str], lines: list[str]) -> int:
