@@ -1,4 +1,4 @@
-"""The completed index, and moving finished tasks out of the backlog."""
+"""Reads and edits the completed index (the list under "Completed Task IDs"), and removes finished tasks."""
 
 import re
 
@@ -13,7 +13,9 @@ ENTRY = re.compile(
     r"(?:[^\S\r\n]*+[:(<][^\r\n]*+)?[^\S\r\n]*+(?:\r\n?|\n|\Z)",
     re.M,
 )
-_NONE = re.compile(rf"^[^\S\r\n]*+{BULLET}[^\S\r\n]++[`(]?none[`)]?[^\S\r\n]*+(?:\r\n?|\n|\Z)", re.M | re.I)
+_NONE_ENTRY = re.compile(rf"^[^\S\r\n]*+{BULLET}[^\S\r\n]++[`(]?none[`)]?[^\S\r\n]*+(?:\r\n?|\n|\Z)", re.M | re.I)
+
+_NOT_A_HEADING = 7  # a level below that of any real heading
 
 
 def indexed(blocks: list[Block]) -> list[str]:
@@ -21,49 +23,72 @@ def indexed(blocks: list[Block]) -> list[str]:
 
 
 def without(blocks: list[Block], gone: list[int]) -> list[Block]:
-    """Less the tasks at those positions, the gaps that they leave, and any section heading that is left empty."""
+    """Removes the blocks at the positions in `gone`, and any doubled blank lines or empty sections that result."""
     kept: list[Block] = []
-    for start, stop in zip([-1, *gone], [*gone, len(blocks)], strict=True):
-        following = blocks[start + 1 : stop]
-        if start >= 0 and following and following[0].text.isspace() and kept and kept[-1].text.isspace():
-            del following[0]
-        if start >= 0 and (following or stop == len(blocks)):
-            _drop_empty_section(kept, following)
+    for removed, next_removed in zip([-1, *gone], [*gone, len(blocks)], strict=True):
+        following = blocks[removed + 1 : next_removed]
+        if removed >= 0:
+            if following and following[0].text.isspace() and kept and kept[-1].text.isspace():
+                del following[0]
+            if following or next_removed == len(blocks):
+                _drop_empty_section(kept, following)
         kept += following
     return kept
 
 
 def _drop_empty_section(kept: list[Block], following: list[Block]) -> None:
-    gap = 1 if following and following[0].text.isspace() else 0
-    next_level = _level(following[gap]) if len(following) > gap else 1
-    at = len(kept) - (2 if kept and kept[-1].text.isspace() else 1)
-    if at >= 0 and max(next_level, 2) <= _level(kept[at]) < 7 and not INDEX_HEADING.match(kept[at].text):
-        del kept[at:], following[:gap]
+    """Removes the heading at the end of `kept` if `following` adds nothing to its section. Changes both lists.
+
+    The document's title and the heading of the completed index always stay.
+    """
+    blanks_after = 1 if following and following[0].text.isspace() else 0
+    blanks_before = 1 if kept and kept[-1].text.isspace() else 0
+    position = len(kept) - blanks_before - 1
+    if position < 0:
+        return
+    # The end of the file ends a section, just as a heading of level 1 does.
+    next_level = _heading_level(following[blanks_after]) if len(following) > blanks_after else 1
+    heading = kept[position]
+    if max(next_level, 2) <= _heading_level(heading) < _NOT_A_HEADING and not INDEX_HEADING.match(heading.text):
+        del kept[position:]
+        del following[:blanks_after]
 
 
-def _level(block: Block) -> int:
+def _heading_level(block: Block) -> int:
     heading = syntax.HEADING.match(block.text) if block.kind == "heading" else None
-    return len(heading[1]) if heading else 7
+    return len(heading[1]) if heading else _NOT_A_HEADING
 
 
 def with_entries(blocks: list[Block], ids: list[str], bullet: str, newline: str) -> str:
-    """The text of the blocks, with the ids added to the completed index."""
+    """Returns the text of the blocks, with the ids added to the completed index."""
     texts = [block.text for block in blocks]
     entries = "".join(f"{bullet} Task {id}{newline}" for id in ids)
-    at = next((n for n, block in enumerate(blocks) if block.kind == "heading" and INDEX_HEADING.match(block.text)), -1)
-    if at < 0:
-        at = next((n for n, block in enumerate(blocks) if block.task or 1 < _level(block) < 7), len(blocks))
+    heading_position = next((n for n, block in enumerate(blocks) if _is_index_heading(block)), None)
+    if heading_position is None:
+        # A new index goes before the first task or section.
+        position = next((n for n, block in enumerate(blocks) if block.task or _is_section_heading(block)), len(blocks))
         entries = f"## Completed Task IDs{newline}{entries}{newline}"
-    elif (at := at + 1) < len(blocks) and blocks[at].kind == "index":
-        listed = texts[at].rstrip()
-        rest = syntax.lines_of(texts[at][len(listed) :])
-        if listed:
-            entries = _NONE.sub("", syntax.ended(listed + "".join(rest[:1]), newline)) + entries
-            texts[at] = "".join(rest[1:])
-    return syntax.ended("".join(texts[:at]), newline) + entries + "".join(texts[at:])
+    else:
+        position = heading_position + 1
+        if position < len(blocks) and blocks[position].kind == "index" and (old_entries := texts[position].rstrip()):
+            # The new entries go after the old ones, and before any blank lines. A placeholder "- none" is dropped.
+            trailing = syntax.lines_of(texts[position][len(old_entries) :])
+            end_of_last_entry, blank_lines = "".join(trailing[:1]), "".join(trailing[1:])
+            entries = _NONE_ENTRY.sub("", syntax.ended(old_entries + end_of_last_entry, newline)) + entries
+            texts[position] = blank_lines
+    return syntax.ended("".join(texts[:position]), newline) + entries + "".join(texts[position:])
+
+
+def _is_index_heading(block: Block) -> bool:
+    return block.kind == "heading" and bool(INDEX_HEADING.match(block.text))
+
+
+def _is_section_heading(block: Block) -> bool:
+    return 1 < _heading_level(block) < _NOT_A_HEADING
 
 
 def without_entry(blocks: list[Block], id: str) -> str:
+    """Returns the text of the blocks, with the id removed from the completed index."""
     return "".join(
         ENTRY.sub(lambda entry: "" if entry[1] == id else entry[0], text) if kind == "index" else text
         for kind, text, _ in blocks

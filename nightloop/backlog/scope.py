@@ -1,4 +1,4 @@
-"""What a task's Files allow: exact paths, folders and globs, all counted from the project's top folder."""
+"""Matches paths against a task's Files: exact paths, folders and globs, all relative to the project's top folder."""
 
 import re
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 _WILD = re.compile(r"[*?\[{]")
-_CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_MAX_CHOICES = 256
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_MAX_EXPANSIONS = 256
 
 
 def covers(files: Sequence[str], path: str) -> bool:
@@ -16,17 +16,21 @@ def covers(files: Sequence[str], path: str) -> bool:
 
 
 def overlap(a: Sequence[str], b: Sequence[str]) -> bool:
-    """Could some path be covered by both? May err towards True."""
-    for ours in map(_stem, a):
-        for theirs in map(_stem, b):
-            if ours.startswith(theirs) or theirs.startswith(ours):
+    """Whether some path could be covered by both lists. It may say True when there is none, but never the reverse."""
+    for prefix_a in map(_fixed_prefix, a):
+        for prefix_b in map(_fixed_prefix, b):
+            if prefix_a.startswith(prefix_b) or prefix_b.startswith(prefix_a):
                 return True
     return False
 
 
 @lru_cache(maxsize=65536)
-def _stem(entry: str) -> str:
-    """What every covered path, with a slash added, starts with. In lower case, as some file systems ignore it."""
+def _fixed_prefix(entry: str) -> str:
+    """Returns the part of an entry before its first wildcard: "src/" for "src/*.py", and "src/a.py/" for "src/a.py".
+
+    Every path that the entry covers starts with this, once a slash is added to the path. It is in lower case, because
+    some file systems ignore case.
+    """
     entry = "".join(f"{part}/" for part in _parts(entry.lower()))
     return _WILD.split(entry, 1)[0]
 
@@ -37,27 +41,33 @@ def _parts(entry: str) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _patterns(entry: str) -> list[list[str]]:
-    entries = [entry]
-    for known in entries:
-        if len(entries) < _MAX_CHOICES and (choice := _CHOICE.search(known)):
-            entries += [known[: choice.start()] + word + known[choice.end() :] for word in choice[1].split(",")]
-    return [parts + ["**"] * known.endswith("/") for known in entries if (parts := _parts(known))]
+    """Expands braces such as `{a,b}`, and splits each result into segments. The entry itself is kept as one result."""
+    variants = [entry]
+    for variant in variants:  # The list grows during the loop, so that further braces are expanded too.
+        if len(variants) < _MAX_EXPANSIONS and (braces := _BRACES.search(variant)):
+            before, after = variant[: braces.start()], variant[braces.end() :]
+            variants += [before + choice + after for choice in braces[1].split(",")]
+    patterns = []
+    for variant in variants:
+        if parts := _parts(variant):
+            patterns.append([*parts, "**"] if variant.endswith("/") else parts)
+    return patterns
 
 
 def _matches(pattern: list[str], parts: list[str]) -> bool:
-    """Does the pattern name the path, or a folder that holds it? Only `**` spans folders."""
-    reached = {0}
-    for step in pattern:
-        if step == "**":
+    """Whether the pattern matches the path, or a folder that holds it. Only `**` spans folders."""
+    reached = {0}  # how many parts of the path the segments so far can have matched
+    for segment in pattern:
+        if segment == "**":
             reached = set(range(min(reached), len(parts) + 1))
         else:
-            reached = {at + 1 for at in reached if at < len(parts) and _names(step, parts[at])}
+            reached = {count + 1 for count in reached if count < len(parts) and _segment_matches(segment, parts[count])}
         if not reached:
             return False
-    # `src/*` and `*.py` mean files, not all that lies in folders of such a name.
+    # A pattern that ends in a wildcard, such as `src/*` or `*.py`, does not cover the contents of a matching folder.
     return len(parts) in reached or "*" not in pattern[-1]
 
 
-def _names(step: str, part: str) -> bool:
-    # Brackets are a route such as `[id].tsx`, unless a wildcard stands beside them.
-    return step == part or (("*" in step or "?" in step) and fnmatchcase(part, step))
+def _segment_matches(segment: str, part: str) -> bool:
+    # Brackets are literal, as in the route file `[id].tsx`, unless the segment also has a `*` or a `?`.
+    return segment == part or (("*" in segment or "?" in segment) and fnmatchcase(part, segment))

@@ -1,4 +1,4 @@
-"""The kinds of line in a backlog, as people type them."""
+"""Patterns for the kinds of line in a backlog, lenient enough for the ways in which people type them."""
 
 import io
 import re
@@ -36,7 +36,7 @@ _ALIASES = {
 
 
 def lines_of(text: str) -> list[str]:
-    """With their ends. Unlike `splitlines`, breaks only where an editor does."""
+    """Splits text into lines that keep their line ends. Unlike `splitlines`, it breaks only at CR, LF and CRLF."""
     return io.StringIO(text, newline="").readlines()
 
 
@@ -46,6 +46,7 @@ def newline_of(text: str) -> str:
 
 
 def ended(text: str, newline: str) -> str:
+    """Adds a line end to the text, unless it has one or is empty."""
     return text if text.endswith(("\n", "\r")) or text in ("", BOM) else text + newline
 
 
@@ -64,7 +65,11 @@ def is_field(line: str) -> bool:
 
 
 def fence_after(line: str, fence: str) -> str:
-    """What must still close the open code fence or HTML comment after this line. Empty if none is open."""
+    """Tracks code fences and HTML comments from line to line.
+
+    `fence` is the marker that would close the one that is open before this line, such as "```" or "-->". The result is
+    the same for after the line. Both are empty if none is open.
+    """
     if not fence:
         opener = _OPENER.match(line)
         if not opener:
@@ -72,5 +77,5 @@ def fence_after(line: str, fence: str) -> str:
         return opener[1] or opener[2] or ("" if "-->" in line else "-->")
     if fence == "-->":
         return "" if fence in line else fence
-    bare = line.strip()
-    return "" if bare.startswith(fence) and not bare.strip(fence[0]) else fence
+    stripped = line.strip()
+    return "" if stripped.startswith(fence) and not stripped.strip(fence[0]) else fence

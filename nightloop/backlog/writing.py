@@ -1,4 +1,4 @@
-"""Writes tasks and fields in a file's own style. Free text is written so that it can never read as anything more."""
+"""Writes tasks and fields in a file's own style. Free text is quoted where it could be read as a field or a task."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -13,9 +13,11 @@ from nightloop.system.text import one_line, plain
 
 
 class Style(NamedTuple):
+    """How a backlog writes its tasks, so that new text can match it."""
+
     newline: str = "\n"
     bullet: str = "-"
-    lead: str = "  - "  # of a field
+    lead: str = "  - "  # the indent and bullet before a field's name
     emphasis: str = ""
     colon: str = ":"
 
@@ -27,7 +29,7 @@ class Style(NamedTuple):
         return f"{indent * 2}{line}".rstrip() + self.newline
 
     def passage(self, name: str, text: str) -> str:
-        """A field of free text. Quoted lines mean nothing to the parser."""
+        """Writes a field of free text. Text with several lines or a `verify:` is quoted, so the parser skips it."""
         lines = plain(text.replace("\r\n", "\n").replace("\r", "\n")).strip().split("\n")
         if len(lines) == 1 and not VERIFY.search(lines[0]):
             return self.field(name, lines[0])
@@ -35,6 +37,7 @@ class Style(NamedTuple):
 
 
 def style_of(task_text: str, newline: str) -> Style:
+    """Returns the style of an existing task, taken from its bullet and its first field."""
     lines = syntax.lines_of(task_text)
     bullet = task_text.lstrip()[:1]
     style = Style(newline, bullet if bullet in ("*", "+") else "-")
@@ -69,13 +72,15 @@ def render(task: NewTask, style: Style) -> str:
 
 
 def spans(values: Iterable[str]) -> str:
+    """Writes the values as a comma-separated list of Markdown code spans."""
     return ", ".join(_span(value.strip()) for value in values)
 
 
 def _span(value: str) -> str:
     if not value or "\n" in value or plain(value) != value:
         raise UserError(f"{value[:80]!r} cannot be a path or a verify command. Give it as one line of plain text.")
-    ticks = "`" * (max(map(len, re.findall("`+", value)), default=0) + 1)
+    longest_run = max(map(len, re.findall("`+", value)), default=0)
+    ticks = "`" * (longest_run + 1)
     return f"`{value}`" if ticks == "`" else f"{ticks} {value} {ticks}"
 
 
@@ -92,25 +97,29 @@ def with_state(text: str, state: State) -> str:
 
 
 def with_fields(text: str, values: Mapping[str, str | None], newline: str) -> str:
-    """Sets each field to a value of one line, in place or at the end. None removes it."""
+    """Sets fields of a task to one-line values. A field is changed in place, or added at the end. None removes it."""
     style = style_of(text, newline)
     lines = syntax.lines_of(syntax.ended(text, newline))
     fields = fields_of(lines)
     for name, value in values.items():
-        old = [field for field in fields if field.name == name.lower()]
-        match = FIELD.match(lines[old[0].start].rstrip()) if old else None
-        if len(old) == 1 and old[0].values == [value]:
+        existing = [field for field in fields if field.name == name.lower()]
+        if len(existing) == 1 and existing[0].values == [value]:
             continue
-        first = lines[old[0].start] if old else ""
-        for number in (number for field in old for number in field.lines):
-            lines[number] = ""
-        if value is not None and match:
-            lines[old[0].start] = f"{first[: match.end('colon')]} {value}{first[match.end() :]}"
-        elif value is not None:
+        old_line = lines[existing[0].start] if existing else ""
+        match = FIELD.match(old_line.rstrip())
+        for field in existing:
+            for number in field.lines:
+                lines[number] = ""  # Emptied rather than deleted, so that the other fields' line numbers stay valid.
+        if value is None:
+            continue
+        if match:
+            label, line_end = old_line[: match.end("colon")], old_line[match.end() :]
+            lines[existing[0].start] = f"{label} {value}{line_end}"
+        else:
             lines.append(style.field(name, value))
     return like(text, "".join(lines))
 
 
 def like(old: str, new: str) -> str:
-    """A file that did not end its last line still does not."""
+    """Returns `new`, without its final line end if `old` had none."""
     return new if old.endswith(("\n", "\r")) else new.rstrip("\r\n")
