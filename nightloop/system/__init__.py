@@ -1,1 +1,1 @@
-"""The doors to the machine: files, git, child processes, the sandbox and workspaces."""
+"""Access to the machine: files, git, child processes, the sandbox and workspaces."""

@@ -1,4 +1,4 @@
-"""Keeps the machine from sleeping, where it offers a way."""
+"""Keeps the machine from sleeping during a run, if it has a program for that."""
 
 import shutil
 import subprocess
@@ -13,11 +13,12 @@ _INHIBITORS = (
 
 @contextmanager
 def keep() -> Iterator[None]:
-    inhibitor = next((words for words in _INHIBITORS if shutil.which(words[0])), None)
+    inhibitor = next((argv for argv in _INHIBITORS if shutil.which(argv[0])), None)
     if not inhibitor:
         yield
         return
-    # `cat` ends when our pipe closes, however we die. With no terminal, nothing can ask for a password.
+    # The inhibitor lasts as long as `cat`, which ends when our pipe closes, even if we are killed. It runs in a new
+    # session, without a terminal, so that it cannot ask for a password.
     quiet = subprocess.DEVNULL
     with subprocess.Popen(
         [*inhibitor, "cat"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True

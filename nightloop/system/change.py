@@ -14,7 +14,7 @@ _LARGEST_TEXT = 20_000_000
 
 @dataclass(frozen=True)
 class FileChange:
-    path: str  # relative to the project, so it starts with ../ outside a project in a subfolder
+    path: str  # relative to the project; starts with ../ for a file of the repository that is outside the project
     old_path: str  # differs after a rename
     status: str  # A, M, D, R or T
     mode: str
@@ -40,11 +40,11 @@ class FileChange:
 @dataclass(frozen=True)
 class Change:
     entries: tuple[FileChange, ...]
-    ignored: tuple[str, ...] = ()  # what the agent wrote that git ignores, and so is no part of the change
+    ignored: tuple[str, ...] = ()  # files that the agent wrote but git ignores, so they are not part of the change
 
     @property
     def paths(self) -> list[str]:
-        """A rename touches both of its paths."""
+        """Every path that the change touches, including both paths of a rename."""
         return list(dict.fromkeys(path for entry in self.entries for path in (entry.old_path, entry.path)))
 
     @property
@@ -64,12 +64,12 @@ def between(repo: Repo, old: str, new: str) -> Change:
     output = repo.bare("diff-tree", "-r", "-z", "-M", "--raw", "-U8", "--ignore-submodules=none", old, new)
     raw, _, patch = output.partition("\0\0")
     sections = re.split(r"(?<=\n)(?=diff --git )", patch + "\n")
-    # A file that changes its type has two sections with one heading.
+    # A file whose type changes, such as to a symlink, has two sections with the same heading. They are joined.
     patches = ["".join(same) for _, same in itertools.groupby(sections, lambda text: text.partition("\n")[0])]
     fields = iter(raw.split("\0") if raw else [])
     entries = []
-    for head, text in zip(fields, patches, strict=False):
-        _, mode, _, blob, status = head.split()
+    for header, text in zip(fields, patches, strict=False):
+        _, mode, _, blob, status = header.split()
         old_path = next(fields)
         path = next(fields) if status[0] == "R" else old_path
         if "\nBinary files " in text and status != "D" and _is_text(repo, blob):
@@ -80,15 +80,22 @@ def between(repo: Repo, old: str, new: str) -> Change:
 
 
 def in_project(repo: Repo, path: str) -> str:
-    return path.removeprefix(repo.prefix) if path.startswith(repo.prefix) else "../" * repo.prefix.count("/") + path
+    """Converts a path relative to the repository's top into one relative to the project."""
+    if path.startswith(repo.prefix):
+        return path.removeprefix(repo.prefix)
+    return "../" * repo.prefix.count("/") + path
 
 
 def in_repo(repo: Repo, path: str) -> str:
+    """Converts a path relative to the project into one relative to the repository's top."""
     return posixpath.normpath(repo.prefix + path)
 
 
 def _is_text(repo: Repo, blob: str) -> bool:
-    """One NUL in a comment makes git call source code binary, which would hide it from the gates."""
+    """Whether a blob that git calls binary is really text: at most about 5% of it is NULs or invalid UTF-8.
+
+    A single NUL in a comment makes git treat source code as binary, which would hide it from the gates.
+    """
     if int(repo.bare("cat-file", "-s", blob)) > _LARGEST_TEXT:
         return False
     content = repo.bare("cat-file", "blob", blob)

@@ -1,4 +1,4 @@
-"""Careful changes to the user's own files: only where they hold nothing of the user's."""
+"""Updates the user's checkout from one commit to another, and finds the user's edits that are in the way."""
 
 import os
 from collections.abc import Collection, Iterator
@@ -12,33 +12,41 @@ from nightloop.system.reaper import GIT_MARK, scratch
 
 
 class Move:
-    """The paths that differ between two commits, and how far each has got in a checkout."""
+    """The paths that differ between two commits, and which version of each the user's checkout holds."""
 
     def __init__(self, repo: Repo, old: str, new: str) -> None:
         self._repo, self._new = repo, new
         fields = repo.bare.names("diff-tree", "-r", "-z", "--raw", "--no-renames", old, new)
-        heads = {path: head[1:].split() for head, path in zip(fields[::2], fields[1::2], strict=True)}
-        # path -> old and new blob, each empty where there is no file
-        self.blobs = {path: tuple(it if it.strip("0") else "" for it in head[2:4]) for path, head in heads.items()}
-        self._modes = {path: head[:2] for path, head in heads.items()}
+        self.blobs: dict[str, tuple[str, str]] = {}  # each path's old and new blob; empty where there is no file
+        self._modes: dict[str, tuple[str, str]] = {}
+        for header, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old_blob, new_blob, _ = header.removeprefix(":").split()
+            self.blobs[path] = (_blob_or_empty(old_blob), _blob_or_empty(new_blob))
+            self._modes[path] = (old_mode, new_mode)
 
     def survey(self, *, torn: bool = False) -> tuple[list[str], list[str]]:
-        """The paths already moved, and those that hold something else than the old or new file.
+        """Returns the paths that already hold the new version, and those that hold neither the old nor the new one.
 
-        With `torn`, a writer died, so a missing or cut-short file counts as moved.
+        `torn` says that an update was interrupted. A file that is missing or partly written then counts as moved.
         """
-        found = self._on_disk()
+        on_disk = self._on_disk()
         moved: list[str] = []
         foreign: list[str] = []
         for path, (old, new) in self.blobs.items():
-            mode, blob = found.get(path, ("", ""))
-            if self._obstructed(path) or (blob and blob == old and mode not in self._modes[path]):
+            mode, blob = on_disk.get(path, ("", ""))
+            user_changed_mode = bool(blob) and blob == old and mode not in self._modes[path]
+            if self._obstructed(path) or user_changed_mode:
                 foreign.append(path)
-            elif blob != old:
-                (moved if blob == new or (torn and self._cut_short(path, blob, new)) else foreign).append(path)
+            elif blob == old:
+                continue
+            elif blob == new or (torn and self._is_partly_written(path, blob, new)):
+                moved.append(path)
+            else:
+                foreign.append(path)
         return moved, foreign
 
     def write(self) -> None:
+        """Gives every path its new version, whatever it holds now. Use `survey` first to check for the user's edits."""
         for path in (path for path, (_, new) in self.blobs.items() if not new and self._is_file(path)):
             (self._repo.top / path).unlink()
             with suppress(OSError):
@@ -54,37 +62,42 @@ class Move:
         if not present:
             return {}
         with _scratch_index(self._repo) as git:
-            # How git converts a file's line ends depends on those that the index has for it.
+            # git converts a file's line ends according to the version in the index, so the old ones go in first.
             tracked = (path for path in present if self.blobs[path][0])
-            known = "".join(f"{self._modes[path][0]} {self.blobs[path][0]}\t{path}\0" for path in tracked)
-            git("update-index", "-z", "--index-info", stdin=known)
+            old_entries = "".join(f"{self._modes[path][0]} {self.blobs[path][0]}\t{path}\0" for path in tracked)
+            git("update-index", "-z", "--index-info", stdin=old_entries)
             git("update-index", "--add", "--info-only", "-z", "--stdin", stdin="\0".join(present))
             entries = (entry.split("\t", 1) for entry in git.names("ls-files", "-z", "--stage"))
-            return {path: about.split()[:2] for about, path in entries}
+            return {path: info.split()[:2] for info, path in entries}
 
     def _is_file(self, path: str) -> bool:
         full = self._repo.top / path
         return (full.is_symlink() or full.is_file()) and full.parent.resolve() == full.parent
 
     def _obstructed(self, path: str) -> bool:
-        """By the user's file where a folder must go, or their folder where a file must."""
+        """Whether the user has a file where the new version needs a folder, or a folder where it needs a file."""
         top = self._repo.top
         if not self.blobs[path][1]:
             return False
-        if any(self._is_file(str(up)) and str(up) not in self.blobs for up in PurePosixPath(path).parents):
+        if any(self._is_file(str(parent)) and str(parent) not in self.blobs for parent in PurePosixPath(path).parents):
             return True
         inside = () if self._is_file(path) else (top / path).rglob("*")
         return any(not file.is_dir() and str(file.relative_to(top)) not in self.blobs for file in inside)
 
-    def _cut_short(self, path: str, found: str, new: str) -> bool:
-        if not found:
+    def _is_partly_written(self, path: str, blob: str, new_blob: str) -> bool:
+        """Whether the file is missing, or holds only the start of its new content."""
+        if not blob:
             return True
-        whole = os.fsencode(self._repo.bare.attempt("cat-file", "blob", new).out) if new else b""
-        return (
-            bool(new)
-            and not (self._repo.top / path).is_symlink()
-            and whole.startswith((self._repo.top / path).read_bytes())
-        )
+        file = self._repo.top / path
+        if not new_blob or file.is_symlink():
+            return False
+        new_content = os.fsencode(self._repo.bare.attempt("cat-file", "blob", new_blob).out)
+        return new_content.startswith(file.read_bytes())
+
+
+def _blob_or_empty(blob: str) -> str:
+    """git gives an id of all zeros for a file that does not exist."""
+    return blob if blob.strip("0") else ""
 
 
 def git_is_running(repo: Repo) -> bool:

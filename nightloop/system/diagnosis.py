@@ -27,7 +27,7 @@ _SETTING = re.compile(r"KeyError: '[A-Z_]+'|(?i:environment variable)|\b[A-Z]+_[
 
 
 def outside_cause(output: str) -> str:
-    """A clause such as "the disk is full", or nothing."""
+    """Returns a clause such as "the disk is full" if the output shows such a cause, or else an empty string."""
     for pattern, cause in _CAUSES:
         if match := re.search(pattern, output[-20_000:], re.MULTILINE):
             return cause.format(*match.groups())
@@ -35,7 +35,10 @@ def outside_cause(output: str) -> str:
 
 
 def likely_cause(output: str, repo: Repo) -> str:
-    """Why a command that works in the user's checkout failed in a workspace, and the fix. Empty if nothing shows."""
+    """Explains why a command that works in the user's checkout failed in a workspace, and how to fix that.
+
+    Returns an empty string if no cause can be found.
+    """
     output = plain(output[-20_000:])
     module = match[1] if (match := _MODULE.search(output)) else ""
     if path := one_line(missing_file(output, repo, module)):
@@ -64,23 +67,28 @@ def likely_cause(output: str, repo: Repo) -> str:
 
 def missing_file(output: str, repo: Repo, module: str = "") -> str:
     """An untracked file or folder of the checkout that the output complains about, and that workspaces lack."""
-    complaints = "\n".join(line for line in output.splitlines() if _ABSENT.search(line))
-    if not (complaints or module):
+    error_lines = "\n".join(line for line in output.splitlines() if _ABSENT.search(line))
+    if not (error_lines or module):
         return ""
-    given = worktreeinclude.listed(repo)
+    module_name = re.split(r"[./]", module)[-1]
+    included = worktreeinclude.listed(repo)
     untracked = (path.rstrip("/") for path in repo.git.names("ls-files", "-z", "--others", "--directory"))
     for path in filter(patterns.usable, untracked):
         name = os.path.basename(path)
-        words = re.findall(rf"(?<![\w./-])((?:[\w.-]*/)*{re.escape(name)})(?![\w-]|\.\w)", complaints)
-        named = any(_may_name(word, path) for word in words)
-        imported = name.partition(".")[0] in filter(None, re.split(r"[./]", module)[-1:])
-        provided = path in given or name in ("node_modules", ".venv", "venv", "__pycache__")
+        mentions = re.findall(rf"(?<![\w./-])((?:[\w.-]*/)*{re.escape(name)})(?![\w-]|\.\w)", error_lines)
+        named = any(_may_name(mention, path) for mention in mentions)
+        imported = bool(module_name) and name.partition(".")[0] == module_name
+        provided = path in included or name in ("node_modules", ".venv", "venv", "__pycache__")
         if (named or imported) and not provided:
             return path
     return ""
 
 
-def _may_name(word: str, path: str) -> bool:
-    """`word` is relative to a folder that we do not know, but a namesake in another folder is not it."""
-    parts = [part for part in word.split("/") if part.strip(".")]
-    return all(ours == theirs for ours, theirs in zip(reversed(parts), reversed(path.split("/")), strict=False))
+def _may_name(mention: str, path: str) -> bool:
+    """Whether a path in an error message could refer to `path`.
+
+    The mention is relative to an unknown folder, so only the ends are compared: "config/local.json" may refer to
+    "app/config/local.json", but not to "other/local.json".
+    """
+    parts = [part for part in mention.split("/") if part.strip(".")]
+    return all(a == b for a, b in zip(reversed(parts), reversed(path.split("/")), strict=False))

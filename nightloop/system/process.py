@@ -1,4 +1,4 @@
-"""The one door to child processes: deadlines, bounded output, and nothing left running."""
+"""Runs child processes with deadlines and bounded output, and leaves none of their descendants running."""
 
 import itertools
 import os
@@ -17,11 +17,11 @@ from typing import Literal
 from nightloop.errors import Interrupted
 from nightloop.system import reaper
 
-KEPT_BYTES = 1_000_000  # of each stream's start, and as much of its end
+KEPT_BYTES = 1_000_000  # This much is kept from the start of each stream, and as much again from its end.
 MAX_LINE_BYTES = 16_000_000
-GRACE_SECONDS = 2.0  # to exit after a final answer, or after SIGTERM
+GRACE_SECONDS = 2.0  # how long a process gets to exit after its final answer, or after SIGTERM
 
-Ending = Literal["exit", "timeout", "silence", "answered"]
+StopReason = Literal["exit", "timeout", "silence", "answered"]
 
 _cancel_read, _cancel_write = os.pipe()
 _numbers = itertools.count()
@@ -39,7 +39,7 @@ class Result:
     code: int
     stdout: str
     stderr: str
-    ending: Ending
+    ending: StopReason
     seconds: float
 
     @property
@@ -48,18 +48,18 @@ class Result:
 
 
 def cancel() -> None:
-    """Ends every `run` and `sleep` in this process, now and later, with Interrupted. Safe in a signal handler."""
+    """Makes every current and future `run` and `sleep` raise Interrupted. It is safe to call in a signal handler."""
     os.write(_cancel_write, b"x")
 
 
 def outlast_cancel() -> None:
-    """`cancel` no longer reaches the calling thread."""
+    """Exempts the calling thread from `cancel`."""
     _thread.cancel_pipes = ()
 
 
 def cancel_on_signals() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # honour nohup
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Under nohup, SIGHUP stays ignored.
             signal.signal(number, lambda *_: cancel())
 
 
@@ -102,7 +102,7 @@ def run(
         )
     except (FileNotFoundError, PermissionError) as error:
         message = f"{error.filename}: {error.strerror}"
-        code = 1 if error.filename == cwd else 127  # as a shell would say; 127 means "install it"
+        code = 1 if error.filename == cwd else 127  # As in a shell, 127 means that the program is missing.
         return Result(code, message if merge_stderr else "", message, "exit", 0.0)
     stdout, stderr = _Stream(on_line), _Stream(None)
     with child:
@@ -155,10 +155,10 @@ def _pump(
     stderr: _Stream,
     deadline: float,
     silence: float | None,
-) -> Ending:
+) -> StopReason:
     assert child.stdin
     unsent = memoryview(data)
-    limits: dict[Ending, float] = {"timeout": deadline}
+    limits: dict[StopReason, float] = {"timeout": deadline}
     with selectors.PollSelector() as selector:
         for cancel_pipe in _thread.cancel_pipes:
             selector.register(cancel_pipe, selectors.EVENT_READ)
@@ -175,7 +175,7 @@ def _pump(
             if exited and not open_pipes:
                 return "exit"
             now = time.monotonic()
-            if exited:  # a grandchild holds the pipes: read what is left, briefly
+            if exited:  # A grandchild still holds the pipes open, so the remaining output is read only briefly.
                 limits.setdefault("exit", now + 0.1)
             if stdout.answered:
                 limits.setdefault("answered", now + GRACE_SECONDS)
@@ -187,7 +187,8 @@ def _pump(
             if now >= limits[ending]:
                 return "exit" if exited else "answered" if stdout.answered else ending
             pause = 0.0001 if open_pipes else min(pause * 1.5, 0.2)
-            if not open_pipes:  # the exit is usually microseconds away, and poll() rounds up to milliseconds
+            # The exit is usually microseconds away, and the selector would round a wait up to a millisecond.
+            if not open_pipes:
                 sleep(pause)
                 continue
             for key, _ in selector.select(min(limits[ending] - now, 0.2)):

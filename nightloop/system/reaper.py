@@ -1,7 +1,8 @@
-"""Ends the processes that we started, even when we were killed first.
+"""Ends the processes that we started, even if we are killed first.
 
-Each child carries a mark in its environment, which its own children inherit, `setsid` or not. A small shell waits on
-a pipe from us; if the pipe closes without a goodbye, it runs this module.
+Each child has a mark in its environment. Its own children inherit the mark, even if they call `setsid`. A small watcher
+shell reads a pipe from us, on which a normal exit writes "goodbye". If the pipe closes without that, the watcher runs
+this module as a script, which kills every marked process.
 """
 
 import atexit
@@ -52,7 +53,10 @@ def scratch() -> Iterator[Path]:
 
 
 def kill_marked(mark: str, session: int | None = None) -> None:
-    """Kills the processes that carry `mark`, and those in their sessions, which may have cleared their environment."""
+    """Kills the processes that carry `mark`, and every other process in their sessions or in `session`.
+
+    Sessions are included because a process may have cleared its environment, and so lost the mark.
+    """
     import psutil
 
     for _ in range(20):  # a process can fork between the search and the kill
@@ -70,7 +74,11 @@ def kill_marked(mark: str, session: int | None = None) -> None:
 
 
 def clear_after(token: str) -> None:
-    """After a runner died: ends its children, and lets its git commands finish, since a killed git leaves a mess."""
+    """Cleans up after a runner that died, given its token.
+
+    Its children are killed. Its git commands are given time to finish, because a killed git leaves lock files and
+    half-written trees.
+    """
     import psutil
 
     _clear(token)

@@ -7,7 +7,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 
 
 def plain(text: str) -> str:
-    """Without terminal escapes, control characters or direction overrides. Newlines and tabs stay."""
+    """Removes terminal escapes, control characters and direction overrides. Newlines and tabs stay."""
     return _CONTROLS.sub("", _ESCAPES.sub("", text))
 
 
@@ -25,10 +25,11 @@ def excerpt(text: str, limit: int) -> str:
 
 
 def quoted_output(text: str) -> str:
-    """As much of a command's output as evidence and prompts get."""
+    """Shortens and cleans a command's output for use in evidence and prompts."""
     return plain(excerpt(text, 12_000))
 
 
 def some(names: list[str], limit: int = 8) -> str:
+    """Lists the first few names, as in "a, b and 3 more"."""
     more = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more

@@ -1,4 +1,4 @@
-"""One wrapper for every agent, verify command, set-up command and commit hook."""
+"""The sandbox that every agent, verify command, set-up command and commit hook runs in."""
 
 import os
 import sys
@@ -19,11 +19,12 @@ _LINUX = sys.platform == "linux"
 
 
 class Sandbox:
-    """With `confined=False` the same calls run unconfined, and processes are still cleaned up."""
+    """Runs commands under a policy. With `confined=False` no policy is enforced, but processes are still cleaned up."""
 
     def __init__(self, *, confined: bool, writable: Sequence[Path] = (), hidden: Sequence[Path] = ()) -> None:
         self.confined = confined
-        self.around: Callable[[], AbstractContextManager[object]] = nullcontext  # entered around each command
+        # The owner may replace this with a context manager, which is entered around each command.
+        self.around: Callable[[], AbstractContextManager[object]] = nullcontext
         caches = []
         if confined:
             with suppress(OSError):
@@ -53,8 +54,9 @@ class Sandbox:
             if self.confined:
                 env = {name: value for name, value in env.items() if name not in paths.SOCKET_VARIABLES}
                 env["TMPDIR"] = "/tmp"
-                if not _LINUX:  # where /tmp cannot be made private
-                    env["TMPDIR"] = str(temp := stack.enter_context(reaper.scratch()))
+                if not _LINUX:  # macOS cannot make /tmp private, so the command gets a temporary folder of its own.
+                    temp = stack.enter_context(reaper.scratch())
+                    env["TMPDIR"] = str(temp)
                     policy = replace(policy, writable=(*policy.writable, temp))
                 argv = [*self.wrapper(policy, cwd, [*argv, *env.values()]), *argv]
             return process.run(
@@ -70,8 +72,12 @@ class Sandbox:
             )
 
     def wrapper(self, policy: Policy, cwd: Path, mentions: Sequence[str]) -> list[str]:
-        """The words that confine a command. `mentions` are the command's own, and its environment's values."""
-        policy = self._widened(policy, cwd)
+        """Returns the arguments to put before a command to confine it.
+
+        `mentions` holds the command's arguments and the values of its environment. On Linux, the paths in /tmp that
+        they mention stay readable.
+        """
+        policy = self._with_defaults(policy, cwd)
         return bubblewrap.wrap(policy, mentions) if _LINUX else seatbelt.wrap(policy)
 
     def probe(self) -> None:
@@ -100,8 +106,10 @@ class Sandbox:
             "or set LOOP_RISK_MODE=unattended to run without one."
         )
 
-    def _widened(self, policy: Policy, cwd: Path) -> Policy:
-        # A rule of its own would make a `cwd` inside the workspace read-only, and follow it if it were a link.
+    def _with_defaults(self, policy: Policy, cwd: Path) -> Policy:
+        """Adds what applies to every command: caches, hidden credentials, and read access to `cwd`."""
+        # `cwd` gets a rule only if no other rule covers it. Inside a workspace, its own rule would make it read-only,
+        # and would follow it if it were a link.
         covered = any(cwd.is_relative_to(path) for path in (*policy.writable, *policy.readable))
         return Policy(
             writable=(*self._writable, *policy.writable),
@@ -112,7 +120,10 @@ class Sandbox:
         )
 
     def _prepare(self, home: Home) -> bool:
-        """Makes a home's writable folders, which cannot be made from inside. False where HOME is read-only."""
+        """Creates a home and its writable folders, which a command cannot do from inside the sandbox.
+
+        Returns False if the home does not exist and cannot be created, as when HOME is read-only.
+        """
         if home not in self._prepared:
             with suppress(OSError):
                 for name in ("", *(name for name in home.writable if name.endswith("/"))):

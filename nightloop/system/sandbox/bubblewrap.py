@@ -1,4 +1,4 @@
-"""Linux: a policy as a bubblewrap command line."""
+"""Translates a policy into a bubblewrap command line, for Linux."""
 
 import os
 import re
@@ -15,46 +15,58 @@ _IN_TMP = re.compile(r"(?<![\w./-])/tmp/[^/:;\"'\n]+")
 
 
 def wrap(policy: Policy, mentions: Iterable[str]) -> list[str]:
-    """`mentions` is the command and its environment: /tmp is private, but what they name there stays readable."""
-    mounts: dict[str, str] = {}  # a later rule for the same path replaces an earlier one
+    """Returns the `bwrap` arguments to put before a command.
+
+    The command gets a private /tmp. `mentions` holds its arguments and the values of its environment, and any path in
+    the real /tmp that they mention stays readable.
+    """
+    # The rule for each path: a bwrap option, or "hide". A later rule for the same path replaces an earlier one.
+    mounts: dict[str, str] = {}
     for match in _IN_TMP.findall("\n".join(mentions)):
-        for path in filter(os.path.exists, (match, match.split()[0])):  # a space may or may not end the name
-            _show(mounts, path, "--ro-bind")
+        # A space may be part of the name, or may end it, so both readings are tried.
+        for path in filter(os.path.exists, (match, match.split()[0])):
+            _expose(mounts, path, "--ro-bind")
     for home in policy.homes:
         folder = os.path.realpath(home.folder)
         mounts[folder] = "--tmpfs"
         writable = {name.rstrip("/") for name in home.writable}
         for name in set(os.listdir(folder)) - set(home.hidden):
             if name in writable:
-                _show(mounts, f"{folder}/{name}", "--bind")
+                _expose(mounts, f"{folder}/{name}", "--bind")
             elif not any(fnmatchcase(name, pattern) for pattern in home.scratch):
-                _show(mounts, f"{folder}/{name}", "--ro-bind")
+                _expose(mounts, f"{folder}/{name}", "--ro-bind")
     for paths, kind in ((policy.hidden, "hide"), (policy.readable, "--ro-bind"), (policy.writable, "--bind")):
         mounts |= {os.path.realpath(path): kind for path in paths if os.path.exists(path)}
     arguments = ["bwrap", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
     arguments += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
-    seals = []
-    for path, kind in sorted(mounts.items()):  # parents first
-        if kind in ("--ro-bind", "hide") and kind == _around(path, mounts):  # each mount costs time
+    remounts = []  # These come last, because mount points may first have to be created inside a hidden folder.
+    for path, kind in sorted(mounts.items()):  # Sorting puts a folder before the paths inside it.
+        # Each mount costs time, so one that repeats the rule of the enclosing folder is skipped.
+        if kind in ("--ro-bind", "hide") and kind == _enclosing_rule(path, mounts):
             continue
         if kind == "--tmpfs":
             arguments += [kind, path]
         elif kind == "--symlink":
-            arguments += [kind, os.path.realpath(path), path] if _around(path, mounts) == "--tmpfs" else []
+            if _enclosing_rule(path, mounts) == "--tmpfs":  # Elsewhere, the real link is visible already.
+                arguments += [kind, os.path.realpath(path), path]
         elif kind != "hide":
             arguments += [f"{kind}-try", path, path]
         elif os.path.isdir(path):
             arguments += ["--tmpfs", path]
-            seals += ["--remount-ro", path]
+            remounts += ["--remount-ro", path]
         else:
             arguments += ["--ro-bind", os.devnull, path]
     for source, alias in policy.aliases:
         arguments += ["--bind-try", str(source), str(alias.parent.resolve() / alias.name)]
-    return [*arguments, *seals, "--"]
+    return [*arguments, *remounts, "--"]
 
 
-def _show(mounts: dict[str, str], path: str, kind: str) -> None:
-    """A link to a folder stays a link. Mounted, it would be a second way in, past the rules for what is inside."""
+def _expose(mounts: dict[str, str], path: str, kind: str) -> None:
+    """Adds a rule that makes the path visible. A link to a folder stays a link, and its target gets the rule.
+
+    If the link were mounted, it would be a second way into the folder, on which the rules for its contents would not
+    apply.
+    """
     if os.path.islink(path) and os.path.isdir(path):
         mounts[path] = "--symlink"
         path = os.path.realpath(path)
@@ -62,7 +74,7 @@ def _show(mounts: dict[str, str], path: str, kind: str) -> None:
         mounts[path] = kind
 
 
-def _around(path: str, mounts: dict[str, str]) -> str:
+def _enclosing_rule(path: str, mounts: dict[str, str]) -> str:
     """The rule for the nearest folder above `path` that has one."""
     while path := path.rpartition("/")[0]:
         if path in mounts or path in ("/tmp", "/dev"):

@@ -14,7 +14,7 @@ _SECRETS = """
     .config/git/credentials .config/google-chrome .config/chromium .mozilla .local/share/keyrings
     .cache/huggingface/token .bash_history .zsh_history Library/Keychains
 """
-# The variables that move them, or a part of them.
+# The environment variables that move one of these secrets, or a part of it, to another place.
 _MOVED_SECRETS = {
     ".gnupg": "GNUPGHOME",
     ".aws": "AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE",
@@ -47,7 +47,7 @@ _MOVED_CACHES = """
     PRE_COMMIT_HOME PIP_CACHE_DIR UV_CACHE_DIR POETRY_CACHE_DIR npm_config_cache NPM_CONFIG_CACHE YARN_CACHE_FOLDER
     GOCACHE GOMODCACHE CCACHE_DIR SCCACHE_DIR
 """
-# These tools cannot work without their folder, and cannot make it from inside.
+# These tools cannot work without their cache folder, and cannot create it from inside the sandbox.
 _FIRST_USE = {"npm": ".npm", "cargo": ".cargo/registry", "go": "go/pkg", "mvn": ".m2/repository"}
 
 SOCKET_VARIABLES = ("SSH_AUTH_SOCK", "SSH_AGENT_PID", "TMUX", "TMUX_PANE", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST")
@@ -64,37 +64,45 @@ def hidden() -> list[Path]:
         f"{os.environ.get('TMUX_TMPDIR', '')}/tmux-{os.getuid()}",
         *_CONTROL_SOCKETS.split(),
     ]
-    return [path for name in _SECRETS.split() for path in secret(name)] + _particular(named)
+    return [path for name in _SECRETS.split() for path in secret(name)] + _safe_to_hide(named)
 
 
 def secret(name: str) -> list[Path]:
     """A credential's usual place in the home folder, and wherever the environment has moved it."""
-    moved = [path for it in _MOVED_SECRETS.get(name, "").split() for path in os.environ.get(it, "").split(":")]
+    moved: list[str] = []
+    for variable in _MOVED_SECRETS.get(name, "").split():
+        moved += os.environ.get(variable, "").split(":")
     for parent, variable in _MOVED_PARENTS.items():
         if name.startswith(parent) and os.environ.get(variable):
             moved.append(f"{os.environ[variable]}/{name.removeprefix(parent)}")
-    return [Path.home() / name, *_particular(moved)]
+    return [Path.home() / name, *_safe_to_hide(moved)]
 
 
-def _particular(names: list[str]) -> list[Path]:
-    """Variables get pointed at /dev/null, /tmp or the home folder too, which no command can do without."""
+def _safe_to_hide(names: list[str]) -> list[Path]:
+    """Returns the absolute paths among `names`, except those that every command needs.
+
+    People also set a variable such as KUBECONFIG to /dev/null, /tmp or their home folder, which must stay visible.
+    """
     needed = (Path.home(), Path("/tmp"), Path(os.devnull))
-    return [Path(name) for name in names if name.startswith("/") and not any(it.is_relative_to(name) for it in needed)]
+    absolute = (name for name in names if name.startswith("/"))
+    return [Path(name) for name in absolute if not any(path.is_relative_to(name) for path in needed)]
 
 
 def caches() -> list[Path]:
+    """Returns the package caches that commands may write to, and creates those that must exist beforehand."""
     moved = [os.environ.get(name, "") for name in _MOVED_CACHES.split()]
     moved += [f"{cargo}/{name}" for name in ("registry", "git") if (cargo := os.environ.get("CARGO_HOME"))]
-    chosen = [Path(name) for name in moved if name.startswith("/") and not Path.home().is_relative_to(name)]
-    for folder in (*chosen, *(Path.home() / name for tool, name in _FIRST_USE.items() if shutil.which(tool))):
+    configured = [Path(name) for name in moved if name.startswith("/") and not Path.home().is_relative_to(name)]
+    for folder in (*configured, *(Path.home() / name for tool, name in _FIRST_USE.items() if shutil.which(tool))):
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-    return [*chosen, *(Path.home() / name for name in _CACHES.split())]
+    return [*configured, *(Path.home() / name for name in _CACHES.split())]
 
 
 def cache_home() -> Home:
-    """Shells and editors run code from here too, so only the build tools' parts are writable.
+    """Returns the rules for ~/.cache. Shells and editors run code from it, so only build tools' folders are writable.
 
-    Each one costs every command a mount, so none is made here. A cache that the user lacks is private to the command.
+    Each writable folder costs every command a mount, so missing ones are not created. If a command creates one, that
+    folder is private to the command.
     """
     return Home(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"), tuple(_XDG_CACHES.split()))

@@ -1,4 +1,4 @@
-"""macOS: a policy as a `sandbox-exec` profile."""
+"""Translates a policy into a `sandbox-exec` profile, for macOS."""
 
 import json
 import os
@@ -34,7 +34,7 @@ def wrap(policy: Policy) -> list[str]:
     profile = ["(version 1) (allow default) (deny file-write*) (deny appleevent-send) (deny lsopen)"]
     profile += ['(allow file-write* (subpath "/dev"))']
     profile += [rule for _, rule in sorted(rules.items())]
-    profile += ["(allow file-read-metadata)"]  # resolving a path inside a hidden folder stats its parents
+    profile += ["(allow file-read-metadata)"]  # Resolving a path inside a hidden folder needs `stat` on its parents.
     return ["sandbox-exec", "-p", "\n".join(profile)]
 
 

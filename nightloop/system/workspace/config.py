@@ -1,3 +1,5 @@
+"""The configuration that all the workspaces of a project share."""
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,9 +17,10 @@ class WorkspaceConfig:
     repo: Repo
     branch: str
     sandbox: Sandbox
-    env: Mapping[str, str]  # for the project's own commands: it has no provider's key
+    env: Mapping[str, str]  # the environment for the project's own commands, without any provider's keys
     setup: str  # LOOP_SETUP
     setup_timeout: float
+    # The cache of `python.find`, by the search path that it looked in.
     interpreters: dict[str, Interpreter | None] = field(default_factory=dict, init=False, compare=False)
 
     @cached_property

@@ -15,14 +15,14 @@ def installed(workspace: Workspace, hook: str) -> bool:
 
 
 def run(workspace: Workspace, hook: str, *arguments: str, timeout: float) -> Result:
-    """The workspace's own index must hold the change, as it would during `git commit`."""
+    """Runs a hook. The change must be staged in the workspace's own index, as it would be during `git commit`."""
     folder = _folder(workspace.site.repo, workspace.root)
-    words = ["git", "-c", f"core.hooksPath={folder}", "hook", "run", hook, "--", *arguments]
-    return workspace.shell(shlex.join(words), timeout)
+    argv = ["git", "-c", f"core.hooksPath={folder}", "hook", "run", hook, "--", *arguments]
+    return workspace.shell(shlex.join(argv), timeout)
 
 
 def missing(repo: Repo) -> str:
-    """A warning if the user has named a hooks folder that their checkout lacks. Else empty."""
+    """Returns a warning if core.hooksPath names a folder that the user's checkout lacks, or else an empty string."""
     if not repo.config.get("core.hookspath") or _folder(repo, repo.top).exists():
         return ""
     return (
@@ -32,7 +32,7 @@ def missing(repo: Repo) -> str:
 
 
 def _folder(repo: Repo, root: Path) -> Path:
-    if inside := hooks_folder(repo):
-        return root / inside
-    chosen = repo.config.get("core.hookspath")
-    return repo.top / os.path.expanduser(chosen) if chosen else repo.common_dir / "hooks"
+    if project_folder := hooks_folder(repo):
+        return root / project_folder
+    configured = repo.config.get("core.hookspath")
+    return repo.top / os.path.expanduser(configured) if configured else repo.common_dir / "hooks"

@@ -1,4 +1,4 @@
-"""The commands that install a commit's dependencies where LOOP_SETUP names none."""
+"""Chooses the commands that install a commit's dependencies, for a project that has no LOOP_SETUP."""
 
 import json
 import os
@@ -43,17 +43,17 @@ _OTHERS = {  # manifest: command, and the folder that it fills
 }
 _NODE_FILES = {"package.json", "pnpm-workspace.yaml", *_NODE}
 _PYTHON_FILES = {"pyproject.toml", "setup.py", "setup.cfg", "Pipfile", *_PYTHON}
-ASIDE = ("doc", "docs", "example", "examples", "test", "tests", "benchmarks")
-_SLACK_SECONDS = 2  # an installer writes its lock file last
+AUXILIARY_FOLDERS = ("doc", "docs", "example", "examples", "test", "tests", "benchmarks")
+_SLACK_SECONDS = 2  # An installer writes its lock file last, so that file can be a little newer than the packages.
 
 
 @dataclass(frozen=True)
 class Installer:
     folder: str
     command: str
-    optional: bool = False  # the user's own packages serve, so a failure need not stop anything
-    needed: bool = True
-    venv: str = ""  # the one to install into, where that is not the one on PATH
+    optional: bool = False  # If True, a failure is tolerated, and the workspace uses the user's own packages.
+    needed: bool = True  # False if the user's own packages are known to be up to date
+    venv: str = ""  # the virtual environment to install into, which is activated first if it is not the one on PATH
 
 
 def is_python(path: str) -> bool:
@@ -61,54 +61,64 @@ def is_python(path: str) -> bool:
 
 
 class Installers:
-    """Reads the manifests in `root`. `layers` and `venv` are those of its Supplies."""
+    """Chooses installers from the manifests in the workspace at `root`. `layers` and `venv` come from its Supplies."""
 
     def __init__(
-        self, site: WorkspaceConfig, root: Path, found: Listing, layers: Mapping[str, Interpreter], venv: str
+        self, config: WorkspaceConfig, root: Path, listed: Listing, layers: Mapping[str, Interpreter], venv: str
     ) -> None:
-        self._site, self._root, self._found, self._layers, self._venv = site, root, found, layers, venv
+        self._config, self._root, self._listed, self._layers, self._venv = config, root, listed, layers, venv
 
     def needed(self) -> list[Installer]:
-        node = [path for path in self._found.manifests if os.path.basename(path) in _NODE_FILES]
-        python = list(filter(is_python, self._found.manifests))
-        chosen = [self._node(folder, node) for folder in self._folders(node) if not self._is_member(folder)]
+        node = [path for path in self._listed.manifests if os.path.basename(path) in _NODE_FILES]
+        python = list(filter(is_python, self._listed.manifests))
+        chosen = [self._node(folder, node) for folder in self._folders(node) if not self._is_monorepo_member(folder)]
         chosen += [self._python(folder, python) for folder in self._folders(python)]
-        for manifest, (command, filled) in _OTHERS.items():
+        for manifest, (command, package_folder) in _OTHERS.items():
             names = (manifest, *manifests.LOCK_FILES[manifest])
-            paths = [path for path in self._found.manifests if os.path.basename(path) in names]
+            paths = [path for path in self._listed.manifests if os.path.basename(path) in names]
             for folder in self._folders(paths):
-                theirs = self._site.repo.top / folder / filled
-                chosen.append(self._judged(folder, command, paths, theirs.exists(), [theirs] if filled else []))
+                users_folder = self._config.repo.top / folder / package_folder
+                stamps = [users_folder] if package_folder else []
+                chosen.append(self._installer(folder, command, paths, users_folder.exists(), stamps))
         return [installer for installer in chosen if installer and installer.needed]
 
     def _folders(self, paths: list[str]) -> list[str]:
-        """The project's own, those above it, and those in which the user has installed. Else ones like `backend`."""
-        checkout = self._site.checkout
+        """Chooses the folders to install in, among those that hold the manifests at `paths`.
+
+        These are the project's folder and those above it. If none of them has a manifest, the project's direct
+        subfolders, such as `backend`, are used instead. Any folder in which the user has installed is added.
+        """
+        checkout = self._config.checkout
         folders = {os.path.dirname(path).removesuffix("requirements").rstrip("/") for path in paths}
-        own = {folder for folder in folders if patterns.within(checkout.project, folder)}
-        inner = {f for f in folders if os.path.dirname(f) == checkout.project and os.path.basename(f) not in ASIDE}
-        used = folders & {os.path.dirname(path) for path in (*checkout.packages, *checkout.venvs)}
-        return sorted((own or inner) | used)
+        enclosing = {folder for folder in folders if patterns.within(checkout.project, folder)}
+        subfolders = {
+            folder
+            for folder in folders
+            if os.path.dirname(folder) == checkout.project and os.path.basename(folder) not in AUXILIARY_FOLDERS
+        }
+        installed_in = folders & {os.path.dirname(path) for path in (*checkout.packages, *checkout.venvs)}
+        return sorted((enclosing or subfolders) | installed_in)
 
-    def _is_member(self, folder: str) -> bool:
-        """Of a package manager's workspace, whose root installs for it."""
+    def _is_monorepo_member(self, folder: str) -> bool:
+        """Whether the folder belongs to an npm, Yarn or pnpm workspace, whose root installs its packages for it."""
         above = (str(parent) if parent.name else "" for parent in Path(folder).parents)
-        return not any(self._has(folder, lock) for lock in _NODE) and any(map(self._has_members, above))
+        return not any(self._has(folder, lock) for lock in _NODE) and any(map(self._is_monorepo_root, above))
 
-    def _has_members(self, folder: str) -> bool:
+    def _is_monorepo_root(self, folder: str) -> bool:
         return "workspaces" in self._parsed(folder, "package.json") or self._has(folder, "pnpm-workspace.yaml")
 
     def _node(self, folder: str, paths: list[str]) -> Installer | None:
-        top = self._site.repo.top
-        members = {os.path.dirname(path) for path in paths if patterns.within(path, folder)}
-        wanted = [
-            (member, name)
-            for member in (members if self._has_members(folder) else [folder])
-            if member == folder or self._is_member(member)
-            for kind in ("dependencies", "devDependencies")
-            for name in table(self._parsed(member, "package.json"), kind)
-        ]
-        if not (wanted or self._has_members(folder) or self._is_broken(folder, "package.json")):
+        top = self._config.repo.top
+        members = [folder]
+        if self._is_monorepo_root(folder):
+            nested = {os.path.dirname(path) for path in paths if patterns.within(path, folder)}
+            members = [member for member in nested if member == folder or self._is_monorepo_member(member)]
+        wanted = []  # each package, with the folder of the member that needs it
+        for member in members:
+            manifest = self._parsed(member, "package.json")
+            for kind in ("dependencies", "devDependencies"):
+                wanted += [(member, name) for name in table(manifest, kind)]
+        if not (wanted or self._is_monorepo_root(folder) or self._is_broken(folder, "package.json")):
             return None
         command = next((_NODE[lock] for lock in _NODE if self._has(folder, lock)), f"{_NPM} --no-package-lock")
         modules = top / folder / "node_modules"
@@ -116,59 +126,76 @@ class Installers:
             (modules / name).exists() or (top / member / "node_modules" / name).exists() for member, name in wanted
         )
         stamps = [modules, *(modules / name for name in (".package-lock.json", ".modules.yaml", ".yarn-integrity"))]
-        return self._judged(folder, command, paths, present, stamps)
+        return self._installer(folder, command, paths, present, stamps)
 
     def _python(self, folder: str, paths: list[str]) -> Installer | None:
-        own = next((path for path in self._layers if os.path.dirname(path) == folder), self._venv)
-        venv = self._venv if patterns.within(self._site.checkout.project, folder) else own
-        wanted = PythonProject(partial(self._text, folder), self._parsed(folder, "pyproject.toml"))
-        below = self._layers.get(venv)
-        if not below or not (wanted.needs_install() or self._is_broken(folder, "pyproject.toml")):
+        venv = self._venv
+        if not patterns.within(self._config.checkout.project, folder):  # A subfolder may have its own environment.
+            venv = next((path for path in self._layers if os.path.dirname(path) == folder), self._venv)
+        project = PythonProject(partial(self._text, folder), self._parsed(folder, "pyproject.toml"))
+        base = self._layers.get(venv)
+        if not base or not (project.needs_install() or self._is_broken(folder, "pyproject.toml")):
             return None
-        installed = below.installed()
-        locked = (_PYTHON[lock] for lock in _PYTHON if self._has(folder, lock) and self._finds(_PYTHON[lock]))
-        command = next(locked, "")
-        if command.startswith("uv"):
-            command += "".join(f" --extra {name}" for name in wanted.extras)
-        if not command:
-            pip = "uv pip install" if "pip" not in installed and self._finds("uv") else _PIP
-            steps = ["python -m ensurepip"] if "pip" not in installed and pip == _PIP else []
-            command = " && ".join([*steps, *(f"{pip} {shlex.join(words)}" for words in wanted.pip_arguments())])
-        if self._holds_copy(below, folder):
+        installed = base.installed()
+        command = self._python_command(folder, project, has_pip="pip" in installed)
+        if self._has_non_editable_install(base, folder):
             return Installer(folder, command, venv=venv)
-        stamps = [] if wanted.generates else list(map(Path, below.sites))
-        return self._judged(folder, command, paths, wanted.names() <= installed, stamps, venv)
+        # If installing generates files, such as a version file, the user's install has not put them in the workspace.
+        # Without stamps that install never counts as up to date, so the installer is always tried.
+        stamps = [] if project.generates else list(map(Path, base.sites))
+        return self._installer(folder, command, paths, project.names() <= installed, stamps, venv)
 
-    def _holds_copy(self, below: Interpreter, folder: str) -> bool:
-        """Whether the project is installed there and not editable, so that tests would import the old code."""
-        url = json.dumps((self._site.repo.top / folder).as_uri())
-        origins = (entry / "direct_url.json" for entry in below.entries() if entry.suffix == ".dist-info")
+    def _python_command(self, folder: str, project: PythonProject, *, has_pip: bool) -> str:
+        """Uses the tool that wrote the project's lock file if that is installed, and otherwise pip."""
+        for lock, command in _PYTHON.items():
+            if self._has(folder, lock) and self._program_exists(command):
+                if command.startswith("uv"):
+                    command += "".join(f" --extra {name}" for name in project.extras)
+                return command
+        pip, steps = _PIP, []
+        if not has_pip:
+            if self._program_exists("uv"):
+                pip = "uv pip install"
+            else:
+                steps.append("python -m ensurepip")
+        steps += [f"{pip} {shlex.join(arguments)}" for arguments in project.pip_arguments()]
+        return " && ".join(steps)
+
+    def _has_non_editable_install(self, base: Interpreter, folder: str) -> bool:
+        """Whether the user installed the project itself without `-e`, so that tests would import that old copy."""
+        url = json.dumps((self._config.repo.top / folder).as_uri())
+        origins = (entry / "direct_url.json" for entry in base.entries() if entry.suffix == ".dist-info")
         texts = (origin.read_text(errors="replace") for origin in origins if origin.exists())
         return any(url in text and not re.search(r'"editable":\s*true', text) for text in texts)
 
-    def _judged(
+    def _installer(
         self, folder: str, command: str, paths: list[str], present: bool, stamps: list[Path], venv: str = ""
     ) -> Installer:
-        """`present`: the user has each package that is named. `stamps` show when they last installed."""
-        top, theirs = self._site.repo.top, self._site.checkout.at_start.manifests
-        paths = [path for path in paths if patterns.within(path, folder)]
-        unchanged = all(theirs.get(path) == self._found.manifests[path] for path in paths)
-        current = _newest(stamps) + _SLACK_SECONDS >= _newest([top / path for path in paths])
-        optional = unchanged and (present or not self._finds(command))
-        return Installer(folder, command, optional, not (unchanged and present and current), venv)
+        """Decides whether the command needs to run, and whether it may fail.
 
-    def _finds(self, command: str) -> bool:
-        folders = [self._site.env.get("PATH", ""), *(str(self._root / venv / "bin") for venv in self._layers)]
+        `present` says that the user has every package that the manifests name. `stamps` are paths whose modification
+        times show when the user last installed.
+        """
+        top, users_manifests = self._config.repo.top, self._config.checkout.at_start.manifests
+        paths = [path for path in paths if patterns.within(path, folder)]
+        unchanged = all(users_manifests.get(path) == self._listed.manifests[path] for path in paths)
+        installed_since_edit = _newest(stamps) + _SLACK_SECONDS >= _newest([top / path for path in paths])
+        optional = unchanged and (present or not self._program_exists(command))
+        needed = not (unchanged and present and installed_since_edit)
+        return Installer(folder, command, optional, needed, venv)
+
+    def _program_exists(self, command: str) -> bool:
+        folders = [self._config.env.get("PATH", ""), *(str(self._root / venv / "bin") for venv in self._layers)]
         return bool(shutil.which(command.split()[0], path=os.pathsep.join(folders)))
 
     def _has(self, folder: str, name: str) -> bool:
-        return os.path.join(folder, name) in self._found.manifests
+        return os.path.join(folder, name) in self._listed.manifests
 
     def _text(self, folder: str, name: str) -> str:
         return (self._root / folder / name).read_text("utf-8-sig", "replace") if self._has(folder, name) else ""
 
     def _parsed(self, folder: str, name: str) -> dict[str, Any]:
-        """An unreadable manifest has the one key "": its installer will say what is wrong."""
+        """Parses a manifest. A broken one gives `{"": None}`, and its installer is then run to report the error."""
         with suppress(ValueError, RecursionError):
             text = self._text(folder, name)
             parsed = tomllib.loads(text) if name.endswith(".toml") else json.loads(text or "{}")

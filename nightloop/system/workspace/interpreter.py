@@ -20,7 +20,7 @@ class Interpreter:
     scripts: list[str]  # its folders of commands
 
     def entries(self) -> Iterator[Path]:
-        """What its site-packages hold. Where a name comes twice, the one in force comes last."""
+        """Yields the contents of its site-packages folders. If a name occurs twice, the one in use comes last."""
         return (entry for site in reversed(self.sites) for entry in sorted(Path(site).glob("*")))
 
     def editables(self) -> dict[str, str]:
@@ -33,7 +33,7 @@ class Interpreter:
         return {canonical(entry.stem.partition("-")[0]) for entry in self.entries() if entry.suffix in kinds}
 
     def digest(self) -> str:
-        """Differs once a package has been installed or removed."""
+        """Returns a value that changes when a package is installed or removed."""
         names = [entry.name for entry in self.entries() if entry.name != "__pycache__"]
         return fingerprint((self.executable, names, self.editables()))
 

@@ -12,7 +12,9 @@ from pathlib import Path
 
 from nightloop.system import files
 
-Seal = dict[str, str]  # "" for the top, or "/name/below" -> a mark that any write changes
+# A seal maps each entry of a folder to a mark that changes when the entry is written. The key is "" for the folder
+# itself, and a path such as "/lib/a.js" for an entry inside it.
+Seal = dict[str, str]
 
 _TOOL_CACHES = ("__pycache__", ".cache", ".vite", ".vite-temp", ".tmp")
 _FICLONE = 0x40049409
@@ -20,32 +22,35 @@ _CLONED_BYTES = 65_536  # below this, a copy costs no more than trying for a clo
 
 
 def seal(top: Path) -> Seal:
+    """Records the state of `top`, so that `sweep` can tell later what has changed."""
     return {name: _mark(status) for name, status in _walk(top)}
 
 
 def contents(top: Path) -> list[tuple[str, int, int]]:
-    """Differs whenever `mirror` would make a different copy of `top`."""
+    """Returns a value that changes whenever `mirror` would make a different copy of `top`."""
     files_only = ((name, status) for name, status in _walk(top, _TOOL_CACHES) if not stat.S_ISDIR(status.st_mode))
     return sorted((name, status.st_size, status.st_mtime_ns) for name, status in files_only)
 
 
 def sweep(top: Path, sealed: Seal) -> bool:
-    """Removes what was added since the seal, such as tools' caches. False if anything else has changed."""
-    found = 0
+    """Removes what was added since the seal, such as tools' caches. Returns False if anything else has changed."""
+    intact = 0
     for name, status in _walk(top):
         if name not in sealed:
             files.remove(Path(f"{top}{name}"))
         elif sealed[name] != _mark(status):
             return False
         else:
-            found += 1
-    return found == len(sealed)
+            intact += 1
+    return intact == len(sealed)
 
 
 def mirror(source: Path, target: Path, since: int, relink: Callable[[str], str]) -> int:
-    """Makes `target` a copy of `source`. Returns the `since` with which a later call spares untouched files.
+    """Makes `target` a copy of `source`, without copying the files that are already the same.
 
-    `relink` gives the content for the copy of a symbolic link.
+    Returns the latest ctime among the copied files. Pass that as `since` to the next call: a copy with a later ctime
+    has been changed, and is made again. `relink` takes the path of a symbolic link, and returns what its copy should
+    point to.
     """
     wanted = dict(_walk(source, _TOOL_CACHES))
     for name, status in _walk(target):
@@ -67,7 +72,7 @@ def mirror(source: Path, target: Path, since: int, relink: Callable[[str], str])
 
 
 def copy(old: str, new: str, status: os.stat_result) -> None:
-    """Shares the file's blocks where the file system can. A hard link would share later writes too."""
+    """Copies a file, sharing its blocks if the file system can. A hard link would not do, as it shares writes too."""
     if status.st_size < _CLONED_BYTES or not _clone(old, new):
         shutil.copyfile(old, new)
     os.chmod(new, stat.S_IMODE(status.st_mode))
@@ -92,12 +97,13 @@ def _same(original: os.stat_result, copied: os.stat_result, since: int) -> bool:
 def _mark(status: os.stat_result) -> str:
     if stat.S_ISDIR(status.st_mode):
         return f"{status.st_mode:o}"
-    # No program can set ctime back. But a file that is linked from a package cache gets a new one with each new link.
+    # ctime is the safer mark, because no program can set it back. But a file that is hard-linked from a package cache
+    # gets a new ctime with each new link to it, so mtime is used for such a file.
     return f"{status.st_size} {status.st_ctime_ns if status.st_nlink == 1 else status.st_mtime_ns}"
 
 
 def _walk(top: Path, skipped: tuple[str, ...] = ()) -> Iterator[tuple[str, os.stat_result]]:
-    """Follows no link. The caller may remove what it is given."""
+    """Yields `top` and everything in it, without following links. The caller may delete an entry that it is given."""
     base, names = str(top), [""]
     while names:
         name = names.pop()
@@ -105,6 +111,7 @@ def _walk(top: Path, skipped: tuple[str, ...] = ()) -> Iterator[tuple[str, os.st
             status = os.lstat(base + name)
             yield name, status
             if stat.S_ISDIR(status.st_mode):
-                # Deeper down, a folder with a cache's name can be part of a package.
+                # Below the top level only the first name, `__pycache__`, is skipped. A folder such as `.cache` can be
+                # part of a package there.
                 unwanted = skipped[:1] if name else skipped
                 names += [f"{name}/{child}" for child in os.listdir(base + name) if child not in unwanted]

@@ -17,7 +17,7 @@ def exactly(path: str) -> str:
 
 
 def within(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies below it. The top is ""."""
+    """Whether `path` is `folder` or lies below it. The repository's top folder is the empty string."""
     return not folder or f"{path}/".startswith(f"{folder}/")
 
 
@@ -27,7 +27,7 @@ def usable(path: str) -> bool:
 
 
 def _is_pattern(line: str) -> bool:
-    """git passes over a malformed pattern, where pathspec raises."""
+    """Whether the line is a valid pattern. git skips a malformed one, but pathspec would raise an error."""
     try:
         GitIgnoreSpec.from_lines([line])
     except ValueError:

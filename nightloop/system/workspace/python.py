@@ -1,4 +1,8 @@
-"""A thin virtual environment that sees the user's packages, imports the workspace's code, and takes new installs."""
+"""Builds a workspace's thin virtual environment, as a layer on one of the user's Python environments (its base).
+
+The layer sees the packages of the base, but imports the project's code from the workspace. New installs go into the
+layer, so the base is never changed.
+"""
 
 import json
 import os
@@ -19,83 +23,101 @@ sys.path[:] = filter(None, sys.path)
 import json, os, site, sysconfig
 sites = [path for path in sys.path if path.endswith("-packages") and os.path.isdir(path)]
 scripts = [sysconfig.get_path("scripts"), os.path.dirname(sys.executable)]
-scripts += [os.path.join(site.getuserbase(), "bin")] * bool(site.ENABLE_USER_SITE)
+if site.ENABLE_USER_SITE:
+    scripts.append(os.path.join(site.getuserbase(), "bin"))
 print(json.dumps([sys.executable, sys.prefix, sys.prefix != sys.base_prefix, sites, scripts]))
 """
 # Installers write the second form where the interpreter's path is long or holds a space.
 _SHEBANG = re.compile(rb"#!(/[^\n]*/python[\d.]*)(?: -\w+)*\n|#!/bin/sh\n'''exec' ([^\n]+) \"\$0\" \"\$@\"\n' '''\n")
 
 
-def find(site: WorkspaceConfig, venv: Path | None = None) -> Interpreter | None:
-    """The Python of `venv`, or else the one on the user's PATH. Nothing if it does not start."""
-    path = str(venv / "bin") if venv else site.env.get("PATH", "")
-    if path not in site.interpreters:
+def find(config: WorkspaceConfig, venv: Path | None = None) -> Interpreter | None:
+    """Describes the Python of `venv`, or else the one on the user's PATH. Returns None if it does not start."""
+    path = str(venv / "bin") if venv else config.env.get("PATH", "")
+    if path not in config.interpreters:
         program = shutil.which("python", path=path) or shutil.which("python3", path=path)
-        answer = _run(site, [program, "-c", _DESCRIBE]) if program else ""
-        site.interpreters[path] = Interpreter(*json.loads(answer.splitlines()[-1])) if answer else None
-    return site.interpreters[path]
+        answer = _run(config, [program, "-c", _DESCRIBE]) if program else ""
+        config.interpreters[path] = Interpreter(*json.loads(answer.splitlines()[-1])) if answer else None
+    return config.interpreters[path]
 
 
-def layer(site: WorkspaceConfig, below: Interpreter, venv: Path, root: Path) -> bool:
-    """Makes `venv`, for the workspace at `root`. False if this Python cannot make one."""
+def layer(config: WorkspaceConfig, base: Interpreter, venv: Path, root: Path) -> bool:
+    """Creates `venv` on top of `base`, for the workspace at `root`. Returns False if that Python cannot make a venv."""
     venv.mkdir(parents=True)
-    _run(site, [below.executable, "-IB", "-m", "venv", "--without-pip", str(venv)], venv)
+    _run(config, [base.executable, "-IB", "-m", "venv", "--without-pip", str(venv)], venv)
     packages = next(venv.glob("lib/*/site-packages"), None)
     if not packages:
         return False
-    # Listed in a .pth file, the user's folders are searched, and the .pth files in them are not read.
-    (packages / "0-nightloop.pth").write_bytes(os.fsencode("\n".join(below.sites) + "\n"))
-    # Read last, so that an editable install here comes before a copy of the same package there.
-    (packages / "~nightloop.pth").write_text(f"import sys; sys.path.sort(key={below.sites!a}.__contains__)\n")
-    own = (below.prefix,) if Path(below.prefix).is_relative_to(site.repo.top) else ()
+    # Python searches the folders that a .pth file lists, but does not read the .pth files inside them. So the user's
+    # packages are found, while their editable installs, which lead to the checkout, are not.
+    (packages / "0-nightloop.pth").write_bytes(os.fsencode("\n".join(base.sites) + "\n"))
+    # This file is read last, and moves the user's folders to the end of the search path. An editable install in the
+    # layer then wins over a copy of the same package in the base.
+    (packages / "~nightloop.pth").write_text(f"import sys; sys.path.sort(key={base.sites!a}.__contains__)\n")
+    spared = (base.prefix,) if Path(base.prefix).is_relative_to(config.repo.top) else ()
 
     def relocate(text: str) -> str:
-        return site.checkout.relocate(text, root, own)
+        return config.checkout.relocate(text, root, spared)
 
-    for file, text in below.editables().items():
+    for file, text in base.editables().items():
         folder, name = os.path.split(file)
         if name.endswith(".pth"):
+            # A relative path in a .pth file is relative to that file, so it is made absolute for the copy.
             text = re.sub(r"(?m)^(?!#|import[ \t]|/)(?=\S)", (folder + "/").replace("\\", "\\\\"), text)
         (packages / name).write_bytes(os.fsencode(relocate(text)))
-    if below.virtual:
-        _copy_records(below, packages, relocate)
-    _copy_scripts(below, venv / "bin")
+    if base.virtual:
+        _copy_dist_info(base, packages, relocate)
+    _copy_scripts(base, venv / "bin")
     return True
 
 
-def _copy_records(below: Interpreter, packages: Path, relocate: Callable[[str], str]) -> None:
-    """uv looks for installed packages in the environment's own folder only, and would install them all again."""
-    if "\nuv = " not in (Path(below.prefix) / "pyvenv.cfg").read_text(errors="replace"):
+def _copy_dist_info(base: Interpreter, packages: Path, relocate: Callable[[str], str]) -> None:
+    """Copies the packages' metadata into the layer, if uv made the base.
+
+    uv looks for installed packages only in the environment's own folder, and would otherwise install them all again.
+    """
+    if "\nuv = " not in (Path(base.prefix) / "pyvenv.cfg").read_text(errors="replace"):
         return
-    for record in Path(below.sites[0]).glob("*.dist-info"):
-        shutil.copytree(record, packages / record.name)
-        if (origin := packages / record.name / "direct_url.json").exists():
+    for dist_info in Path(base.sites[0]).glob("*.dist-info"):
+        shutil.copytree(dist_info, packages / dist_info.name)
+        if (origin := packages / dist_info.name / "direct_url.json").exists():
             origin.write_bytes(os.fsencode(relocate(os.fsdecode(origin.read_bytes()))))
 
 
-def _copy_scripts(below: Interpreter, folder: Path) -> None:
-    """A command such as `pytest` names its interpreter, so the user's would not see this environment."""
-    start = os.fsencode(f"#!/bin/sh\n'''exec' {shlex.quote(str(folder / 'python'))} \"$0\" \"$@\"\n' '''\n")
-    real = os.path.realpath(below.executable)
-    for script in (script for scripts in below.scripts for script in Path(scripts).glob("*")):
+def _copy_scripts(base: Interpreter, folder: Path) -> None:
+    """Copies commands such as `pytest` into the layer, with their shebang changed to the layer's Python.
+
+    The user's own copy names the user's Python, and so would not see this environment.
+    """
+    new_shebang = os.fsencode(f"#!/bin/sh\n'''exec' {shlex.quote(str(folder / 'python'))} \"$0\" \"$@\"\n' '''\n")
+    base_python = os.path.realpath(base.executable)
+    for script in (script for scripts in base.scripts for script in Path(scripts).glob("*")):
         new = folder / script.name
         if os.path.lexists(new) or not script.is_file() or not os.access(script, os.R_OK | os.X_OK):
             continue
         with script.open("rb") as file:
             shebang = _SHEBANG.match(file.read(2048))
-        named = os.fsdecode(shebang[1] or shebang[2]).strip("\"'") if shebang else ""
-        # A tool that pipx installed has an environment of its own, on the same interpreter.
-        ours = os.path.realpath(named) == real and not (Path(named).parent.parent / "pyvenv.cfg").exists()
-        if shebang and (ours or below.virtual):
-            new.write_bytes(start + script.read_bytes()[shebang.end() :])
+        script_python = os.fsdecode(shebang[1] or shebang[2]).strip("\"'") if shebang else ""
+        # A tool that pipx installed uses the same interpreter, but has its own environment, which it must keep.
+        belongs_to_base = (
+            os.path.realpath(script_python) == base_python
+            and not (Path(script_python).parent.parent / "pyvenv.cfg").exists()
+        )
+        if shebang and (belongs_to_base or base.virtual):
+            new.write_bytes(new_shebang + script.read_bytes()[shebang.end() :])
             new.chmod(0o755)
-        elif below.virtual and script.parent == Path(below.scripts[0]):
+        elif base.virtual and script.parent == Path(base.scripts[0]):
             mirror.copy(str(script), str(new), script.stat())
 
 
-def _run(site: WorkspaceConfig, argv: list[str], *writable: Path) -> str:
-    """In the project's folder, where a version manager finds the project's choice of Python."""
-    env = {name: value for name, value in site.env.items() if name != "PYTHONPATH"} | {"PYTHONDONTWRITEBYTECODE": "1"}
-    policy = Policy(writable=writable, readable=(site.repo.top,))
-    result = site.sandbox.run(argv, policy, cwd=site.repo.top / site.repo.prefix, env=env, timeout=site.setup_timeout)
+def _run(config: WorkspaceConfig, argv: list[str], *writable: Path) -> str:
+    """Runs a command and returns its output, or an empty string if it fails.
+
+    It runs in the project's folder, so that a version manager such as pyenv picks the project's choice of Python.
+    """
+    env = {name: value for name, value in config.env.items() if name != "PYTHONPATH"} | {"PYTHONDONTWRITEBYTECODE": "1"}
+    policy = Policy(writable=writable, readable=(config.repo.top,))
+    result = config.sandbox.run(
+        argv, policy, cwd=config.repo.top / config.repo.prefix, env=env, timeout=config.setup_timeout
+    )
     return result.stdout.strip() if result.ok else ""

@@ -10,7 +10,7 @@ from nightloop.errors import UserError
 from nightloop.system import files
 from nightloop.system.workspace import mirror, patterns, python, submodules, worktreeinclude
 from nightloop.system.workspace.config import WorkspaceConfig
-from nightloop.system.workspace.installers import ASIDE, is_python
+from nightloop.system.workspace.installers import AUXILIARY_FOLDERS, is_python
 from nightloop.system.workspace.interpreter import Interpreter
 from nightloop.system.workspace.user_checkout import Listing
 
@@ -19,72 +19,93 @@ SPARE_VENV = ".venv-active"
 
 @dataclass(frozen=True)
 class Supply:
-    origin: str  # differs when what it is made from has changed
-    make: Callable[[Path, int], int | None]  # given its place, and what it returned the last time
+    """One path that a workspace is given, such as a copy of `node_modules`, a virtual environment or a submodule."""
+
+    origin: str  # a value that changes when the supply's source does
+    make: Callable[[Path, int], int | None]  # takes the target path, and what it returned the last time
 
 
 class Supplies:
-    def __init__(self, site: WorkspaceConfig, root: Path, commit: str, found: Listing) -> None:
-        self._site, self._root = site, root
+    """Chooses the supplies for one commit. `parts` holds them by path."""
+
+    def __init__(self, config: WorkspaceConfig, root: Path, commit: str, listed: Listing) -> None:
+        self._config, self._root = config, root
         self.parts: dict[str, Supply] = {}
-        self.layers: dict[str, Interpreter] = {}  # each virtual environment here, and the user's below it
-        self.venv = ""  # the one that goes on PATH
-        top, checkout = site.repo.top, site.checkout
-        self._choose_layers(found)
-        offered = {path: Supply(below.digest(), partial(self._layer, below)) for path, below in self.layers.items()}
+        # the path of each virtual environment here, and the user's Python that it is layered on
+        self.layers: dict[str, Interpreter] = {}
+        self.venv = ""  # the virtual environment that goes on PATH
+        top, checkout = config.repo.top, config.checkout
+        self._choose_layers(listed)
+        offered = {path: Supply(base.digest(), partial(self._layer, base)) for path, base in self.layers.items()}
         for path, sample in checkout.substitutes.items():
-            if blob := site.repo.resolve(f"{commit}:{sample}"):
+            if blob := config.repo.resolve(f"{commit}:{sample}"):
                 offered[path] = Supply(blob, partial(self._substitute, blob))
         for path in checkout.copied:
+            # A folder of packages is copied only if the commit has the folder that it belongs in.
             if path not in checkout.packages or (root / path.partition("/.yarn")[0]).parent.is_dir():
                 offered[path] = Supply(checkout.digest(top / path), partial(self._copy, top / path))
-        for path, pinned in found.submodules.items():
+        for path, pinned in listed.submodules.items():
             origin = f"{pinned} {submodules.initialised(top / path)}"
             self.parts[path] = Supply(origin, partial(self._submodule, top / path, pinned))
         for path, supply in sorted(offered.items()):
             taken = any(patterns.within(path, other) for other in self.parts)
-            if not (taken or site.repo.resolve(f"{commit}:{path}")) and reachable(root, path):
+            if not (taken or config.repo.resolve(f"{commit}:{path}")) and reachable(root, path):
                 self.parts[path] = supply
 
-    def _choose_layers(self, found: Listing) -> None:
-        site, checkout = self._site, self._site.checkout
-        active = Path(site.env["VIRTUAL_ENV"]).resolve() if site.env.get("VIRTUAL_ENV") else None
+    def _choose_layers(self, listed: Listing) -> None:
+        """Gives each virtual environment in the checkout a layer, and chooses the one that goes on PATH."""
+        config, checkout = self._config, self._config.checkout
+        active = Path(config.env["VIRTUAL_ENV"]).resolve() if config.env.get("VIRTUAL_ENV") else None
         for path in checkout.venvs:
-            if (self._root / path).parent.is_dir() and (below := python.find(site, site.repo.top / path)):
-                self.layers[path] = below
-        same = [path for path in self.layers if (site.repo.top / path).resolve() == active]
-        above = [path for path in self.layers if patterns.within(checkout.project, os.path.dirname(path))]
-        above.sort(key=lambda path: (-path.count("/"), os.path.basename(path) not in (".venv", "venv")))
-        if same or (above and not active):
-            self.venv = (same or above)[0]
+            if (self._root / path).parent.is_dir() and (base := python.find(config, config.repo.top / path)):
+                self.layers[path] = base
+        activated = [path for path in self.layers if (config.repo.top / path).resolve() == active]
+        # Of those in the project's folder or above it, the nearest comes first, and then one with a usual name.
+        enclosing = [path for path in self.layers if patterns.within(checkout.project, os.path.dirname(path))]
+        enclosing.sort(key=lambda path: (-path.count("/"), os.path.basename(path) not in (".venv", "venv")))
+        if activated:
+            self.venv = activated[0]
+        elif enclosing and not active:
+            self.venv = enclosing[0]
+        else:
+            self._add_outside_layer(listed, active)
+
+    def _add_outside_layer(self, listed: Listing, active: Path | None) -> None:
+        """Adds a layer on the activated, conda or global Python, if the project needs one."""
+        config, checkout = self._config, self._config.checkout
+        manifests = [path for path in listed.manifests if is_python(path) and checkout.is_relevant(path)]
+        if not (manifests or active or config.env.get("CONDA_PREFIX")):
             return
-        declared = [path for path in found.manifests if is_python(path) and checkout.near(path)]
-        served = [*map(os.path.dirname, self.layers), *(site.repo.prefix + name for name in ASIDE)]
-        unserved = any(not any(patterns.within(path, folder) for folder in served) for path in declared)
-        below = python.find(site, active) if declared or active or site.env.get("CONDA_PREFIX") else None
-        if below and (
-            unserved or (active and (declared or not site.sandbox.confined)) or self._imports_checkout(below)
-        ):
-            usual = site.repo.prefix + ".venv"
+        base = python.find(config, active)
+        if not base:
+            return
+        # A manifest needs no further layer if its folder has one, or if it is in a folder such as `docs`.
+        covered = [*map(os.path.dirname, self.layers), *(config.repo.prefix + name for name in AUXILIARY_FOLDERS)]
+        uncovered = [path for path in manifests if not any(patterns.within(path, folder) for folder in covered)]
+        # Without the sandbox, only a layer keeps new installs out of the user's activated environment.
+        needed_for_active = active is not None and (bool(manifests) or not config.sandbox.confined)
+        if uncovered or needed_for_active or self._imports_checkout(base):
+            usual = config.repo.prefix + ".venv"
             # A set-up command may make `.venv` itself, and some tools refuse to replace one.
-            self.venv = site.repo.prefix + SPARE_VENV if site.setup or usual in self.layers else usual
-            self.layers[self.venv] = below
+            self.venv = config.repo.prefix + SPARE_VENV if config.setup or usual in self.layers else usual
+            self.layers[self.venv] = base
 
-    def _imports_checkout(self, below: Interpreter) -> bool:
-        return any(self._site.checkout.relocate(text, self._root) != text for text in below.editables().values())
+    def _imports_checkout(self, base: Interpreter) -> bool:
+        """Whether that Python has an editable install that leads into the user's checkout."""
+        return any(self._config.checkout.relocate(text, self._root) != text for text in base.editables().values())
 
-    def _layer(self, below: Interpreter, target: Path, _: int) -> None:
+    def _layer(self, base: Interpreter, target: Path, _: int) -> None:
         files.remove(target)
-        if not python.layer(self._site, below, target, self._root):
-            raise UserError(f"`{below.executable} -m venv --without-pip` fails. Install that Python's venv module.")
+        if not python.layer(self._config, base, target, self._root):
+            raise UserError(f"`{base.executable} -m venv --without-pip` fails. Install that Python's venv module.")
 
     def _substitute(self, blob: str, target: Path, _: int) -> None:
         files.remove(target)
-        target.write_bytes(os.fsencode(self._site.repo.git.attempt("cat-file", "blob", blob).out))
+        target.write_bytes(os.fsencode(self._config.repo.git.attempt("cat-file", "blob", blob).out))
 
     def _submodule(self, source: Path, commit: str, target: Path, _: int) -> None:
         files.remove(target)
-        submodules.export(self._site, source, commit, target)
+        submodules.export(self._config, source, commit, target)
 
     def _copy(self, source: Path, target: Path, since: int) -> int:
         real = source.resolve()
@@ -94,7 +115,7 @@ class Supplies:
             points_at = Path(os.path.normpath(os.path.join(os.path.dirname(link), text)))
             if points_at.is_relative_to(real):
                 return os.path.relpath(points_at, os.path.dirname(link))
-            return self._site.checkout.relocate(str(points_at), self._root)
+            return self._config.checkout.relocate(str(points_at), self._root)
 
         try:
             return mirror.mirror(real, target, since, relink)
@@ -106,6 +127,9 @@ class Supplies:
 
 
 def reachable(root: Path, path: str) -> bool:
-    """False if the way to `path` leads through a link or a file. The runner writes there with no sandbox."""
+    """Whether the folders on the way to `path` are neither links nor files.
+
+    The runner writes there without a sandbox, so it must not follow a link that an agent may have made.
+    """
     folders = (root / folder for folder in Path(path).parents[:-1])
     return not any(folder.is_symlink() or folder.is_file() for folder in folders)

@@ -1,4 +1,4 @@
-"""`.worktreeinclude`, which lists the ignored files that a workspace gets, and the secret files that it may list."""
+"""Reads and edits `.worktreeinclude`, the list of ignored files that a workspace gets, and finds secret files."""
 
 import os
 import re
@@ -11,7 +11,8 @@ from nightloop.system.workspace import patterns
 
 NAME = ".worktreeinclude"
 
-_SUBSTITUTE = re.compile(r"^# nightloop: copy (.+?) as (.+?)\s*$", re.M)  # a comment, since other tools read the file
+# This directive is written as a comment, because other tools read the file too.
+_SUBSTITUTE = re.compile(r"^# nightloop: copy (.+?) as (.+?)\s*$", re.M)
 _SECRET = re.compile(r"\.env(?:\..+)?|.+\.env|\.envrc|\.dev\.vars|\.secrets")
 _KEY = re.compile(r".+\.(?:pem|key|p12|pfx|jks)|id_(?:rsa|dsa|ecdsa|ed25519)")
 _SAMPLES = ("example", "sample", "template", "dist", "defaults", "test", "ci")
@@ -25,11 +26,11 @@ _DATABASE = re.compile(
 
 @dataclass(frozen=True)
 class SecretFile:
-    """Paths are relative to the repository's top."""
+    """An ignored file of settings, such as `.env`. Its paths are relative to the repository's top."""
 
     path: str
     included: bool  # workspaces get it
-    database: bool  # it names one
+    database: bool  # it holds the address or the name of a database
     substitute: str  # a committed stand-in such as `.env.example`, or empty
     substituted: bool  # workspaces get the stand-in under this file's name
 
@@ -41,28 +42,33 @@ def ignored_secret_files(repo: Repo) -> list[SecretFile]:
         for path in _ignored(repo)
         if _SECRET.fullmatch(os.path.basename(path)) and (repo.top / path).is_file() and patterns.usable(path)
     ]
-    given, copied = (listed(repo), substitutes(repo)) if found else ([], {})
+    included, substituted = (listed(repo), substitutes(repo)) if found else ([], {})
     return [
         SecretFile(
             path,
-            included=any(patterns.within(path, other) for other in given),
+            included=any(patterns.within(path, other) for other in included),
             database=bool(_DATABASE.search(_text(repo.top / path))),
             substitute=_sample(repo, path),
-            substituted=path in copied,
+            substituted=path in substituted,
         )
         for path in found
     ]
 
 
 def secrets_to_hide(repo: Repo) -> list[Path]:
-    """Ignored settings and key files, here and in the main worktree, and at the top of ignored folders."""
+    """Returns the ignored settings and key files that the sandbox should hide.
+
+    It looks in this checkout and in the main worktree. In a folder that is ignored as a whole, it looks only at the top
+    level.
+    """
     linked = repo.git_dir != repo.common_dir and repo.common_dir.name == ".git"
     found: list[Path] = []
     for checkout in (repo, Repo(repo.common_dir.parent)) if linked else (repo,):
         for path in _ignored(checkout):
             found += (checkout.top / path).glob("*") if path.endswith("/") else [checkout.top / path]
     secret = (path for path in found if _SECRET.fullmatch(path.name) or _KEY.fullmatch(path.name))
-    return [path for path in secret if path.is_file() and str(path) not in os.environ.values()]  # such as a CA bundle
+    # A file that an environment variable names, such as a CA bundle, is in use and stays visible.
+    return [path for path in secret if path.is_file() and str(path) not in os.environ.values()]
 
 
 def _ignored(repo: Repo) -> list[str]:
@@ -80,19 +86,29 @@ def include_substitute(repo: Repo, secret: SecretFile) -> None:
 
 
 def listed(repo: Repo) -> list[str]:
-    """The untracked files that are listed. A folder that is listed, and holds no tracked file, stands for its own."""
-    lists = {folder: patterns.read(repo.top / folder / NAME) for folder in ("", repo.prefix)}
-    if not any(lists.values()):
+    """Returns the untracked paths that `.worktreeinclude` lists.
+
+    A listed folder that holds no tracked file is returned as one path, instead of each file in it.
+    """
+    specs = {folder: patterns.read(repo.top / folder / NAME) for folder in ("", repo.prefix)}
+    if not any(specs.values()):
         return []
     untracked = set(repo.git.names("ls-files", "-z", "--others", "--directory"))
 
+    def is_listed(folder: str) -> bool:
+        for spec_folder, spec in specs.items():
+            relative = folder.removeprefix(spec_folder)
+            if spec and folder.startswith(spec_folder) and relative and spec.match_file(relative):
+                return True
+        return False
+
     def widest(path: str) -> str:
-        free = False
-        for folder in (f"{parent}/" for parent in reversed(PurePosixPath(path).parents[:-1])):
-            free = free or folder in untracked
-            below = ((spec, folder.removeprefix(at)) for at, spec in lists.items() if folder.startswith(at))
-            if free and any(spec and rest and spec.match_file(rest) for spec, rest in below):
-                return folder.rstrip("/")
+        """Returns the highest folder above `path` that is listed and wholly untracked, or else `path` itself."""
+        wholly_untracked = False
+        for parent in reversed(PurePosixPath(path).parents[:-1]):
+            wholly_untracked = wholly_untracked or f"{parent}/" in untracked
+            if wholly_untracked and is_listed(f"{parent}/"):
+                return str(parent)
         return path.rstrip("/")
 
     matched = repo.git.names("ls-files", "-z", "--others", "--ignored", f"--exclude-per-directory={NAME}")
@@ -106,6 +122,7 @@ def substitutes(repo: Repo) -> dict[str, str]:
 
 
 def _sample(repo: Repo, path: str) -> str:
+    """Returns a committed stand-in for a secret file, such as `.env.example` for `.env`, or an empty string."""
     folder, name = os.path.split(path)
     forms = (f"{name}.{{}}", f"{name}-{{}}", ".env.{}", "{}.env")
     names = (os.path.join(folder, form.replace("{}", word)) for word in _SAMPLES for form in forms)
