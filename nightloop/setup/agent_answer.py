@@ -1,4 +1,4 @@
-"""Reads the setup agent's answer: tasks in Markdown, perhaps fenced or after prose, and two optional proposals."""
+"""Reads the setup agent's answer: tasks in Markdown, which may be fenced or follow prose, and optional proposals."""
 
 import re
 from typing import NamedTuple
@@ -16,7 +16,7 @@ _TITLE = re.compile(r"#\s")
 
 
 class Proposals(NamedTuple):
-    """For a project that has no code yet."""
+    """The project check and the .gitignore patterns that the agent proposes for a project that has no code yet."""
 
     check: str = ""
     ignore: tuple[str, ...] = ()
@@ -29,11 +29,11 @@ class Proposals(NamedTuple):
 def proposals(text: str) -> Proposals:
     check, ignore = "", []
     for name, value in _PROPOSAL.findall(plain(text)):
-        quoted = [span for _, span in syntax.SPAN.findall(value)]
+        parts = [span for _, span in syntax.SPAN.findall(value)] or [value]
         if name.lower() == "ignore":
-            ignore += [pattern.strip() for part in quoted or [value] for pattern in part.split(",")]
+            ignore += [pattern.strip() for part in parts for pattern in part.split(",")]
         else:
-            check = (quoted or [value])[0].strip()
+            check = parts[0].strip()
     usable = (pattern for pattern in dict.fromkeys(ignore) if pattern.lower() not in ("", "none"))
     return Proposals("" if check.lower() == "none" else check, tuple(usable))
 
@@ -43,14 +43,14 @@ def without_proposals(text: str) -> str:
 
 
 def open_tasks(answer: str) -> str:
-    """The tasks in an answer, as new and open ones: an agent cannot say what is done, blocked or imported."""
+    """Returns the tasks in an answer, all pending. An agent may not mark a task as done, blocked or imported."""
     text = without_proposals(plain(answer)) + "\n"
     if not Backlog(text).tasks:
         fenced = [token.content for token in MarkdownIt().parse(text) if token.type == "fence"]
         text = "".join(part for part in fenced if Backlog(part).tasks) or text
     blocks = Backlog(text).blocks
-    start = next((at for at, block in enumerate(blocks) if _opens_the_list(block)), 0)
-    return "".join(map(_opened, blocks[start:])).strip("\n") + "\n"
+    start = next((position for position, block in enumerate(blocks) if _starts_task_list(block)), 0)
+    return "".join(map(_reset_block, blocks[start:])).strip("\n") + "\n"
 
 
 def renumbered(task_text: str, id: str) -> str:
@@ -59,13 +59,14 @@ def renumbered(task_text: str, id: str) -> str:
     return task_text[: head.start("id")] + id + task_text[head.end("id") :]
 
 
-def _opens_the_list(block: Block) -> bool:
-    """A near miss of a task counts, so that lint reports it."""
+def _starts_task_list(block: Block) -> bool:
+    """Whether the agent's introduction ends at this block. A malformed task counts too, so that lint can report it."""
     lines = block.text.splitlines()
     return block.kind == "heading" or any(syntax.CHECKBOX.match(line) or NAMES_A_TASK.match(line) for line in lines)
 
 
-def _opened(block: Block) -> str:
+def _reset_block(block: Block) -> str:
+    """Returns the block's text with a task reset to pending. A document title and a completed index are dropped."""
     if block.task:
         cleared: dict[str, str | None] = dict.fromkeys(("source", *syntax.LOOP_FIELDS[1:]))
         return writing.with_state(writing.with_fields(block.text, cleared | {"Fail count": "0"}, "\n"), "pending")

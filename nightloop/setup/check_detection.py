@@ -26,11 +26,15 @@ _PYTEST_SIGNS = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "
 
 
 def project_check(root: Path, paths: Collection[str]) -> str:
-    """Empty where nothing shows how the project is tested."""
+    """Returns the command that runs the project's tests, or an empty string if nothing shows what it is."""
     if "Makefile" in paths and (target := re.search(r"^(test|check)\s*:(?!=)", _text(root / "Makefile"), re.M)):
         return f"make {target[1]}"
-    found = [_node(root, paths), _python(root, paths), *(it for name, it in _BY_MANIFEST.items() if name in paths)]
-    return next(filter(None, found), "")
+    candidates = [
+        _node(root, paths),
+        _python(root, paths),
+        *(command for name, command in _BY_MANIFEST.items() if name in paths),
+    ]
+    return next(filter(None, candidates), "")
 
 
 def _node(root: Path, paths: Collection[str]) -> str:
@@ -45,15 +49,15 @@ def _python(root: Path, paths: Collection[str]) -> str:
     if not tests:
         return ""
     python = next((tool for lock, tool in _PYTHON.items() if lock in paths), "python3")
-    declared = "pytest.ini" in paths or any("pytest" in _text(root / name) for name in _PYTEST_SIGNS)
-    if "manage.py" in paths and not declared:
+    declares_pytest = "pytest.ini" in paths or any("pytest" in _text(root / name) for name in _PYTEST_SIGNS)
+    if "manage.py" in paths and not declares_pytest:
         return f"{python} manage.py test"
-    if declared or not all("unittest" in _text(root / path) for path in tests[:20]):
+    if declares_pytest or not all("unittest" in _text(root / path) for path in tests[:20]):
         return f"{python} -m pytest -q"
     folder = tests[0].rpartition("/")[0]
-    return f"{python} -m unittest" + (
-        f" discover -s {folder}" if folder and f"{folder}/__init__.py" not in paths else ""
-    )
+    if folder and f"{folder}/__init__.py" not in paths:  # By itself, unittest looks only in packages.
+        return f"{python} -m unittest discover -s {folder}"
+    return f"{python} -m unittest"
 
 
 def _text(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""Adds to `.gitignore` what it lacks."""
+"""Adds missing patterns to a project's `.gitignore`."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -34,42 +34,55 @@ _LANGUAGES = {
 
 
 def add_usual(root: Path, tracked: Collection[str], untracked: Collection[str]) -> list[str]:
-    """Secrets, editor files and what the project's languages generate. Returns the patterns that were missing."""
+    """Ignores secrets, editor files and what the project's languages generate. Returns the patterns that were added."""
     names = "\n".join(path for path in (*tracked, *untracked) if not re.search("node_modules/|site-packages/", path))
-    generated = [it for sign, found in _LANGUAGES.items() if re.search(sign, names, re.M) for it in found]
+    generated: list[str] = []
+    for sign, language_patterns in _LANGUAGES.items():
+        if re.search(sign, names, re.M):
+            generated += language_patterns
     return _add(root, [*_SECRETS, *_harmless([*_EDITORS, *generated], tracked)])
 
 
 def add_proposed(root: Path, proposed: Iterable[str], needed: Collection[str]) -> list[str]:
-    """An agent's patterns, less any that would bring a file back or hide one in `needed`."""
+    """Adds the patterns that an agent proposed, except any that would un-ignore a file or hide one in `needed`."""
     return _add(root, _harmless(filter(_PLAIN_PATTERN.fullmatch, proposed), needed))
 
 
 def _harmless(wanted: Iterable[str], needed: Collection[str]) -> list[str]:
+    """Returns the patterns that match none of the `needed` paths."""
     specs = {pattern: GitIgnoreSpec.from_lines([pattern]) for pattern in wanted}
     return [pattern for pattern, spec in specs.items() if not any(map(spec.match_file, needed))]
 
 
 def _add(root: Path, wanted: list[str]) -> list[str]:
+    """Adds the patterns that the file neither mentions nor already covers, and returns them."""
     path = root / NAME
     text = files.read_text(path) if path.exists() else ""
-    spec, lines = patterns.read(path), {line.strip().removeprefix("!") for line in text.splitlines()}
-    missing = [it for it in wanted if it not in lines and not (spec and spec.match_file(_example(it)))]
+    spec = patterns.read(path)
+    mentioned = {line.strip().removeprefix("!") for line in text.splitlines()}
+
+    def is_ignored(name: str) -> bool:
+        return spec is not None and spec.match_file(name)
+
+    missing = [pattern for pattern in wanted if pattern not in mentioned and not is_ignored(_example(pattern))]
     if ".env.*" in missing:
-        at = missing.index(".env.*") + 1
-        missing[at:at] = [it for it in _TEMPLATES if not (spec and spec.match_file(it[1:]))]
+        after = missing.index(".env.*") + 1
+        missing[after:after] = [exception for exception in _TEMPLATES if not is_ignored(exception.removeprefix("!"))]
     if missing:
         newline = newline_of(text)
         added = "".join(pattern + newline for pattern in missing)
-        path.touch()  # or it would be private to the user
-        if set(re.findall(r"^!\S+", text, re.M)) - set(
-            _TEMPLATES
-        ):  # the last match wins, and the owner's exceptions must
-            files.write_atomic(path, BOM * text.startswith(BOM) + added + text.removeprefix(BOM))
+        path.touch()  # Otherwise `write_atomic` would create a file that only the user can read.
+        users_exceptions = set(re.findall(r"^!\S+", text, re.M)) - set(_TEMPLATES)
+        if users_exceptions:
+            # The last matching pattern wins, so the new ones go first and the user's exceptions still apply.
+            bom = BOM if text.startswith(BOM) else ""
+            files.write_atomic(path, bom + added + text.removeprefix(BOM))
         else:
             files.write_atomic(path, ended(text, newline) + added)
     return missing
 
 
 def _example(pattern: str) -> str:
-    return pattern.lstrip("/").replace("**", "a").replace("*", "a") + "a" * pattern.endswith("/")
+    """Returns a path that the pattern matches, such as "a.pem" for "*.pem", or "dist/a" for "/dist/"."""
+    path = pattern.lstrip("/").replace("**", "a").replace("*", "a")
+    return path + "a" if pattern.endswith("/") else path

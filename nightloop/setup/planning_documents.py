@@ -1,4 +1,4 @@
-"""Finds a project's planning documents, and reads them within a bound."""
+"""Finds a project's planning documents, and reads as many of them as fit in a prompt."""
 
 import posixpath
 import re
@@ -26,35 +26,38 @@ _DOCS_FOLDER = re.compile(r"(docs?|documentation)/", re.I)
 
 
 def is_plan(path: str) -> bool:
-    """Whether its name says that it describes work to do."""
+    """Whether the path's name suggests a document that describes work to do, such as ROADMAP.md."""
     return _is_document(path) and bool(_ABOUT_PLANS.search(path))
 
 
 def choose(paths: Iterable[str]) -> list[str]:
-    """The documents to plan from, most telling first. Without any that is named as a plan, the general ones serve."""
-    texts = sorted(filter(_is_document, paths), key=lambda path: (path.count("/"), path))
-    plans = list(filter(is_plan, texts))
-    general = [path for path in texts if "/" not in path or _DOCS_FOLDER.match(path)] or texts
+    """Returns the documents to plan from: first those named as plans, then general ones such as the README."""
+    documents = sorted(filter(_is_document, paths), key=lambda path: (path.count("/"), path))
+    plans = list(filter(is_plan, documents))
+    general = [path for path in documents if "/" not in path or _DOCS_FOLDER.match(path)] or documents
     prose = [path for path in general if not path.lower().endswith(".txt")]
-    return list(dict.fromkeys([*plans, *(prose if prose or plans else general)]))
+    if not plans and not prose:  # General .txt files are the last resort.
+        return list(dict.fromkeys(general))
+    return list(dict.fromkeys([*plans, *prose]))
 
 
 def read(repo: Repo, commit: str, paths: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    """The documents that fit in a prompt, each whole, and the names of the others."""
-    shown, unshown, room = {}, [], MAX_SHOWN
+    """Returns the whole text of each document that fits in a prompt, and the paths of those too large or binary."""
+    shown, left_out, room = {}, [], MAX_SHOWN
     for path in paths:
         blob = repo.resolve(f"{commit}:{posixpath.normpath(repo.prefix + path)}")
         if not blob:
             raise UserError(
                 f"{one_line(path)} is not committed, and agents see only commits. Commit it, and try again."
             )
-        text = repo.git("cat-file", "blob", blob) if int(repo.git("cat-file", "-s", blob)) <= room else "\0"
-        if "\0" in text:
-            unshown.append(path)
+        fits = int(repo.git("cat-file", "-s", blob)) <= room
+        text = repo.git("cat-file", "blob", blob) if fits else ""
+        if not fits or "\0" in text:
+            left_out.append(path)
         else:
             shown[path] = text
             room -= len(text)
-    return shown, unshown
+    return shown, left_out
 
 
 def _is_document(path: str) -> bool:

@@ -1,4 +1,4 @@
-"""Makes a folder a repository that agents can work from. Its commits hold the named paths and nothing else."""
+"""Prepares a folder as a git repository that agents can work from, committing only the paths that are named."""
 
 import re
 from collections.abc import Sequence
@@ -30,9 +30,9 @@ def refuse_home(root: Path) -> None:
 
 
 def exists(root: Path) -> bool:
-    """A repository of dotfiles in the home directory does not count."""
-    marks = [place / ".git" for place in (root, *root.parents) if place != Path.home().resolve()]
-    return any(mark.is_file() or (mark / "HEAD").exists() for mark in marks)
+    """Whether `root` is inside a git repository. A repository of dotfiles in the home directory does not count."""
+    git_paths = [folder / ".git" for folder in (root, *root.parents) if folder != Path.home().resolve()]
+    return any(path.is_file() or (path / "HEAD").exists() for path in git_paths)
 
 
 def require_identity(repo: Repo) -> None:
@@ -53,23 +53,28 @@ class Files:
         self.all = [*self.tracked, *self.untracked]
 
     def to_commit(self, repo: Repo, planning: Sequence[str], named: bool) -> tuple[list[str], list[str]]:
-        """What to offer for a commit, and what is left out of it as a secret or too large.
+        """Returns the paths to offer for a commit, and those that are withheld as secret or too large.
 
-        A first commit takes the code as well, or agents would see none. What the user has staged stays theirs.
+        `planning` lists the planning documents, and `named` says that the user chose them. A repository's first commit
+        also takes the untracked code, because agents would otherwise see none.
         """
         staged = set(self._names("diff", "--cached", "--relative", "--name-only"))
         edited = set(self._names("diff", "--relative", "--name-only"))
         new = {*self.untracked, *self._names("diff", "--cached", "--relative", "--name-only", "--diff-filter=A")}
-        sure = [path for path in planning if named or planning_documents.is_plan(path)]
-        # Beside a real plan, a loose file at the top is more likely a private note.
-        general = [path for path in planning if not sure or "/" in path or path.upper().startswith("README")]
-        wanted = [path for path in sure if path in new or path in staged or path in edited]
+        uncommitted = new | staged | edited
+        plans = [path for path in planning if named or planning_documents.is_plan(path)]
+        # If there is a real plan, a top-level document other than the README is more likely a private note.
+        general = [path for path in planning if not plans or "/" in path or path.upper().startswith("README")]
+        wanted = [path for path in plans if path in uncommitted]
         wanted += [path for path in general if path in new]
-        wanted += [gitignore.NAME] * (gitignore.NAME in new | staged | edited)
-        wanted += [] if repo.resolve("HEAD") else self.untracked
+        if gitignore.NAME in uncommitted:
+            wanted.append(gitignore.NAME)
+        if not repo.resolve("HEAD"):
+            wanted += self.untracked
         # Committing a file that was edited again after `git add` would lose the staged version.
-        present = [it for it in dict.fromkeys(wanted) if not (it in staged and it in edited) and self._is_file(it)]
-        withheld = set(filter(self._unfit, present))
+        partly_staged = staged & edited
+        present = [path for path in dict.fromkeys(wanted) if path not in partly_staged and self._is_file(path)]
+        withheld = set(filter(self._is_secret_or_too_large, present))
         return [path for path in present if path not in withheld], sorted(withheld)
 
     def _names(self, command: str, *options: str) -> list[str]:
@@ -78,11 +83,12 @@ class Files:
     def _is_file(self, path: str) -> bool:
         return (self._root / path).is_file() or (self._root / path).is_symlink()
 
-    def _unfit(self, path: str) -> bool:
+    def _is_secret_or_too_large(self, path: str) -> bool:
         file = self._root / path
         if _NAMED_AS_SECRET.search(path) or file.lstat().st_size > LARGEST_OFFERED:
             return True
         lines = [] if file.is_symlink() else file.read_text("utf-8", "replace").split("\n")
+        # The secrets gate reads changes, so the file is given to it as a patch that adds every line.
         as_new = FileChange(path, path, "A", "", "\n@@" + "".join(f"\n+{line}" for line in lines))
         return any(secrets.check(Task("", ""), Change((as_new,))))
 
@@ -92,13 +98,14 @@ def empty_tree(repo: Repo) -> str:
 
 
 def commit(repo: Repo, paths: Sequence[str], message: str) -> None:
-    """Like `git commit --only`, which takes quadratic time over a first commit's paths."""
+    """Commits only these paths. `git commit --only` does the same, but takes quadratic time on a large first commit."""
     paths, head = [repo.prefix + path for path in paths], repo.resolve("HEAD")
-    options = [*(["-p", head] if head else []), *(["-S"] if repo.enabled("commit.gpgsign") else [])]
+    options = ["-p", head] if head else []
+    if repo.enabled("commit.gpgsign"):
+        options.append("-S")
     try:
-        new = repo.git(
-            "commit-tree", *options, checkout_update.tree_with(repo, head or empty_tree(repo), paths), "-m", message
-        )
+        tree = checkout_update.tree_with(repo, head or empty_tree(repo), paths)
+        new = repo.git("commit-tree", *options, tree, "-m", message)
         repo.git("update-index", "--add", "-z", "--stdin", stdin="\0".join(paths))
         repo.git("update-ref", "-m", f"commit: {message}", "HEAD", new, head)
     except GitError as error:

@@ -1,4 +1,4 @@
-"""The four questions of `init`. A flag answers its question, and a saved setting is its default."""
+"""The four questions that `init` asks. A flag answers a question in advance, and a saved setting is its default."""
 
 import os
 import shutil
@@ -30,14 +30,17 @@ _MODEL_SETTINGS = {"codex": "CODEX_MODEL", "gemini": "LOOP_GEMINI_MODEL", "claud
 def cli(dialogue: Dialogue, settings: Settings) -> str:
     if "LOOP_CLI" in settings.sources:
         default = settings.cli
+    elif settings.agent_command:
+        default = "command"
     else:
-        default = "command" if settings.agent_command else next(filter(shutil.which, _MODEL_SETTINGS), settings.cli)
+        installed = filter(shutil.which, _MODEL_SETTINGS)
+        default = next(installed, settings.cli)
     options = {name: "(installed)" if shutil.which(name) else "(not installed)" for name in CLIS}
     return dialogue.choose("Agent CLI", options | {"command": "(any other, as a shell command)"}, default)
 
 
 def model(dialogue: Dialogue, settings: Settings, cli: str, flag: str | None) -> dict[str, str]:
-    """The setting to save. A shell command has no model to choose, so the question is the command itself."""
+    """Asks for the model, and returns the setting to save. For `--cli command` it asks for the command instead."""
     if cli == "command":
         if flag:
             raise UserError("`--cli command` has no model to choose. Name it in LOOP_AGENT_COMMAND.")
@@ -63,7 +66,11 @@ def branch_prefix(dialogue: Dialogue, root: Path, default: str, flag: str | None
 
 
 def source(dialogue: Dialogue, project: Project, settings: Settings, docs: list[str], flag: str | None) -> str | Path:
-    """`keep`, `generated`, `user`, or a file to import. Only a person's own choice plans on top of a backlog."""
+    """Asks where the backlog comes from. Returns `keep`, `generated`, `user`, or the path of a file to import.
+
+    If there is a backlog already, tasks are generated on top of it only when a person chooses that at the prompt. The
+    flag alone keeps the backlog as it is.
+    """
     has_backlog = project.backlog_or_empty().text.strip() not in ("", TEMPLATE.strip())
     if flag in ("generated", "user"):
         return "keep" if has_backlog else flag
@@ -71,18 +78,7 @@ def source(dialogue: Dialogue, project: Project, settings: Settings, docs: list[
         return _file(flag, Path.cwd())
     if has_backlog and not dialogue.asks:
         return "keep"
-    formats = {str(it.relative_to(project.root)): importers.read(it).format for it in importers.find(project.root)}
-    files = {name: f"(import its tasks: {format})" for name, format in formats.items()}
-    options = {"keep": "(the backlog that is here)"} if has_backlog else {}
-    # A tool's own task file is a surer source than documents, and a mere checklist a less sure one.
-    options |= {name: about for name, about in files.items() if formats[name] != "checklist"}
-    planned = {"generated": f"(the setup agent plans from {some(docs, 4)})"} if docs else {}
-    options |= (
-        planned | files
-        if any(planning_documents.is_plan(doc) and doc not in files for doc in docs)
-        else files | planned
-    )
-    options |= {} if has_backlog else {"user": "(write it yourself)"}
+    options = _source_options(project.root, docs, has_backlog)
     default = settings.backlog_source if settings.backlog_source in options and not has_backlog else next(iter(options))
     while True:
         choice = dialogue.choose("Backlog source", options, default, other="a task file")
@@ -96,13 +92,34 @@ def source(dialogue: Dialogue, project: Project, settings: Settings, docs: list[
             say(str(error))
 
 
+def _source_options(root: Path, docs: list[str], has_backlog: bool) -> dict[str, str]:
+    """Returns the possible sources of the backlog with their descriptions, best first.
+
+    Another tool's task file is better than planning from documents. A plain checklist comes after planning if some
+    other document is named as a plan, and before it otherwise.
+    """
+    formats = {str(path.relative_to(root)): importers.read(path).format for path in importers.find(root)}
+    task_files = {name: f"(import its tasks: {format})" for name, format in formats.items()}
+    generated = {"generated": f"(the setup agent plans from {some(docs, 4)})"} if docs else {}
+    options = {"keep": "(the backlog that is here)"} if has_backlog else {}
+    options |= {name: description for name, description in task_files.items() if formats[name] != "checklist"}
+    if any(planning_documents.is_plan(doc) and doc not in task_files for doc in docs):
+        options |= generated | task_files
+    else:
+        options |= task_files | generated
+    if not has_backlog:
+        options["user"] = "(write it yourself)"
+    return options
+
+
 def planning_docs(project: Project, named: tuple[str, ...]) -> list[str]:
+    """Returns the documents that the user named, or else the ones that look like plans."""
+    if not named:
+        return planning_documents.choose(repository.Files(project.root).all)
     paths = [Path(name).resolve() for name in named]
     if outside := [str(path) for path in paths if not path.is_relative_to(project.root)]:
         raise UserError(f"{some(outside)} is outside the project, where agents cannot see it. Copy it in.")
-    return [str(it.relative_to(project.root)) for it in paths] or planning_documents.choose(
-        repository.Files(project.root).all
-    )
+    return [str(path.relative_to(project.root)) for path in paths]
 
 
 def save(project: Project, answers: dict[str, str]) -> None:
