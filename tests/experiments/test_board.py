@@ -1,7 +1,7 @@
 import pytest
 
 from nightloop.errors import UserError
-from nightloop.modes.experiments import board
+from nightloop.modes.experiments import board, fingerprints
 
 CLEAN = """\
 objective: 'Search: make it fast'
@@ -18,6 +18,34 @@ guardrails:
 non_goals:
   - 'Style: any of it'
 allow_write: true
+"""
+SMALLEST = "objective: x\nfiles: src\nmetric:\n  command: ./bench\n  direction: lower\n"
+FULL = """\
+goal: Make the search faster
+primary_metric:
+  name: latency
+  command: python3 bench.py
+  unit: ms
+  repeats: 2
+  direction: Smaller is better
+  least_gain: 2.5%
+  noise: 3 ms
+  files: data/
+  timeout: 90
+conditions: {dataset: v3, cache: cold}
+windows: {baseline: 36 hours, decision: 2w}
+guardrails:
+  - {name: memory, unit: MB, at_least: 10 MB, at_most: +5%}
+  - {name: recall, unit: '%', minimum: 90%}
+  - {name: build, command: make, read: time, repeats: 3, max: 60s}
+  - {name: size, command: wc -c < app.js, min: -1%, maximum: 1_500_000}
+files: [src/, '*.py']
+verify: pytest -q
+non_goals: Tidying up
+forbidden: [Caching answers]
+quota: 0
+handoff: {target: 40ms, dead_ends: 2, when: Only a rewrite would help}
+allow_write: on
 """
 
 
@@ -92,6 +120,16 @@ def test_mistakes_are_named_with_their_line(old, new, complaint):
 )
 def test_the_scripts_that_a_command_runs_are_protected(command, protected):
     assert set(board.parse(CLEAN.replace("python3 bench.py --all", command)).measuring_files) == protected
+
+
+@pytest.mark.parametrize(
+    ("text", "digest"),
+    [(FULL, "5b386525e94e"), (SMALLEST, "e1ece4ead817"), (f"{SMALLEST}  min_gain: 0\n", "9cbee301518c")],
+    ids=["every key", "defaults", "a typed zero"],
+)
+def test_the_digest_of_the_rules_never_changes(text, digest):
+    """Users have it stored with their routes, and a route whose digest differs is stale."""
+    assert fingerprints.rules(board.parse(text)) == digest
 
 
 def test_a_negated_command_stays_negated():
