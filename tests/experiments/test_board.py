@@ -1,7 +1,14 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
+from jsonschema import Draft202012Validator
 
 from nightloop.errors import UserError
-from nightloop.modes.experiments import board, fingerprints
+from nightloop.modes.experiments import board, board_schema, fingerprints
+from nightloop.modes.experiments.board import Amount, Guardrail, Metric
 
 CLEAN = """\
 objective: 'Search: make it fast'
@@ -106,6 +113,72 @@ def test_mistakes_are_named_with_their_line(old, new, complaint):
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("goal: Make the search faster", "goal: ' '", "line 1: goal is missing. Add it, as in `objective: Make the"),
+        ("  direction: Smaller is better\n", "", "line 2: primary_metric.direction is missing. Make it lower or"),
+        ("repeats: 2", "repeats: 1001", "line 6: .* is '1001'. Make it a whole number from 1 to 1000"),
+        ("2.5%", "-2.5%", "line 8: primary_metric.least_gain is negative"),
+        ("3 ms", "-3 ms", "line 9: primary_metric.noise is negative"),
+        ("3 ms", "3 s", "line 9: .* is '3 s'. Make it a number"),
+        ("timeout: 90", "timeout: 0m", "line 11: .* is '0m'. Make it a length of time"),
+        ("36 hours", "36", "line 13: windows.baseline is '36'. Make it a length of time"),
+        ("decision: 2w", "zzz: 2w", "line 13: windows.zzz means nothing here. Use baseline, decision"),
+        ("guardrails:\n", "guardrails:\n" + "  - {name: a, max: 1}\n" * 17, "line 14: guardrails has more than 20"),
+        ("name: memory", "name: Latency", "line 15: guardrails uses the name Latency again"),
+        ("name: recall, ", "", "line 16: guardrails.name is missing. Add it, as in `name: memory`"),
+        (", minimum: 90%", "", "line 16: guardrails has no bound"),
+        ("read: time", "read: clock", "line 17: guardrails.read is 'clock'. Make it output or time"),
+        ("command: make, read: time, repeats: 3, max: 60s", "repeats: 1, max: 60", "line 17: .*command is missing"),
+        ("min: -1%", "min: 2_000_000", "line 18: guardrails.min is above max"),
+        ("[src/, '*.py']", "','", "line 19: files is missing. List what may change"),
+        ("allow_write: on", "allow_write: maybe", "line 25: allow_write is 'maybe'. Make it true or false"),
+    ],
+)
+def test_each_rule_names_the_line_the_cause_and_the_fix(old, new, complaint):
+    with pytest.raises(UserError, match=complaint):
+        board.parse(FULL.replace(old, new))
+
+
+def test_synonyms_units_and_durations_are_read():
+    full = board.parse(FULL)
+    assert full.metric == Metric("latency", "python3 bench.py", "ms", False, 2, "lower", Amount(2.5, True), 3)
+    assert full.guardrails[1:3] == (
+        Guardrail("recall", "", "%", False, 2, Amount(90), None),
+        Guardrail("build", "make", "s", True, 3, None, Amount(60)),
+    )
+    assert (full.timeout, full.baseline_window, full.decision_window) == (90, 36 * 3600, 14 * 86_400)
+    assert (full.quota, full.target, full.dead_ends, full.forbidden) == (0, 40, 2, ("Caching answers",))
+
+
+def test_a_timed_metric_is_in_seconds_wherever_read_stands():
+    timed = board.parse(f"hand_back: {{target: 2s}}\n{SMALLEST}  noise: 0.5 s\n  read: time\n")
+    assert (timed.metric.name, timed.metric.unit, timed.metric.noise, timed.target) == ("time", "s", 0.5, 2)
+
+
+def test_hand_back_may_be_a_sentence_alone():
+    parsed = board.parse(f"{SMALLEST}hand_back: Only a rewrite would help")
+    assert (parsed.hand_back_when, parsed.dead_ends) == ("Only a rewrite would help", 5)
+
+
+def test_aliases_do_not_multiply():
+    levels = "".join(f"  - &a{level} [{', '.join([f'*a{level - 1}'] * 9)}]\n" for level in range(1, 30))
+    with pytest.raises(UserError, match="line 6: shared means nothing here"):
+        board.parse(f"{SMALLEST}shared:\n  - &a0 x\n{levels}")
+
+
+def test_the_schema_is_a_valid_json_schema():
+    as_written = json.loads(Path(board_schema.__file__).with_name("board.schema.json").read_bytes())
+    meta = Draft202012Validator(Draft202012Validator.META_SCHEMA)
+    assert [error.message for error in meta.iter_errors(as_written)] == []
+
+
+def test_jsonschema_is_imported_only_when_a_board_is_parsed():
+    script = "import sys, nightloop.modes.experiments.board; print('jsonschema' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+@pytest.mark.parametrize(
     ("command", "protected"),
     [
         ("N=3 uv run python -O perf/bench.py src/a.py", {"perf/bench.py"}),
@@ -150,3 +223,9 @@ def test_init_writes_a_board_once(project):
     assert (board.parse(written).objective, board.parse(written).allow_write) == (flags[1], False)
     assert "left as it is" in project.cli("experiment", "init", code=1).stderr
     assert project.read(".loop-agent/board.yaml") == written
+
+
+def test_the_values_that_init_spells_out_are_the_defaults(project):
+    flags = ("--objective", "x", "--command", "./bench", "--direction", "lower", "--files", "src")
+    project.cli("experiment", "init", *flags)
+    assert board.parse(project.read(".loop-agent/board.yaml")) == board.parse(SMALLEST)

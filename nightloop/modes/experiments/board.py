@@ -1,27 +1,29 @@
-"""`board.yaml`: what to improve, how it is measured, and the limits. People edit it; Nightloop never rewrites it."""
+"""`board.yaml`: what to improve, how it is measured, and the limits. People edit it; Nightloop never rewrites it.
 
-import posixpath
-import re
+`board.schema.json` states the keys and what each may hold. A board is read in four steps:
+
+1. `board_yaml` parses the text into entries that know their lines.
+2. `board_normalise` turns the entries into plain data, and fills in the defaults.
+3. `board_validation` checks that data against the schema.
+4. This module checks the rules that involve several keys, and builds the `Board`.
+
+Users have stored hashes of the repr of `Amount`, `Metric` and `Guardrail` (see `fingerprints.rules`). A change to
+their names, their fields or the types of their values, even from 0 to 0.0, makes the routes in progress stale.
+"""
+
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from nightloop.backlog.scope import covers
 from nightloop.errors import UserError, command
 from nightloop.modes.experiments import board_yaml, command_files
-from nightloop.modes.experiments.board_yaml import Entry
-from nightloop.modes.experiments.stats import DEFAULT_REPEATS, FEWEST_REPEATS
+from nightloop.modes.experiments.board_normalise import Section, normalise
+from nightloop.modes.experiments.board_validation import validate
+from nightloop.modes.experiments.stats import FEWEST_REPEATS
 from nightloop.state.project import FOLDER, Project
 from nightloop.system.files import read_text
 
 NAME = f"{FOLDER}/board.yaml"
-_WEEK = 7 * 86_400
-_MAX_GUARDRAILS = 20
-_BETWEEN_PATHS = re.compile(r",(?![^{]*\})|(?<=[/*]) +")  # a comma outside braces, or a space after a folder or glob
-_DIRECTIONS = {
-    **dict.fromkeys(("lower", "low", "min", "minimize", "minimise", "down", "less", "smaller", "decrease"), "lower"),
-    **dict.fromkeys(("higher", "high", "max", "maximize", "maximise", "up", "more", "larger", "increase"), "higher"),
-}
-_DIRECTIONS |= {f"{word} is better": direction for word, direction in _DIRECTIONS.items()}
 
 
 class Amount(NamedTuple):
@@ -61,7 +63,7 @@ class Board:
     metric: Metric
     timeout: float
     measuring_files: tuple[str, ...]
-    listed_files: tuple[str, ...]  # those of them that the board names
+    listed_files: tuple[str, ...]  # the measuring files that the board names under metric.files
     conditions: dict[str, str]
     baseline_window: float  # seconds for which a baseline counts
     decision_window: float  # seconds for which a candidate may wait for its result
@@ -84,135 +86,103 @@ def load(project: Project) -> Board:
 
 
 def parse(text: str) -> Board:
-    top = board_yaml.parse(text, NAME).keys(
-        "objective metric conditions windows guardrails files verify non_goals forbidden_shortcuts quota hand_back "
-        "allow_write",
-        {"goal": "objective", "primary_metric": "metric", "forbidden": "forbidden_shortcuts", "handoff": "hand_back"},
-    )
-    objective = top["objective"].needed("objective: Make the search faster")
-    keys = top["metric"].keys(
-        "name command unit read repeats direction min_gain noise files timeout", {"least_gain": "min_gain"}
-    )
-    metric = _metric(keys)
-    guardrails = _guardrails(top["guardrails"], metric)
-    files = _paths(top["files"]) or top["files"].fail("is missing. List what may change, as in `files: [src/]`.")
-    windows = top["windows"].keys("baseline decision")
-    hand_back = _hand_back(top["hand_back"])
+    board = normalise(board_yaml.parse(text, NAME))
+    validate(board)
+    metric = _metric(board["metric"])
+    guardrails = _guardrails(board["guardrails"], metric)
+    commands = [metric.command, *(guardrail.command for guardrail in guardrails)]
     return Board(
-        objective=objective,
+        objective=board["objective"],
         metric=metric,
-        timeout=keys["timeout"].seconds(600, bare=True),
-        measuring_files=_measuring_files(keys["files"], [metric.command, *(it.command for it in guardrails)], files),
-        listed_files=_paths(keys["files"]),
-        conditions=_conditions(top["conditions"]),
-        baseline_window=windows["baseline"].seconds(_WEEK),
-        decision_window=windows["decision"].seconds(_WEEK),
+        timeout=board["metric"]["timeout"],
+        measuring_files=_measuring_files(board, commands),
+        listed_files=tuple(board["metric"]["files"]),
+        conditions=board["conditions"],
+        baseline_window=board["windows"]["baseline"],
+        decision_window=board["windows"]["decision"],
         guardrails=guardrails,
-        files=files,
-        verify=tuple(item.command() for item in top["verify"].items()),
-        non_goals=top["non_goals"].texts(),
-        forbidden=top["forbidden_shortcuts"].texts(),
-        quota=top["quota"].whole(20, 0, 100_000),
-        target=hand_back["target"].number(metric.unit) if hand_back["target"] else None,
-        dead_ends=hand_back["dead_ends"].whole(5, 1, 100_000),
-        hand_back_when=hand_back["when"].text(),
-        allow_write=top["allow_write"].switch(),
+        files=tuple(board["files"]),
+        verify=tuple(board["verify"]),
+        non_goals=tuple(board["non_goals"]),
+        forbidden=tuple(board["forbidden_shortcuts"]),
+        quota=board["quota"],
+        target=board["hand_back"].get("target"),
+        dead_ends=board["hand_back"]["dead_ends"],
+        hand_back_when=board["hand_back"]["when"],
+        allow_write=board["allow_write"],
     )
 
 
-def _metric(keys: dict[str, Entry]) -> Metric:
-    run, timed = keys["command"].command() or keys["command"].needed("command: python3 bench.py"), _timed(keys["read"])
-    unit = keys["unit"].text() or "s" * timed
-    noise = keys["noise"].number(unit) if keys["noise"] else None
-    repeats = keys["repeats"].whole(DEFAULT_REPEATS, 1, 1000)
-    gain = _amount(keys["min_gain"], unit) or Amount(0)
-    if repeats < FEWEST_REPEATS and noise is None:
-        keys["repeats"].fail(
+def _metric(section: Section) -> Metric:
+    if section["repeats"] < FEWEST_REPEATS and "noise" not in section:
+        section.entries["repeats"].fail(
             f"is too few to tell a gain from noise. Make it {FEWEST_REPEATS} or more, "
             "or add `noise:` with one measurement's standard deviation (0 if it never varies)."
         )
-    for key, value in (("min_gain", gain.value), ("noise", noise or 0)):
-        if value < 0:
-            keys[key].fail("is negative. Give its size: `direction` says which way is better.")
-    direction = keys["direction"].choice(_DIRECTIONS, "lower or higher, whichever is better")
     return Metric(
-        keys["name"].text() or ("time" if timed else "metric"), run, unit, timed, repeats, direction, gain, noise
+        name=section["name"],
+        command=section["command"],
+        unit=section["unit"],
+        timed=section["read"] == "time",
+        repeats=section["repeats"],
+        direction=section["direction"],
+        min_gain=Amount(**section["min_gain"]),
+        noise=section.get("noise"),
     )
 
 
-def _guardrails(entry: Entry, metric: Metric) -> tuple[Guardrail, ...]:
-    by_name = entry.has_keys and all(inner.has_keys for inner in entry.pairs().values())
-    listed = list(entry.pairs().items()) if by_name else [("", item) for item in entry.items()]
-    if len(listed) > _MAX_GUARDRAILS:
-        entry.fail(f"has more than {_MAX_GUARDRAILS} entries. Shorten it.")
-    found: dict[str, Guardrail] = {}
-    for name, item in listed:
-        synonyms = {"minimum": "min", "at_least": "min", "maximum": "max", "at_most": "max"}
-        keys = item.keys("name command unit read repeats min max", synonyms)
-        name, run, timed = name or keys["name"].needed("name: memory"), keys["command"].command(), _timed(keys["read"])
-        unit = keys["unit"].text() or "s" * timed
-        least, most = _bound(keys["min"], unit), _bound(keys["max"], unit)
-        if name.lower() in (known.lower() for known in (metric.name, *found)):
-            item.fail(f"uses the name {name} again. Give each metric its own.")
-        if not (least or most):
-            item.fail("has no bound. Add `max:` or `min:`.")
-        if least and most and least.percent == most.percent and least.value > most.value:
-            keys["min"].fail("is above max, so nothing could pass. Swap them.")
-        if not run and (timed or keys["repeats"]):
-            keys["command"].fail("is missing. Only a guardrail with its own command is timed or repeated.")
-        repeats = keys["repeats"].whole(1, 1, 1000) if run else metric.repeats
-        found[name] = Guardrail(name, run, unit, timed, repeats, least, most)
-    return tuple(found.values())
+def _guardrails(sections: list[Section], metric: Metric) -> tuple[Guardrail, ...]:
+    names = {metric.name.lower()}
+    for section in sections:
+        if section["name"].lower() in names:
+            section.entry.fail(f"uses the name {section['name']} again. Give each metric its own.")
+        names.add(section["name"].lower())
+    return tuple(_guardrail(section, metric) for section in sections)
 
 
-def _timed(entry: Entry) -> bool:
-    return bool(entry and entry.choice({"output": False, "time": True}, "output or time"))
+def _guardrail(section: Section, metric: Metric) -> Guardrail:
+    least, most = _bound(section, "min"), _bound(section, "max")
+    if least is None and most is None:
+        section.entry.fail("has no bound. Add `max:` or `min:`.")
+    if least and most and least.percent == most.percent and least.value > most.value:
+        section.entries["min"].fail("is above max, so nothing could pass. Swap them.")
+    timed = section["read"] == "time"
+    if not section["command"] and (timed or section.entries["repeats"].is_given):
+        section.entries["command"].fail("is missing. Only a guardrail with its own command is timed or repeated.")
+    return Guardrail(
+        name=section["name"],
+        command=section["command"],
+        unit=section["unit"],
+        timed=timed,
+        repeats=section["repeats"] if section["command"] else metric.repeats,
+        least=least,
+        most=most,
+    )
 
 
-def _amount(entry: Entry, unit: str) -> Amount | None:
-    percent = entry.text().endswith("%")
-    return Amount(entry.number("%" if percent else unit), percent) if entry else None
+def _bound(guardrail: Section, key: str) -> Amount | None:
+    """`+5%` is a change from the baseline. `5%` has no sign, and is a plain 5 if the guardrail's unit is `%`."""
+    if key not in guardrail:
+        return None
+    amount, entry = Amount(**guardrail[key]), guardrail.entries[key]
+    has_sign = entry.text().startswith(("+", "-", "\N{MINUS SIGN}"))
+    if has_sign or not amount.percent:
+        return amount
+    if guardrail["unit"] != "%":
+        entry.fail("could mean two things. Write +5% or -5% for a change from the baseline, or a plain number.")
+    return Amount(amount.value)
 
 
-def _bound(entry: Entry, unit: str) -> Amount | None:
-    amount = _amount(entry, unit)
-    if amount and amount.percent and entry.text()[0] not in "+-−":
-        if unit != "%":
-            entry.fail("could mean two things. Write +5% or -5% for a change from the baseline, or a plain number.")
-        return Amount(amount.value)
-    return amount
-
-
-def _paths(entry: Entry) -> tuple[str, ...]:
-    paths = []
-    for item in entry.items():
-        for path in filter(None, (word.strip(" `") for line in item.lines() for word in _BETWEEN_PATHS.split(line))):
-            path = path.replace("\\", "/")
-            if path.startswith(("/", "~")) or ".." in path.split("/"):
-                item.fail(f"has {path}, which is outside the project. Count paths from its top folder.")
-            paths.append("**" if posixpath.normpath(path) == "." else path.removeprefix("./"))
-    return tuple(paths)
-
-
-def _measuring_files(entry: Entry, commands: list[str], files: tuple[str, ...]) -> tuple[str, ...]:
-    """Those listed, and the scripts that the commands run."""
-    listed, found = _paths(entry), [path for text in commands for path in command_files.run_by(text)]
-    for path in files:
-        if covers(listed, path) or (path in found and not listed):
-            entry.fail(
+def _measuring_files(board: Section, commands: list[str]) -> tuple[str, ...]:
+    """Returns the files that agents may not change: those under metric.files, and the scripts that `commands` run."""
+    listed, changeable = board["metric"]["files"], board["files"]
+    scripts = [path for text in commands for path in command_files.run_by(text)]
+    for path in changeable:
+        # The scripts are only a guess. A board that lists its measuring files may let one of the scripts change.
+        if covers(listed, path) or (path in scripts and not listed):
+            board["metric"].entries["files"].fail(
                 f"and files disagree: {path} does the measuring, so it may not change. "
                 "Take it out of files, or list under metric.files the files that really measure."
             )
-    return tuple(dict.fromkeys([*listed, *(path for path in found if path not in files)]))
-
-
-def _conditions(entry: Entry) -> dict[str, str]:
-    if entry.has_keys:
-        return {name: value.text() for name, value in entry.pairs().items()}
-    return dict.fromkeys(entry.texts(), "")
-
-
-def _hand_back(entry: Entry) -> dict[str, Entry]:
-    """A sentence alone stands for `when`."""
-    names = "target dead_ends when"
-    return entry.keys(names) if entry.has_keys else board_yaml.parse("", NAME).keys(names) | {"when": entry}
+    protected_scripts = [path for path in scripts if path not in changeable]
+    return tuple(dict.fromkeys([*listed, *protected_scripts]))

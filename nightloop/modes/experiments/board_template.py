@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from nightloop.errors import UserError
-from nightloop.modes.experiments import board
+from nightloop.modes.experiments import board, board_schema
 from nightloop.modes.experiments.stats import DEFAULT_REPEATS
 from nightloop.state.project import Project
 
@@ -62,19 +62,25 @@ forbidden_shortcuts:
 quota: {quota}
 
 hand_back:
-  dead_ends: 5   # routes in a row that gain nothing
+  dead_ends: {dead_ends}   # routes in a row that gain nothing
   target: {target}
   # when: Only a rewrite would help
 
 # Your opt-in: true lets `experiment run` change code and commit it.
 allow_write: {allow_write}
 """
-_DEFAULTS = {"name": "metric", "repeats": DEFAULT_REPEATS, "min_gain": 0, "quota": 20}
+_DEFAULTS = {
+    "name": board_schema.default("metric", "name"),
+    "repeats": DEFAULT_REPEATS,
+    "min_gain": board_schema.default("metric", "min_gain")["value"],
+    "quota": board_schema.default("quota"),
+    "dead_ends": board_schema.default("hand_back", "dead_ends"),
+}
 
 
 def write(project: Project, given: Mapping[str, Any]) -> str:
     """Returns what the board still lacks, if anything."""
-    values = {name: _DEFAULTS.get(name) if value is None else value for name, value in given.items()}
+    values = {**given, **{name: default for name, default in _DEFAULTS.items() if given.get(name) is None}}
     text = re.sub(r" +\n", "\n", _TEMPLATE.format_map({name: _spelt(value) for name, value in values.items()}))
     with project.lock():
         if project.board_file.exists():

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from statistics import NormalDist, mean, variance
 from typing import NamedTuple
 
+from nightloop.modes.experiments import board_schema
+
 ALPHA = 0.01  # the share of changes that do nothing and still pass
-DEFAULT_REPEATS = 12
+DEFAULT_REPEATS: int = board_schema.default("metric", "repeats")
 FEWEST_REPEATS = 3  # to estimate the noise from
 _TRIMMED = 0.2  # of the samples, at each end
 _FEWEST_TO_TRIM = 8  # with fewer, too little would be left to find a real gain
