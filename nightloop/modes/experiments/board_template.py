@@ -1,4 +1,4 @@
-"""`experiment init`: a first board, with every key explained."""
+"""Writes the first board for `experiment init`, with comments that explain its keys."""
 
 import json
 import re
@@ -79,9 +79,11 @@ _DEFAULTS = {
 
 
 def write(project: Project, given: Mapping[str, Any]) -> str:
-    """Returns what the board still lacks, if anything."""
-    values = {**given, **{name: default for name, default in _DEFAULTS.items() if given.get(name) is None}}
-    text = re.sub(r" +\n", "\n", _TEMPLATE.format_map({name: _spelt(value) for name, value in values.items()}))
+    """Writes a board with the values that were given, even if some required ones are missing.
+
+    Returns the first mistake in that board as a message for the user, or an empty string if it is valid.
+    """
+    text = _fill_template(given)
     with project.lock():
         if project.board_file.exists():
             raise UserError(f"{board.NAME} exists, and is left as it is. Edit it, or delete it to start again.")
@@ -93,9 +95,25 @@ def write(project: Project, given: Mapping[str, Any]) -> str:
     return ""
 
 
-def _spelt(value: object) -> str:
+def _fill_template(given: Mapping[str, Any]) -> str:
+    values = dict(given)
+    for name, default in _DEFAULTS.items():
+        if values.get(name) is None:
+            values[name] = default
+    text = _TEMPLATE.format_map({name: _as_yaml(value) for name, value in values.items()})
+    return re.sub(r" +\n", "\n", text)  # A key with no value would otherwise end in a space.
+
+
+def _as_yaml(value: object) -> str:
+    """Writes simple text as it is, and anything else as JSON, which is also valid YAML."""
     if value is None:
         return ""
-    if isinstance(value, str) and re.fullmatch(r"(?!null$)\w[\w ./%=-]*(?<! )", value, re.IGNORECASE):
+    if isinstance(value, str) and _is_safe_without_quotes(value):
         return value
     return json.dumps(value, ensure_ascii=False)
+
+
+def _is_safe_without_quotes(text: str) -> bool:
+    """Without quotes, YAML would drop a space at the end, and would read `null` as no value."""
+    has_only_plain_characters = re.fullmatch(r"\w[\w ./%=-]*", text) is not None
+    return has_only_plain_characters and not text.endswith(" ") and text.lower() != "null"
