@@ -52,14 +52,15 @@ class Entry:
             self.fail("must be `key: value` lines, indented below it.")
         merged: dict[str, Entry] = {}
         own: dict[str, Entry] = {}
+        merge_sources: dict[int, dict[str, Entry]] = {}  # An alias that is merged many times is read only once.
         for key, value in self._children():
             if not isinstance(key, ScalarNode):
                 self.fail("has a key that is no word. Put the text in quotes.")
             entry = replace(self, node=value, name=self._name_of(key.value), line=_line_of(key))
             if key.value == _MERGE_KEY and entry.has_keys:
-                if any(inner_key.value == _MERGE_KEY for inner_key, _ in value.value):
-                    entry.fail("merges a merge. Write the keys out.")
-                merged |= replace(entry, name=self.name).pairs()
+                if id(value) not in merge_sources:
+                    merge_sources[id(value)] = self._pairs_to_merge(entry)
+                merged |= merge_sources[id(value)]
             elif key.value in own:
                 entry.fail_as_repeat_of(own[key.value])
             else:
@@ -88,6 +89,11 @@ class Entry:
         if is_unquoted_text and "\n" in (typed := self._as_typed()):
             return [line.strip() for line in typed.splitlines() if line.strip()]
         return self.text().splitlines()
+
+    def _pairs_to_merge(self, merge: "Entry") -> dict[str, "Entry"]:
+        if any(key.value == _MERGE_KEY for key, _ in merge.node.value):
+            merge.fail("merges a merge. Write the keys out.")
+        return replace(merge, name=self.name).pairs()
 
     def _sentence_with_colon(self) -> str:
         """YAML reads a sentence such as `Style: any of it` as a key and a value. This gets the sentence back."""
