@@ -1,20 +1,26 @@
-"""Calls the agent for a stage: picks the CLI, sits out limits, and counts the tokens."""
+"""Calls the agent for a stage: picks the CLI, waits out limits, and logs what each call cost."""
 
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from nightloop import providers
 from nightloop.agents import prompts
 from nightloop.agents.limits import Limits
-from nightloop.model.exceptions import Halt, Parked
+from nightloop.agents.stop_signal import StopSignal
+from nightloop.model.attempt import Attempt
+from nightloop.model.events import EventName
+from nightloop.model.exceptions import NoAnswer
+from nightloop.model.outcome import Verdict
+from nightloop.model.steps import Agent, Role, Step
 from nightloop.providers import CallOutcome, Request
-from nightloop.state.event_log import Events
+from nightloop.state.event_log import EventLog
 from nightloop.state.evidence import Evidence
-from nightloop.state.journal import Record
 from nightloop.state.project import Project
 from nightloop.state.settings import Settings, StageChoice
 from nightloop.system import reaper
@@ -22,116 +28,126 @@ from nightloop.system.sandbox import Sandbox
 from nightloop.system.text import excerpt, one_line
 from nightloop.system.workspace import Workspace
 
+_LONGEST_TRANSCRIPT = 1_000_000
 
-class Agents:
-    def __init__(self, project: Project, settings: Settings, sandbox: Sandbox, events: Events) -> None:
+
+class AgentClient:
+    def __init__(
+        self, project: Project, settings: Settings, sandbox: Sandbox, events: EventLog, stop: StopSignal | None = None
+    ) -> None:
         self.limits = Limits(project, settings, events)
-        self.halt: Halt | None = None  # once set, no new call starts
-        self.tokens = 0
-        self.answers = 0
-        self.prompt = cache(lambda name: prompts.load(name, project.state / "agents"))
+        self.answers = 0  # Counts the usable answers, so that the scheduler can tell when an outage is over.
         self.provider = cache(lambda cli: providers.load(cli, settings))
+        self._prompt = cache(lambda name: prompts.load(name, project.state / "agents"))
         self._project, self._settings, self._sandbox, self._events = project, settings, sandbox, events
+        self._stop = stop or StopSignal()
 
     def ask(
         self,
-        stage: str,
+        step: Step,
         values: Mapping[str, object],
         *,
         workspace: Workspace | None = None,
-        record: Record | None = None,
-        prompt: str = "",
+        attempt: Attempt | None = None,
     ) -> CallOutcome:
-        """An answer, a timeout or "too large". Anything else is no fault of the task, and raises Halt or Parked.
+        """Returns an answer, a timeout or "too large". Any other trouble is not the task's fault, and is raised.
 
-        `prompt` names a file in agents/ other than the stage's own. Critics get an empty folder, not the workspace.
+        `values` fill the prompt's template. An agent with no access to files gets an empty folder to run in.
         """
-        wording = self.prompt(prompt or stage)
-        text = wording.render(**values)
+        agent = _agent_of(step)
+        text = self._prompt(agent.prompt).render(**values)
+        env = {"LOOP_STAGE": step.stage, "LOOP_ATTEMPT": "1", "LOOP_WORKER": str(workspace.worker if workspace else 1)}
+        if attempt:
+            env |= {"LOOP_TASK_ID": attempt.task.id, "LOOP_ATTEMPT": str(attempt.number)}
         while True:
-            cli = self.limits.choose(self.cli(stage), self.check_may_go_on)
+            cli = self.limits.choose(self.cli(step), self._stop.check)
             with ExitStack() as stack:
-                if workspace and wording.access != "none":
-                    workspace.writes += wording.access == "write" or not self._sandbox.confined
-                    place: Workspace | Path = workspace
+                if workspace and agent.access != "none":
+                    if agent.access == "write" or not self._sandbox.confined:
+                        workspace.writes += 1
+                    request = _in_workspace(self._request(cli, step, workspace.cwd), workspace)
                 else:
-                    place = stack.enter_context(reaper.scratch())
-                env = {
-                    "LOOP_STAGE": stage,
-                    "LOOP_ATTEMPT": "1",
-                    "LOOP_WORKER": str(workspace.worker if workspace else 1),
-                }
-                if record:
-                    env |= {"LOOP_TASK_ID": record.task.id, "LOOP_ATTEMPT": str(record.number)}
-                outcome = self._call(cli, stage, self._request(cli, stage, wording, text, place, env), record)
+                    request = self._request(cli, step, stack.enter_context(reaper.scratch()))
+                outcome = self._call(cli, step, replace(request, prompt=text, env={**request.env, **env}), attempt)
             if outcome.kind == "limit":
                 self.limits.hit(cli, outcome.resets_at, outcome.text)
             elif outcome.kind == "needs_user":
                 self.limits.lose(cli, outcome.text)
             elif outcome.kind in ("transient", "bad_output"):
-                raise Parked(f"The {stage} ({cli}) gave no usable answer: {one_line(outcome.text)}")
+                raise NoAnswer(f"The {step.stage} ({cli}) gave no usable answer: {one_line(outcome.text)}")
             else:
                 self.answers += 1
                 self.limits.answered(cli, outcome.quota_used)
                 return outcome
 
-    def check_may_go_on(self) -> None:
-        if self.halt:
-            raise self.halt
-        if 0 < self._settings.run_tokens <= self.tokens:
-            raise Halt(f"The run's budget of {self._settings.run_tokens:,} tokens is spent.", 0, "budget")
+    def cli(self, step: Step) -> str:
+        return self._choice(step).cli or self._settings.cli
 
-    def cli(self, stage: str) -> str:
-        return self._choice(stage).cli or self._settings.cli
+    def clis(self, steps: Iterable[Step]) -> list[str]:
+        """Every CLI that these steps may call, the fallback included."""
+        names = [self.cli(step) for step in steps if step.agent]
+        return list(dict.fromkeys(filter(None, (*names, self._settings.fallback))))
 
-    def clis(self, stages: Iterable[str]) -> list[str]:
-        return list(dict.fromkeys(filter(None, (*map(self.cli, stages), self._settings.fallback))))
-
-    def preflight(self, stages: Iterable[str]) -> None:
+    def preflight(self, steps: Iterable[Step]) -> None:
         """Proves, with no tokens, that each CLI is there, signed in and takes our flags. Raises UserError."""
-        stages = list(stages)
+        steps = [step for step in steps if step.agent]
         with reaper.scratch() as empty:
-            for cli in self.clis(stages):
-                served = [stage for stage in stages if cli in (self.cli(stage), self._settings.fallback)]
-                requests = [self._request(cli, stage, self.prompt(stage), "", empty, {}) for stage in served]
+            for cli in self.clis(steps):
+                served = [step for step in steps if cli in (self.cli(step), self._settings.fallback)]
+                requests = [self._request(cli, step, empty) for step in served]
                 providers.preflight(self.provider(cli), requests, self._sandbox)
 
-    def _choice(self, stage: str) -> StageChoice:
-        return self._settings.stages.get(stage, StageChoice())
+    def _choice(self, step: Step) -> StageChoice:
+        return self._settings.stages.get(step.stage, StageChoice())
 
-    def _request(
-        self, cli: str, stage: str, wording: prompts.Prompt, text: str, place: Workspace | Path, env: dict[str, str]
-    ) -> Request:
-        choice = self._choice(stage) if cli == self.cli(stage) else StageChoice()  # a model name is one vendor's
-        where: dict[str, Any] = {"cwd": place, "env": os.environ | env}
-        if isinstance(place, Workspace):
-            where = {"cwd": place.cwd, "env": place.environment(os.environ) | env}
-            where |= {"root": place.root, "readable": (place.root, *place.readable)}
+    def _request(self, cli: str, step: Step, cwd: Path) -> Request:
+        """Everything but the prompt."""
+        agent = _agent_of(step)
+        prompt = self._prompt(agent.prompt)
+        # The stage's own model and effort were chosen for its own CLI, and would mean nothing to the fallback.
+        choice = self._choice(step) if cli == self.cli(step) else StageChoice()
         return Request(
-            prompt=text,
-            instructions=wording.instructions,
-            access=wording.access,
-            critic=wording.schema is not None,
+            prompt="",
+            instructions=prompt.instructions,
+            access=agent.access,
+            critic=agent.role is Role.CRITIC,
+            schema=prompts.verdict_schema() if agent.role is Role.CRITIC else None,
+            cwd=cwd,
+            env=os.environ,
             model=choice.model or self._settings.model(cli),
-            effort=choice.effort or wording.effort,
-            schema=wording.schema,
+            effort=choice.effort or prompt.effort,
             log=self._project.state / f"{cli}.log",
-            **where,
         )
 
-    def _call(self, cli: str, stage: str, request: Request, record: Record | None) -> CallOutcome:
-        with self._events.stage(stage, record) as result:
+    def _call(self, cli: str, step: Step, request: Request, attempt: Attempt | None) -> CallOutcome:
+        def show_activity(event: providers.Event) -> None:
+            if doing := providers.activity(event):
+                self._events.show(
+                    EventName.ACTIVITY, loop=attempt and attempt.id, stage=step.stage, text=one_line(doing)
+                )
 
-            def show(event: providers.Event) -> None:
-                if doing := providers.activity(event):
-                    self._events.show("activity", loop=record and record.loop, stage=stage, text=one_line(doing))
-
-            outcome = providers.ask(self.provider(cli), request, self._sandbox, show)
+        with self._events.timed(step, attempt) as result:
+            outcome = providers.ask(self.provider(cli), request, self._sandbox, show_activity)
             result |= {"cli": cli, "model": request.model, "outcome": outcome.kind, **vars(outcome.usage)}
-        spent = outcome.usage.input_tokens + outcome.usage.output_tokens
-        self.tokens += spent
-        if record:
-            record.tokens += spent
+        if attempt:
             transcript = f"{request.instructions}\n{request.prompt}\n===== {outcome.kind} =====\n{outcome.text}\n"
-            Evidence(self._project, record.loop).write(f"{stage}.txt", excerpt(transcript, 1_000_000))
+            Evidence(self._project, attempt.id).write_transcript(step.stage, excerpt(transcript, _LONGEST_TRANSCRIPT))
         return outcome
+
+
+def verdict_in(answer: CallOutcome) -> Verdict:
+    """Reads a critic's answer, which the provider has already checked against the schema."""
+    verdict = msgspec.convert(answer.data, Verdict)
+    if not (verdict.passed or verdict.reason):
+        verdict.reason = "The critic gave no reason."
+    return verdict
+
+
+def _agent_of(step: Step) -> Agent:
+    assert step.agent, f"The row of the step {step.id} names no agent."
+    return step.agent
+
+
+def _in_workspace(request: Request, workspace: Workspace) -> Request:
+    readable = (workspace.root, *workspace.readable)
+    return replace(request, env=workspace.environment(os.environ), root=workspace.root, readable=readable)

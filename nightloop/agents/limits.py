@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable
 
 from nightloop.errors import EXIT_LIMIT
-from nightloop.model.exceptions import Halt
+from nightloop.model.events import EventName, RunStatus
+from nightloop.model.exceptions import StopRun
 from nightloop.state import control
-from nightloop.state.event_log import Events
+from nightloop.state.event_log import EventLog
 from nightloop.state.project import Project
 from nightloop.state.settings import Settings
 from nightloop.system import process
@@ -26,40 +27,48 @@ def clock(seconds: float) -> str:
 
 
 class Limits:
-    def __init__(self, project: Project, settings: Settings, events: Events) -> None:
-        self.deadline = float("inf")
-        self.was_hit = False  # the scheduler clears it once the open tasks are finished
-        self.quota_used: dict[str, float] = {}
+    def __init__(self, project: Project, settings: Settings, events: EventLog) -> None:
+        self.recently_hit = False  # The scheduler clears this once the attempts that were cut off have finished.
+        self._deadline = float("inf")
+        self._quota_used: dict[str, float] = {}
         self._project, self._settings, self._events = project, settings, events
         self._lock = threading.Lock()
-        self._limited: dict[str, str] = {}  # CLI -> what it said
-        self._lost: dict[str, str] = {}
-        self._strikes: dict[str, int] = {}
+        self._limited: dict[str, str] = {}  # By CLI: the message about its limit.
+        self._lost: dict[str, str] = {}  # By CLI: why it is out of this run.
+        self._strikes: dict[str, int] = {}  # By CLI: its limits in a row that named no reset time.
 
     @property
-    def low(self) -> bool:
-        return any(used >= LOW_QUOTA for cli, used in list(self.quota_used.items()) if cli not in self._limited)
+    def quota_is_low(self) -> bool:
+        return any(used >= LOW_QUOTA for cli, used in list(self._quota_used.items()) if cli not in self._limited)
+
+    def start_run(self, deadline: float, *, after_limit: bool) -> None:
+        self._deadline, self.recently_hit = deadline, after_limit
+
+    def note_quota(self, cli: str, used: float) -> None:
+        self._quota_used[cli] = used
 
     def choose(self, cli: str, check_may_go_on: Callable[[], None]) -> str:
-        """`cli`, or the fallback while that is out. Sleeps until one is back, or raises Halt."""
+        """`cli`, or the fallback while that is out. Sleeps until one is back, or raises StopRun."""
         while True:
             check_may_go_on()
             with self._lock:
                 resets = self._resets()
                 usable = [name for name in (cli, self._settings.fallback) if name and name not in self._lost]
                 if not usable:
-                    raise Halt(self._lost[cli])
+                    raise StopRun(self._lost[cli])
                 if free := [name for name in usable if name not in resets]:
                     return free[0]
                 first = min(usable, key=resets.__getitem__)
-                if not self._settings.wait or resets[first] > self.deadline or control.read(self._project).stop:
-                    raise Halt(f"{self._limited[first]} Run the same command again then.", EXIT_LIMIT, "limit")
-            # Short naps against the wall clock: one long sleep would not count a laptop's suspend.
+                if not self._settings.wait or resets[first] > self._deadline or control.read(self._project).stop:
+                    raise StopRun(
+                        f"{self._limited[first]} Run the same command again then.", EXIT_LIMIT, RunStatus.LIMIT
+                    )
+            # One long sleep would not count the time that a laptop is suspended.
             process.sleep(min(resets[first] - time.time(), 1))
 
     def hit(self, cli: str, resets_at: float | None, message: str) -> None:
         with self._lock:
-            self.was_hit = True
+            self.recently_hit = True
             if cli in self._limited:
                 return
             until, when = resets_at or 0, "It resets at"
@@ -68,29 +77,29 @@ class Limits:
                 self._strikes[cli] = self._strikes.get(cli, 0) + 1
             said = one_line(message.removeprefix(f"{cli}: "), 160).rstrip(".")
             self._limited[cli] = f"{cli} hit a usage limit ({said}). {when} {clock(until)}."
-            with control.edit(self._project) as shared:
-                shared.limits[cli] = until
-            self._events.emit("limit", cli=cli, until=until, reason=self._limited[cli])
+            with control.edit(self._project) as controls:
+                controls.limits[cli] = until
+            self._events.emit(EventName.LIMIT, cli=cli, until=until, reason=self._limited[cli])
 
     def lose(self, cli: str, reason: str) -> None:
         """A lost login or the like: the CLI is out for the rest of the run."""
         with self._lock:
             if cli not in self._lost and self._settings.fallback:
-                self._events.emit("notice", text=f"{cli} is out of this run: {one_line(reason)}")
+                self._events.notice(f"{cli} is out of this run: {one_line(reason)}")
             self._lost[cli] = reason
 
     def answered(self, cli: str, quota_used: float | None) -> None:
         self._strikes.pop(cli, None)
         if quota_used is not None:
-            self.quota_used[cli] = quota_used
+            self.note_quota(cli, quota_used)
 
     def _resets(self) -> dict[str, float]:
         """The limits that still hold. They are read from the file, since `resume` can end them early."""
         stored = control.read(self._project).limits if self._limited else {}
         for cli in [cli for cli in self._limited if stored.get(cli, 0) <= time.time()]:
             del self._limited[cli]
-            self.quota_used.pop(cli, None)
-            with control.edit(self._project) as shared:
-                shared.limits.pop(cli, None)
-            self._events.emit("limit_over", cli=cli)
+            self._quota_used.pop(cli, None)
+            with control.edit(self._project) as controls:
+                controls.limits.pop(cli, None)
+            self._events.emit(EventName.LIMIT_OVER, cli=cli)
         return {cli: stored[cli] for cli in self._limited}

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ from ruamel.yaml.error import YAMLError
 
 from nightloop import resources
 from nightloop.errors import UserError
-from nightloop.providers import Access
 from nightloop.system.files import read_text
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)?---[ \t]*\n", re.DOTALL)
@@ -22,10 +22,8 @@ _INPUT = "<!-- input -->"
 @dataclass(frozen=True)
 class Prompt:
     path: Path
-    access: Access
     effort: str
-    schema: dict[str, Any] | None
-    instructions: str  # the same in every call, so that the provider can cache it
+    instructions: str  # These are the same in every call, so that the provider can cache them.
     template: jinja2.Template
 
     def render(self, **values: object) -> str:
@@ -36,7 +34,7 @@ class Prompt:
 
 
 def load(name: str, overrides: Path) -> Prompt:
-    """An override sets the wording and the effort. Access and the answer's schema stay ours."""
+    """An override sets the wording and the effort. It cannot change what the agent may do, or the form of a verdict."""
     path = resources.AGENTS / f"{name}.md"
     own, instructions, template = _parts(path)
     effort = own.get("effort", "")
@@ -55,8 +53,12 @@ def load(name: str, overrides: Path) -> Prompt:
         compiled = environment.from_string(template)
     except jinja2.TemplateSyntaxError as error:
         raise UserError(f"{path}, line {error.lineno} after {_INPUT}: {error.message}. Fix or delete it.") from error
-    schema = json.loads((resources.AGENTS / own["schema"]).read_bytes()) if "schema" in own else None
-    return Prompt(path, own["access"], str(effort or ""), schema, instructions.strip() + "\n", compiled)
+    return Prompt(path, str(effort or ""), instructions.strip() + "\n", compiled)
+
+
+@cache
+def verdict_schema() -> dict[str, Any]:
+    return dict(json.loads((resources.AGENTS / "verdict.json").read_bytes()))
 
 
 def fenced(text: str, label: str) -> str:

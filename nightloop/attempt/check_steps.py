@@ -1,182 +1,193 @@
-"""The steps that judge a change, cheapest first."""
+"""The steps that check a change, cheapest first: gates, commit hooks, verify and the critic."""
 
-import posixpath
 from dataclasses import replace
 
 from nightloop import gates
+from nightloop.agents.review_diff import MAX_REVIEWED, reviewable
 from nightloop.attempt import commit_message
-from nightloop.attempt.agent_steps import heed
-from nightloop.attempt.context import Work
+from nightloop.attempt.context import StepContext
 from nightloop.backlog.scope import covers
-from nightloop.checks.runner import Ran, failure
+from nightloop.checks.result import CheckResult, failure, without_timings
 from nightloop.gates.finding import Effect
-from nightloop.model.exceptions import Halt
-from nightloop.run.outside_failures import signature
+from nightloop.model import steps
+from nightloop.model.attempt import VerifyBaseline
+from nightloop.model.exceptions import AttemptEnded, StopRun
+from nightloop.model.outcome import EndedAt, Outcome, Proposal
+from nightloop.model.steps import Step
 from nightloop.state.evidence import DIFF, VERIFY
-from nightloop.system.change import Change, in_project
+from nightloop.system.change import in_project
 from nightloop.system.diagnosis import missing_file
-from nightloop.system.manifests import LOCKS
 from nightloop.system.text import excerpt, one_line, quoted_output, some
 from nightloop.system.workspace import hooks
 from nightloop.system.workspace.dependencies import SetupFailed
 
-MAX_REVIEWED = 500_000  # characters of diff: about what the smallest context window holds
-_LONGEST_LOCK_DIFF = 20_000
+_MOST_FLAGS = 40
 
 
-def baseline(work: Work) -> None:
-    """What verify says without the change: a command that passes already proves little."""
-    record, repo = work.record, work.night.repo
-    if record.baseline:
+def baseline(context: StepContext) -> None:
+    """Runs verify without the change, since a command that passes already proves little when it passes again."""
+    attempt, repo = context.attempt, context.repo
+    if attempt.baseline:
         return
-    results = _run_verify(work, record.base, "baseline")
-    record.baseline = {
-        "passed": [ran.command for ran in results if not ran.problem],
-        "tests": {ran.command: ran.tests for ran in results if ran.tests},
-        "wrote": _by_products(work),
-        "remembered": any(ran.remembered for ran in results),
-    }
-    lacking = missing_file(results[-1].output, repo) if failure(results) else ""
-    if lacking and (repo.top / lacking).is_file() and not covers(record.task.files, in_project(repo, lacking)):
+    results = _run_verify(context, attempt.base, steps.BASELINE)
+    attempt.baseline = VerifyBaseline(
+        passed=[result.command for result in results if not result.problem],
+        test_counts={result.command: result.test_count for result in results if result.test_count},
+        wrote=_remove_verify_leftovers(context),
+        from_cache=any(result.from_cache for result in results),
+    )
+    needed = missing_file(results[-1].output, repo) if failure(results) else ""
+    if needed and (repo.top / needed).is_file() and not covers(attempt.task.files, in_project(repo, needed)):
         reason = (
-            f"Its verify needs {lacking}, which is not committed. Commit it, or list it in .worktreeinclude. "
+            f"Its verify needs {needed}, which is not committed. Commit it, or list it in .worktreeinclude. "
             "If the task is to generate it, just retry."
         )
-        raise work.end("BLOCKED", reason, "baseline")
+        raise context.end(Outcome.BLOCKED, reason)
 
 
-def gate(work: Work) -> None:
-    record, repo = work.record, work.night.repo
-    removed = (in_project(repo, path) for path in work.workspace.restore(record.snapshot or record.base))
-    by_products = record.baseline.get("wrote", ())
-    change = replace(work.change(), ignored=tuple(path for path in removed if path not in by_products))
-    findings = gates.inspect(record.task, change)
-    record.size = change.size
-    record.flags = list(dict.fromkeys(one_line(it.message) for it in findings if it.effect is Effect.FLAG))[:40]
-    if refused := [it.message for it in findings if it.effect is Effect.DISCARD]:
-        raise work.end("FAIL", " ".join(refused[:10]), "gates", repair="")
-    work.evidence.write(DIFF, excerpt(change.patch, 4 * MAX_REVIEWED))
-    if dropped := [it for it in findings if it.effect is Effect.PUT_BACK]:
-        _drop(work, [path for it in dropped for path in it.paths], " ".join(it.message for it in dropped))
-    elif record.snapshot in ("", record.carried) and record.last_words.endswith("?"):
-        raise work.end("BLOCKED", record.last_words, "implementer")
+def gate(context: StepContext) -> None:
+    attempt = context.attempt
+    # Resetting the workspace to the snapshot removes just the files that git ignores.
+    removed = [in_project(context.repo, path) for path in context.workspace.restore(attempt.snapshot or attempt.base)]
+    ignored = tuple(path for path in removed if path not in _baseline(context).wrote)
+    change = replace(context.edits.change(), ignored=ignored)
+    findings = gates.inspect(attempt.task, change)
+    flags = [finding for finding in findings if finding.effect is Effect.FLAG]
+    attempt.size = change.size
+    attempt.flags = list(dict.fromkeys(one_line(flag.message) for flag in flags))[:_MOST_FLAGS]
+    attempt.verify_hints = [one_line(flag.message) for flag in flags if flag.may_fail_verify]
+    if refusals := [finding.message for finding in findings if finding.effect is Effect.DISCARD]:
+        raise context.end(Outcome.FAIL, " ".join(refusals[:10]), EndedAt.GATES, repair="")
+    context.evidence.write(DIFF, excerpt(change.patch, 4 * MAX_REVIEWED))  # Only now is it known to hold no secret.
+
+    is_untouched = attempt.snapshot in ("", attempt.inherited)
+    rejections = context.history.rejections
+    if outside := [finding for finding in findings if finding.effect is Effect.PUT_BACK]:
+        strays = [path for finding in outside for path in finding.paths]
+        _put_back(context, strays, " ".join(finding.message for finding in outside))
+    elif is_untouched and attempt.last_words.endswith("?"):
+        raise context.end(Outcome.BLOCKED, attempt.last_words, steps.IMPLEMENT.stage)
     elif not change.entries:
-        _no_change(work)
-    elif record.snapshot == record.carried and work.past.findings and work.past.findings[-1]["stage"] == "impl_critic":
-        record.flags.append("Nothing has changed since the critic rejected this diff")
+        raise _no_change(context)
+    elif is_untouched and rejections and rejections[-1].stage == steps.REVIEW.stage:
+        attempt.flags.append("Nothing has changed since the critic rejected this diff")
 
 
-def commit_hooks(work: Work) -> None:
-    record, workspace = work.record, work.workspace
-    for tries_left in (1, 0) if hooks.installed(workspace, "pre-commit") else ():
-        _prepare(work, head=record.base)
-        output = _pre_commit(work)
-        before = record.snapshot
-        work.keep(workspace.snapshot(record.task.files))
-        if edited := record.snapshot != before:
-            gate(work)
-        if output is None:
-            break
-        if not (edited and tries_left):  # a formatter fails when it has fixed something
-            workspace.prepare(record.base)
-            if (bare := _pre_commit(work)) is not None and signature(bare) == signature(output):
-                raise Halt(f"The pre-commit hook fails without the change too: {one_line(bare[-300:])} Fix that.")
-            raise work.end("FAIL", f"The pre-commit hook failed: {one_line(output[-200:])}", "hooks", output=output)
-    record.message = commit_message.compose(
-        work.night.settings, record.task, record.key, workspace, lambda: _prepare(work, head=record.base)
+def commit_hooks(context: StepContext) -> None:
+    attempt, workspace = context.attempt, context.workspace
+    if hooks.installed(workspace, "pre-commit"):
+        output, edited = _pre_commit_on_the_change(context)
+        if output is not None and edited:  # A formatter fails when it has fixed something, and then passes.
+            output, _ = _pre_commit_on_the_change(context)
+        if output is not None:
+            workspace.prepare(attempt.base)
+            without_change = _pre_commit(context)
+            if without_change is not None and without_timings(without_change) == without_timings(output):
+                raise StopRun(
+                    f"The pre-commit hook fails without the change too: {one_line(without_change[-300:])} Fix that."
+                )
+            raise context.end(Outcome.FAIL, f"The pre-commit hook failed: {one_line(output[-200:])}", output=output)
+    attempt.message = commit_message.compose(
+        context.tools.settings, attempt.task, attempt.key, workspace, lambda: _check_out(context, head=attempt.base)
     )
 
 
-def verify(work: Work) -> None:
-    record = work.record
-    _prepare(work)
-    results = _run_verify(work, record.snapshot, "verify")
-    work.evidence.write(VERIFY, "\n".join(map(str, results)))
+def verify(context: StepContext) -> None:
+    attempt, before = context.attempt, _baseline(context)
+    _check_out(context)
+    results = _run_verify(context, attempt.snapshot, steps.VERIFY)
+    context.evidence.write(VERIFY, "\n".join(map(str, results)))
     if failed := failure(results):
-        reason = "\n".join(
-            [f"Verify failed: {failed.reason}", *(it for it in record.flags if it.startswith("Ignored"))]
-        )
-        raise work.end("FAIL", reason, "verify", output=failed.output)
-    for ran in results:
-        before = record.baseline.get("tests", {}).get(ran.command, 0)
-        if ran.command in record.baseline.get("passed", ()):
-            record.flags.append(f"`{ran.command}` passed before the change too")
-        if ran.tests == 0:
-            record.flags.append(f"`{ran.command}` ran no tests")
-        elif ran.tests and ran.tests < before:
-            record.flags.append(f"`{ran.command}` ran fewer tests: {ran.tests}, down from {before}")
+        reason = "\n".join([f"Verify failed: {failed.reason}", *attempt.verify_hints])
+        raise context.end(Outcome.FAIL, reason, output=failed.output)
+    for result in results:
+        count, count_before = result.test_count, before.test_counts.get(result.command, 0)
+        if result.command in before.passed:
+            attempt.flags.append(f"`{result.command}` passed before the change too")
+        if count == 0:
+            attempt.flags.append(f"`{result.command}` ran no tests")
+        elif count and count < count_before:
+            attempt.flags.append(f"`{result.command}` ran fewer tests: {count}, down from {count_before}")
 
 
-def review(work: Work) -> None:
-    if "review" in work.night.skip:
-        return
-    diff = reviewable(work.change())
+def review(context: StepContext) -> None:
+    diff = reviewable(context.edits.change())
     if len(diff) > MAX_REVIEWED:
         reason = f"Its diff has {len(diff):,} characters, and the critic can read {MAX_REVIEWED:,}. Split the task."
-        raise work.end("BLOCKED", reason, "impl_critic")
-    findings = [it for it in work.past.findings if (it["stage"], it["outcome"]) == ("impl_critic", "FAIL")]
-    output = excerpt(work.evidence.read(VERIFY), 6000)
-    answer = work.ask("impl_critic", diff=diff, output=output, flags=work.record.flags, findings=findings)
-    heed(work, "impl_critic", answer)
+        raise context.end(Outcome.BLOCKED, reason)
+    # Only the critic's own findings, since the others can quote an agent.
+    own = [it for it in context.history.rejections if it.stage == context.step.stage and it.outcome is Outcome.FAIL]
+    output = excerpt(context.evidence.read(VERIFY), 6000)
+    context.require_approval(diff=diff, output=output, flags=context.attempt.flags, findings=own)
 
 
-def reviewable(change: Change) -> str:
-    """The whole diff. Only a long lock file is left out, and the critic is told so."""
-    return "".join(
-        f"[The runner left out {entry.path}: {len(entry.added)} lines added, {len(entry.removed)} removed]\n"
-        if posixpath.basename(entry.path) in LOCKS and len(entry.patch) > _LONGEST_LOCK_DIFF
-        else entry.patch
-        for entry in change.entries
+def _baseline(context: StepContext) -> VerifyBaseline:
+    return context.attempt.baseline or VerifyBaseline()
+
+
+def _put_back(context: StepContext, strays: list[str], reason: str) -> None:
+    """Takes paths outside Files out of the change. That fails the attempt, unless verify itself writes them."""
+    attempt, before = context.attempt, _baseline(context)
+    if before.from_cache:
+        context.tools.checks.run_uncached(context.workspace, attempt.base, attempt.task.verify)
+        before.wrote, before.from_cache = _remove_verify_leftovers(context), False
+    tree = context.edits.tree_without(strays)
+    if all(covers(before.wrote, path) for path in strays):
+        context.edits.set_snapshot(tree)
+        gate(context)
+    elif again := [path for path in strays if path in context.history.strays]:
+        reason = f"Two attempts needed paths outside the task's Files: {some(again)}."
+        raise context.end(Outcome.SCOPE_EXPAND, reason, EndedAt.SCOPE, proposal=Proposal(strays), strays=strays)
+    else:
+        repair = context.repo.commit(tree, attempt.base, f"Task {attempt.task.id}, less its stray paths")
+        raise context.end(Outcome.FAIL, f"{reason} They were put back.", EndedAt.SCOPE, strays=strays, repair=repair)
+
+
+def _remove_verify_leftovers(context: StepContext) -> list[str]:
+    """Removes what verify wrote on the base, and returns those paths."""
+    return [in_project(context.repo, path) for path in context.workspace.restore(context.attempt.base)][:100]
+
+
+def _no_change(context: StepContext) -> AttemptEnded:
+    attempt = context.attempt
+    if not failure(_run_verify(context, attempt.base, steps.VERIFY)):
+        reason = "Nothing was changed, and verify passes already. Was it finished before?"
+        return context.end(Outcome.NO_CHANGE, reason, EndedAt.GATES)
+    said = [f"It said: {attempt.last_words}"] if attempt.last_words else []
+    return context.end(
+        Outcome.FAIL, " ".join(["The implementer changed nothing.", *attempt.flags, *said]), EndedAt.GATES
     )
 
 
-def _drop(work: Work, strays: list[str], reason: str) -> None:
-    """Takes stray paths out. That fails the attempt, unless they are only what verify itself writes."""
-    record, repo = work.record, work.night.repo
-    if record.baseline.pop("remembered", False):  # it did not run for this task, so what it writes is not known yet
-        work.night.verifier.run_again(work.workspace, record.base, record.task.verify)
-        record.baseline["wrote"] = _by_products(work)
-    tree = work.without(strays)
-    if all(covers(record.baseline.get("wrote", ()), path) for path in strays):
-        work.keep(tree)
-        return gate(work)
-    if again := [path for path in strays if path in work.past.strays]:
-        reason = f"Two attempts needed paths outside the task's Files: {some(again)}."
-        raise work.end("SCOPE_EXPAND", reason, "scope", proposal={"files": strays}, strays=strays)
-    repair = repo.commit(tree, record.base, f"Task {record.task.id}, less its stray paths")
-    raise work.end("FAIL", f"{reason} They were put back.", "scope", strays=strays, repair=repair)
+def _pre_commit_on_the_change(context: StepContext) -> tuple[str | None, bool]:
+    """The hook's output if it failed, and whether it edited files. Its edits join the change, and face the gates."""
+    before = context.attempt.snapshot
+    _check_out(context, head=context.attempt.base)
+    output = _pre_commit(context)
+    context.edits.take_snapshot()
+    edited = context.attempt.snapshot != before
+    if edited:
+        gate(context)
+    return output, edited
 
 
-def _by_products(work: Work) -> list[str]:
-    """Removes what verify wrote on the base, and names it."""
-    return [in_project(work.night.repo, path) for path in work.workspace.restore(work.record.base)][:100]
-
-
-def _pre_commit(work: Work) -> str | None:
+def _pre_commit(context: StepContext) -> str | None:
     """The hook's output, if it failed."""
-    with work.night.verifier.turn(), work.night.events.stage("hooks", work.record):
-        result = hooks.run(work.workspace, "pre-commit", timeout=work.night.settings.verify_timeout)
+    with context.tools.checks.turn(), context.timed():
+        result = hooks.run(context.workspace, "pre-commit", timeout=context.tools.settings.verify_timeout)
     return None if result.ok else quoted_output(result.stdout)
 
 
-def _no_change(work: Work) -> None:
-    record = work.record
-    if not failure(_run_verify(work, record.base, "verify")):
-        raise work.end("NO_CHANGE", "Nothing was changed, and verify passes already. Was it finished before?", "gates")
-    said = f"It said: {record.last_words}" if record.last_words else ""
-    raise work.end("FAIL", " ".join(["The implementer changed nothing.", *record.flags, said]).strip(), "gates")
-
-
-def _prepare(work: Work, head: str = "") -> None:
-    """Set-up worked on the base, so a failure now is the change's."""
+def _check_out(context: StepContext, head: str = "") -> None:
+    """Set-up worked on the base, so if it fails now, the change has broken it."""
     try:
-        work.workspace.prepare(work.record.snapshot, head)
+        context.workspace.prepare(context.attempt.snapshot, head)
     except SetupFailed as error:
-        raise work.end("FAIL", str(error), "setup", output=quoted_output(error.output)) from error
+        raise context.end(Outcome.FAIL, str(error), EndedAt.SETUP, output=quoted_output(error.output)) from error
 
 
-def _run_verify(work: Work, commit: str, stage: str) -> list[Ran]:
-    with work.night.events.stage(stage, work.record) as result:
-        results = work.night.verifier.run(work.workspace, commit, [work.record.task.verify])
-        result["outcome"] = "failed" if failure(results) else "passed"
+def _run_verify(context: StepContext, commit: str, shown_as: Step) -> list[CheckResult]:
+    with context.timed(shown_as) as event:
+        results = context.tools.checks.run(context.workspace, commit, [context.attempt.task.verify])
+        event["outcome"] = "failed" if failure(results) else "passed"
     return results

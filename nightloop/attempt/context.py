@@ -1,115 +1,109 @@
-"""One attempt in its workspace: claiming it, and keeping its edits."""
+"""What a step's function is given: its attempt, a workspace, and ways to call its agent and to end the attempt."""
 
-import os
-from dataclasses import dataclass, field
-from functools import cached_property
+import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any
 
-from nightloop.backlog.task import Task
-from nightloop.model.exceptions import Ended
+import msgspec
+
+from nightloop.agents.client import AgentClient, verdict_in
+from nightloop.attempt.edits import Edits
+from nightloop.checks.runner import CheckRunner
+from nightloop.model.attempt import Attempt
+from nightloop.model.events import Event
+from nightloop.model.exceptions import AttemptEnded, NoAnswer
+from nightloop.model.outcome import Ending, Outcome, Proposal
+from nightloop.model.steps import Step
 from nightloop.providers import CallOutcome
-from nightloop.run.runtime import Night
-from nightloop.state import evidence, task_history
+from nightloop.queries import cost
+from nightloop.queries.attempt_log import AttemptLog
+from nightloop.state.event_log import EventLog
 from nightloop.state.evidence import Evidence
-from nightloop.state.journal import Record
-from nightloop.system import change
+from nightloop.state.project import Project
+from nightloop.state.settings import Settings
+from nightloop.state.task_history import TaskHistory
+from nightloop.system.git import Repo
+from nightloop.system.text import excerpt
 from nightloop.system.workspace import Workspace
-from nightloop.system.workspace.dependencies import SetupFailed
-from nightloop.system.workspace.pool import unsaved
+
+_CODE_BLOCK = re.compile(r"^ *(`{3,})\w.*?^ *\1", re.MULTILINE | re.DOTALL)
+_BLOCKED = re.compile(r"(?:^[-*_#>` ]{0,6}|[.!] )BLOCKED[*_]{0,2}:[*_]{0,2}\s*+(?!<)(.+)", re.MULTILINE | re.DOTALL)
 
 
-def claim(night: Night, task: Task, owner: str = "run", *, listed: bool = True, **extra: Any) -> Record | None:
-    """Opens an attempt at `task`, unless someone else has one open."""
-    with night.journal.edit() as pages:
-        if any(record.task.id == task.id for record in pages.records.values()):
-            return None
-        if Evidence(night.project, pages.next_loop).folder.exists():  # LoopDex's, or the journal was lost
-            pages.next_loop = max(evidence.folders(night.project)) + 1
-        loop = pages.next_loop
-        pages.next_loop += 1
-        past = task_history.of(night.project, task)
-        number = max(past.attempts, task.fail_count) + 1
-        record = Record(loop, f"{loop}-{os.urandom(4).hex()}", task, number, owner, night.branch, listed=listed)
-        record.since, record.baseline, record.extra = past.since, past.baseline, extra
-        if past.plan:
-            record.plan, record.finished = past.plan, ["plan", "review_plan"]
-        pages.records[loop] = record
-    night.events.emit("task_selected", **record.labels, task_name=task.title, attempt=number, owner=owner)
-    return record
+@dataclass(frozen=True)
+class StepTools:
+    """What steps use that is the same for every attempt."""
+
+    project: Project
+    settings: Settings
+    events: EventLog
+    log: AttemptLog
+    agents: AgentClient
+    checks: CheckRunner
+    tip: Callable[[], str]  # The commit that new work starts from.
 
 
-@dataclass
-class Work:
-    night: Night
-    record: Record
+@dataclass(frozen=True)
+class StepContext:
+    step: Step  # The row of the step that is running.
+    attempt: Attempt
+    history: TaskHistory
     workspace: Workspace
-    _changes: dict[tuple[str, str], change.Change] = field(default_factory=dict)
+    edits: Edits
+    tools: StepTools
 
-    @cached_property
-    def past(self) -> task_history.History:
-        return task_history.of(self.night.project, self.record.task)
+    @property
+    def repo(self) -> Repo:
+        return self.workspace.repo
 
-    @cached_property
+    @property
     def evidence(self) -> Evidence:
-        return Evidence(self.night.project, self.record.loop)
+        return Evidence(self.tools.project, self.attempt.id)
 
-    def change(self) -> change.Change:
-        ends = self.record.base, self.record.snapshot or self.record.base
-        if ends not in self._changes:
-            self._changes = {ends: change.between(self.night.repo, *ends)}
-        return self._changes[ends]
+    def timed(self, step: Step | None = None) -> AbstractContextManager[Event]:
+        """Shows and times work as this step's stage, or as another's. `ask` does so by itself."""
+        return self.tools.events.timed(step or self.step, self.attempt)
 
-    def ask(self, stage: str, *, prompt: str = "", **values: object) -> CallOutcome:
-        budget = self.night.settings.task_tokens
-        if 0 < budget <= self.past.tokens + self.record.tokens:
-            raise self.end("BUDGET", f"It has spent its budget of {budget:,} tokens (LOOP_TASK_TOKENS).", stage)
-        values = {"task": self.record.task.text, "notes": self.past.notes, **values}
-        return self.night.agents.ask(stage, values, workspace=self.workspace, record=self.record, prompt=prompt)
+    def end(self, outcome: Outcome, reason: str, at: str = "", **more: Any) -> AttemptEnded:
+        """Raise this to end the attempt. `more` are fields of Ending. By default the next attempt keeps the change."""
+        more.setdefault("repair", self.attempt.snapshot)
+        return AttemptEnded(Ending(outcome, reason, at or self.step.stage or self.step.id, **more))
 
-    def end(self, outcome: str, reason: str, stage: str, **more: Any) -> Ended:
-        """To raise. Unless `repair` says otherwise, the next attempt goes on from this one's change."""
-        return Ended(outcome, reason, stage, **{"repair": self.record.snapshot, **more})
+    def ask(self, **values: object) -> CallOutcome:
+        """Calls the step's agent. Its prompt's template gets `values`, `task`, and the user's `notes`."""
+        budget = self.tools.settings.task_tokens
+        if budget and cost.since_retry(self.tools.log.refresh(), self.attempt.task.id).tokens >= budget:
+            raise self.end(Outcome.BUDGET, f"It has spent its budget of {budget:,} tokens (LOOP_TASK_TOKENS).")
+        values = {"task": self.attempt.task.text, "notes": self.history.notes, **msgspec.to_builtins(values)}
+        return self.tools.agents.ask(self.step, values, workspace=self.workspace, attempt=self.attempt)
 
-    def show_change(self) -> None:
-        """Puts the change so far in the workspace, even one that breaks set-up: that is for an agent to repair."""
-        base, files = self.record.base, self.record.snapshot or self.record.base
-        try:
-            self.workspace.prepare(files, head=base)
-        except SetupFailed:
-            if files == base:
-                raise
-            self.workspace.prepare(base)
-            self.workspace.restore(files, head=base)
+    def text_of(self, answer: CallOutcome) -> str:
+        """What a worker said. Ends the attempt if it gave no answer or gave up."""
+        if answer.kind == "timeout":
+            raise self.end(Outcome.FAIL, f"The {self.step.stage} timed out.", output=answer.text)
+        self._require_fit(answer)
+        if reason := reason_for_giving_up(answer.text):
+            raise self.end(Outcome.BLOCKED, excerpt(reason, 2000))
+        return answer.text
 
-    def hand_over(self) -> None:
-        """Readies the workspace for an implementer, and marks it so that nothing resets it before `save_edits`."""
-        self.show_change()
-        self.record.workspace = str(self.workspace.folder)
-        self.night.journal.save(self.record)
-        unsaved(self.workspace.folder).write_text(self.record.key)
+    def require_approval(self, **values: object) -> None:
+        """Asks the step's critic, as `ask` does. Ends the attempt unless the verdict is PASS."""
+        answer = self.ask(**values)
+        if answer.kind == "timeout":  # A critic runs no commands that could hang, so the service is at fault.
+            raise NoAnswer(f"The {self.step.stage} gave no answer: {answer.text}")
+        self._require_fit(answer)
+        verdict = verdict_in(answer)
+        if not verdict.passed:
+            raise self.end(verdict.outcome, verdict.reason, proposal=Proposal(verdict.files, verdict.tasks))
 
-    def holds_edits(self) -> bool:
-        mark = unsaved(self.workspace.folder)
-        whole = mark.exists() and self.workspace.root.is_dir() and self.workspace.tree.index.exists()
-        return whole and mark.read_text() == self.record.key
+    def _require_fit(self, answer: CallOutcome) -> None:
+        if answer.kind == "too_large":
+            raise self.end(Outcome.BLOCKED, f"It is too large for the {self.step.stage}, so split it: {answer.text}")
 
-    def save_edits(self) -> None:
-        self.keep(self.workspace.snapshot(self.record.task.files))
-        self.record.workspace = ""
-        self.night.journal.save(self.record)
-        unsaved(self.workspace.folder).unlink(missing_ok=True)
 
-    def without(self, paths: list[str]) -> str:
-        """The snapshot's tree, with these paths of the project put back."""
-        self.workspace.writes += 1
-        in_repo = [change.in_repo(self.night.repo, path) for path in paths]
-        return self.workspace.tree.without(self.record.snapshot, self.record.base, in_repo)
-
-    def keep(self, tree: str) -> None:
-        """Makes `tree` the attempt's snapshot."""
-        repo, record = self.night.repo, self.record
-        if tree == repo.tree(record.base):
-            record.snapshot = ""
-        elif not record.snapshot or tree != repo.tree(record.snapshot):
-            record.snapshot = repo.commit(tree, record.base, f"Attempt {record.number} at task {record.task.id}")
-            repo.pin(f"attempts/{record.loop}", record.snapshot)
+def reason_for_giving_up(answer: str) -> str:
+    """What follows `BLOCKED:` in an agent's answer, outside code blocks. Empty if it did not give up."""
+    match = _BLOCKED.search(_CODE_BLOCK.sub("", answer[-100_000:]))
+    return match[1].strip("`* \n") if match else ""

@@ -1,56 +1,87 @@
-"""One attempt, from claim to landing. Each step is journalled, so a later run goes on at the next one."""
+"""Takes an attempt through the steps of `model.steps`. Each is journalled, so a later run goes on at the next one."""
 
-from collections.abc import Callable, Sequence
+import pkgutil
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from nightloop.attempt import agent_steps, check_steps
-from nightloop.attempt.context import Work
-from nightloop.attempt.finish import settle
-from nightloop.landing.queue import MergeQueue
-from nightloop.model.exceptions import Ended
+from nightloop.attempt import unexpected_errors
+from nightloop.attempt.context import StepContext, StepTools
+from nightloop.attempt.edits import Edits
+from nightloop.attempt.finish import Finisher
+from nightloop.model import steps
+from nightloop.model.attempt import Attempt
+from nightloop.model.exceptions import AttemptEnded
+from nightloop.model.outcome import EndedAt, Ending, Outcome
+from nightloop.model.steps import Mode, Step
+from nightloop.state import task_history
+from nightloop.state.journal import Journal
 from nightloop.state.tamper_guard import StateChanged
-from nightloop.system.workspace.pool import unsaved
-from nightloop.system.workspace.tree import TooLarge
-
-Step = Callable[[Work], None]
-
-OPENING = (agent_steps.begin, check_steps.baseline)
-MAKING = (agent_steps.plan, agent_steps.review_plan, agent_steps.implement)
-JUDGING = (agent_steps.snapshot, check_steps.gate, check_steps.commit_hooks, check_steps.verify, check_steps.review)
-_FREE = (
-    agent_steps.begin,
-    agent_steps.snapshot,
-    check_steps.gate,
-    check_steps.commit_hooks,
-)
+from nightloop.state.task_history import TaskHistory
+from nightloop.system.workspace import Workspace
 
 
-def attempt(work: Work, lane: MergeQueue, steps: Sequence[Step] = (*OPENING, *MAKING, *JUDGING)) -> None:
-    if advance(work, steps):
-        lane.land([work.record], work.workspace)
+class Pipeline:
+    def __init__(self, tools: StepTools, finisher: Finisher, skip: Collection[str] = ()) -> None:
+        """`skip` holds the words of `run --skip`."""
+        self._tools, self._finisher, self._skip = tools, finisher, skip
+        self._project, self._journal = tools.project, Journal(tools.project)
 
+    def steps_for(self, mode: Mode) -> list[Step]:
+        """Those that will really run."""
+        return [step for step in steps.of(mode) if step.skip not in self._skip]
 
-def advance(work: Work, steps: Sequence[Step]) -> bool:
-    """Takes the steps that are left. At the first no, settles the attempt and returns False."""
-    record = work.record
-    try:
-        for step in steps:
-            if step.__name__ not in record.finished:
-                step(work)
-                record.finished.append(step.__name__)
-                if step not in _FREE:
-                    work.night.journal.save(record)
+    def advance(
+        self, attempt: Attempt, workspace: Workspace, *, last: Step = steps.ALL[-1], history: TaskHistory | None = None
+    ) -> bool:
+        """Takes the steps that are left, up to `last`. If one ends the attempt, finishes it and returns False.
+
+        After the snapshot, an attempt can go on in any workspace, and in any process.
+        """
+        edits = Edits(attempt, workspace, self._journal)
+        history = history or task_history.of(self._project, attempt.task)
+        wanted = steps.of(attempt.mode, last=last)
+        has_met_an_error = False
+        while step := self._next_step(attempt, wanted):
+            try:
+                self._take(StepContext(step, attempt, history, workspace, edits, self._tools))
+                continue
+            except AttemptEnded as ended:
+                ending = ended.ending
+            except StateChanged as changed:
+                # The first time, another task or the user may have done it. The task then runs alone, to find out.
+                is_repeat = history.ended(Outcome.VOID, EndedAt.STATE_FILES)
+                ending = Ending(Outcome.FAIL if is_repeat else Outcome.VOID, str(changed), EndedAt.STATE_FILES)
+            except BaseException as error:
+                is_saved = _try_to_save(edits)
+                if not unexpected_errors.is_one(error):
+                    raise
+                unexpected_errors.start_afresh(workspace, attempt.base or self._tools.tip())
+                if is_saved and not has_met_an_error:  # The cause may have been the workspace, or a passing one.
+                    has_met_an_error = True
+                    continue
+                ending = unexpected_errors.ending(self._project, attempt, step, error)
+            edits.forget_unsaved()
+            self._finisher.finish(attempt, ending)
+            return False
         return True
-    except Ended as ended:
-        ending = ended.ending
-    except StateChanged as changed:
-        # The first time, it may have been a neighbour or the user. After that the task runs alone.
-        ending = Ended("FAIL" if work.past.saw("VOID", "state_files") else "VOID", str(changed), "state_files").ending
-    except BaseException:
-        if work.holds_edits():
-            with suppress(TooLarge):  # they stay in the workspace
-                work.save_edits()
-        raise
-    unsaved(work.workspace.folder).unlink(missing_ok=True)
-    settle(work.night, record, ending)
+
+    def _next_step(self, attempt: Attempt, wanted: Sequence[Step]) -> Step | None:
+        attempt.follow_backlog(self._project.backlog)
+        return next((step for step in wanted if not attempt.has_finished(step)), None)
+
+    def _take(self, context: StepContext) -> None:
+        step, attempt = context.step, context.attempt
+        is_skipped = step.skip in self._skip
+        if not is_skipped:
+            pkgutil.resolve_name(f"nightloop.{step.function}")(context)
+        attempt.mark_finished(step)
+        if not (step.cheap or is_skipped):
+            self._journal.save(attempt)
+
+
+def _try_to_save(edits: Edits) -> bool:
+    """Edits that cannot be saved stay in their workspace, for recovery to try again."""
+    with suppress(Exception):  # The error that brought us here is the one to report.
+        edits.save()
+        return True
     return False

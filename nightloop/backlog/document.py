@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nightloop.backlog import compaction, syntax, writing
 from nightloop.backlog.blocks import INDEX_HEADING, Block, blocks_of, over_limit
-from nightloop.backlog.task import NewTask, State, Task
+from nightloop.backlog.task import SKIPPED, NewTask, State, Task
 from nightloop.backlog.writing import spans, task_list
 from nightloop.errors import UserError
 from nightloop.system.files import read_text
@@ -47,10 +47,11 @@ class Backlog:
     def done_ids(self) -> frozenset[str]:
         return self.indexed.union([id for id, task in self.tasks.items() if task.state == "done"])
 
-    def runnable(self) -> list[Task]:
-        done = self.done_ids
-        pending = [task for task in self.tasks.values() if task.state == "pending" and task.id not in done]
-        return [task for task in pending if done.issuperset(task.depends)]
+    def runnable(self, available: frozenset[str] | None = None) -> list[Task]:
+        """The pending tasks whose dependencies are all `available`. By default those are the ticked ones."""
+        available = self.done_ids if available is None else available
+        pending = [task for task in self.tasks.values() if task.state == "pending" and task.id not in self.done_ids]
+        return [task for task in pending if available.issuperset(task.depends)]
 
     def task(self, id: str) -> Task:
         if id not in self.tasks:
@@ -74,6 +75,9 @@ class Backlog:
     def block(self, id: str, reason: str, verdict: str = "", evidence: str = "") -> "Backlog":
         said = {"Blocked reason": _line(reason), "Last verdict": _line(verdict)}
         return self.edit(id, said | ({"Evidence path": _line(evidence)} if evidence else {}), "blocked")
+
+    def skip(self, id: str, reason: str) -> "Backlog":
+        return self.block(id, reason, SKIPPED)
 
     def reopen(self, id: str) -> "Backlog":
         cleared: dict[str, str | None] = dict.fromkeys(syntax.LOOP_FIELDS[1:])

@@ -1,8 +1,11 @@
+"""A task as it was read from the backlog, and a task that is to be written there."""
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 State = Literal["pending", "done", "blocked"]
+SKIPPED = "SKIPPED"  # The "Last verdict" of a blocked task that the user has set aside.
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Task:
 
     @property
     def skipped(self) -> bool:
-        return self.state == "blocked" and self.verdict == "SKIPPED"
+        return self.state == "blocked" and self.verdict == SKIPPED
 
 
 class NewTask(NamedTuple):

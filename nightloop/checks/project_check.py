@@ -1,11 +1,18 @@
-"""The project check: green before the run starts, and green on each tree that the branch moves to."""
+"""The project check, LOOP_CHECK: green before a run starts, and green on each tree that the branch moves to."""
 
 import re
 
-from nightloop.checks.runner import Ran, failure
+from nightloop.checks.result import CheckResult, failure
+from nightloop.checks.runner import CheckRunner
 from nightloop.errors import UserError
-from nightloop.run.runtime import Night
+from nightloop.model import steps
+from nightloop.model.attempt import Attempt
+from nightloop.model.exceptions import StopRun
+from nightloop.state.event_log import EventLog
+from nightloop.state.journal import Journal
+from nightloop.state.settings import Settings
 from nightloop.system.diagnosis import likely_cause
+from nightloop.system.git import Repo
 from nightloop.system.text import excerpt
 from nightloop.system.workspace import Workspace
 
@@ -14,38 +21,63 @@ _NOT_CODE = re.compile(
 )
 
 
-def has_code(night: Night, commit: str) -> bool:
-    paths = night.repo.git.names("ls-tree", "-r", "-z", "--name-only", commit, "--", f"./{night.repo.prefix}")
+def has_code(repo: Repo, commit: str) -> bool:
+    paths = repo.git.names("ls-tree", "-r", "-z", "--name-only", commit, "--", f"./{repo.prefix}")
     return not all(map(_NOT_CODE.search, paths))
 
 
-def run(night: Night, workspace: Workspace, commit: str) -> Ran | None:
-    """The failure, if any. Its first pass sets the timeout for the rest."""
-    if not night.settings.check:
-        return None
-    timeout = night.check_timeout or night.settings.stage_timeout
-    results = night.verifier.run(workspace, commit, [[night.settings.check]], timeout)
-    if not failure(results) and not night.check_timeout:
-        night.check_timeout = max(night.settings.verify_timeout, 3 * results[0].seconds)
-    return failure(results)
+class ProjectCheck:
+    def __init__(self, settings: Settings, runner: CheckRunner, journal: Journal, events: EventLog) -> None:
+        self.command = settings.check
+        self._settings, self._runner, self._journal, self._events = settings, runner, journal, events
+        self._timeout = 0.0  # Its first pass sets this, since only that shows how long it takes.
 
+    def run(self, workspace: Workspace, commit: str) -> CheckResult | None:
+        """The failure, if there is one."""
+        if not self.command:
+            return None
+        results = self._runner.run(workspace, commit, [[self.command]], self._timeout or self._settings.stage_timeout)
+        if not failure(results) and not self._timeout:
+            self._timeout = max(self._settings.verify_timeout, 3 * results[0].seconds)
+        return failure(results)
 
-def at_start(night: Night, *, allow_red: bool) -> None:
-    tip = night.destination.tip()
-    with night.pool.take() as workspace:
-        workspace.prepare(tip)
-        if not night.settings.check:
+    def at_start(self, workspace: Workspace, tip: str, *, allow_red: bool) -> None:
+        """Raises UserError if it is red with no excuse."""
+        if not self.command:
             return
-        with night.events.stage("check"):
-            red = run(night, workspace, tip) and run(night, workspace, tip)  # twice, so that a flake costs no night
-    with night.journal.edit() as pages:
-        if red and not (allow_red or pages.check_awaits_green or not has_code(night, tip)):
-            raise UserError(
-                f"The project check is red before any task: `{red.command}` {red.problem}.\n"
-                f"{excerpt(red.output, 2000).rstrip()}\n"
-                f"{likely_cause(red.output, night.repo)}\n"
-                "Fix that, or pass --allow-red to have it gate from its first green."
+        with self._events.timed(steps.PROJECT_CHECK):
+            red = self.run(workspace, tip)
+            if red:  # Once more, so that a flaky test does not cost the whole night.
+                red = self.run(workspace, tip)
+        with self._journal.edit() as state:
+            if red and not (allow_red or state.check_awaits_green) and has_code(workspace.repo, tip):
+                raise UserError(
+                    f"The project check is red before any task: `{red.command}` {red.problem}.\n"
+                    f"{excerpt(red.output, 2000).rstrip()}\n"
+                    f"{likely_cause(red.output, workspace.repo)}\n"
+                    "Fix that, or pass --allow-red to have it gate from its first green."
+                )
+            state.check_awaits_green = bool(red)
+        if red:
+            self._events.notice("The project check is red. It will gate from its first green.")
+
+    def at_landing(self, workspace: Workspace, batch: list[Attempt], tip: str) -> CheckResult | None:
+        """The failure to hold against the batch, if any. Raises StopRun if the branch fails without the batch too."""
+        failed = self.run(workspace, batch[-1].commit)
+        if self.command and self._journal.read().check_awaits_green:
+            if not failed:
+                with self._journal.edit() as state:
+                    state.check_awaits_green = False
+                self._events.notice("The project check is green, and gates from now on.")
+            return None
+        if not failed or len(batch) > 1:
+            return failed
+        if not self.run(workspace, batch[0].commit):
+            batch[0].flags.append("The project check is flaky: it failed, then passed on the same tree")
+            return None
+        self._runner.forget_passes()  # The tip may have passed before a service that the tests need went down.
+        if red := self.run(workspace, tip):
+            raise StopRun(
+                f"The project check fails on the branch itself, so no task is charged: {red.reason} Fix that."
             )
-        pages.check_awaits_green = bool(red)
-    if red:
-        night.notice("The project check is red. It will gate from its first green.")
+        return failed

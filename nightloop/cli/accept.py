@@ -1,7 +1,7 @@
 import click
 
 from nightloop.cli.shared import task_commands
-from nightloop.decisions import tasks
+from nightloop.model.actions import Accept
 from nightloop.state.project import Project
 
 
@@ -11,4 +11,4 @@ from nightloop.state.project import Project
 @task_commands.with_state
 def main(project: Project, task_id: str, files: tuple[str, ...]) -> None:
     """Apply a proposal to widen or split a task, or confirm that it was done before."""
-    task_commands.conclude(project, tasks.accept(project, task_id, files))
+    task_commands.decide(project, Accept(task_id, files))

@@ -1,6 +1,6 @@
 import click
 
-from nightloop.cli.shared.dialogue import Dialogue, accept, exits_at_a_limit, open_night, say
+from nightloop.cli.shared.dialogue import Dialogue, accept, exits_at_a_limit, open_setup_runtime, say
 from nightloop.cli.shared.options import with_project
 from nightloop.errors import UserError
 from nightloop.state.project import Project
@@ -39,7 +39,7 @@ def main(
     else:
         from nightloop.setup import drafting
 
-        draft = drafting.add(open_night(project, cli=cli), sentence)
+        draft = drafting.add(open_setup_runtime(project, cli=cli), sentence)
         Dialogue(yes).approve(draft)
         accept(draft)
 

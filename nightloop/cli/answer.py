@@ -1,7 +1,7 @@
 import click
 
 from nightloop.cli.shared import task_commands
-from nightloop.decisions import tasks
+from nightloop.model.actions import Answer
 from nightloop.state.project import Project
 
 
@@ -11,4 +11,4 @@ from nightloop.state.project import Project
 @task_commands.with_state
 def main(project: Project, task_id: str, text: tuple[str, ...]) -> None:
     """Answer an agent's question. The task is pending again, and its next prompt has the answer."""
-    task_commands.conclude(project, tasks.answer(project, task_id, " ".join(text)))
+    task_commands.decide(project, Answer(task_id, " ".join(text)))

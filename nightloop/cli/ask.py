@@ -3,7 +3,7 @@ import click
 from nightloop.cli.shared.options import with_project
 from nightloop.cli.should_run import agent_option
 from nightloop.modes.visible import ask
-from nightloop.modes.visible.agent_texts import spelt
+from nightloop.modes.visible.agent_texts import agent_command
 from nightloop.state.project import Project
 
 
@@ -18,4 +18,4 @@ def main(project: Project, question: str, task_id: str, agent: str) -> None:
         raise click.BadParameter("it is empty.", param_hint="QUESTION")
     task_id = ask.ask(project, question, task_id, agent)
     click.echo(f"Task {task_id} waits for the user, and any claim on it is over. Show them the question.")
-    click.echo("They answer with: " + spelt(f'answer {task_id} "..."'))
+    click.echo("They answer with: " + agent_command(f'answer {task_id} "..."'))

@@ -15,16 +15,16 @@ from nightloop.state.project import Project
 def main(project: Project, task_id: str, as_json: bool, agent: str) -> None:
     """Take TASK, or the next runnable one, with a lease and a workspace. In the TUI it needs the user's approval."""
     from nightloop.modes.visible import claim, sealed_state
-    from nightloop.run.runtime import Night
+    from nightloop.run.runtime import open_runtime
     from nightloop.state import registry
     from nightloop.system import process
 
     project.backlog()
-    sealed_state.require_reach(project, "claim")
+    sealed_state.require_write_access(project, "claim")
     registry.register(project)
     process.cancel_on_signals()
-    desk = claim.claim(Night(project, project.settings()), task_id, agent)
-    task, text = desk.record.task, claim.briefing(desk)
+    attempt, workspace = claim.claim(open_runtime(project, project.settings()), task_id, agent)
+    task, text = attempt.task, claim.briefing(project, attempt, workspace)
     fields = {"version": 1, "task_id": task.id, "title": task.title, "files": task.files, "verify": task.verify}
-    fields |= {"workspace": str(desk.workspace.cwd), "lease_until": desk.record.extra["lease_until"], "briefing": text}
+    fields |= {"workspace": str(workspace.cwd), "lease_until": attempt.claim.lease_until, "briefing": text}
     click.echo(json.dumps(fields) if as_json else text)

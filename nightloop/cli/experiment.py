@@ -58,22 +58,23 @@ def init(project: Project, **given: Any) -> None:
 @with_project
 def status(project: Project, route: str | None, as_json: bool) -> int:
     """See the board, the readiness and the routes tried, or one ROUTE such as E3. Exits 1 if the board is invalid."""
-    from nightloop.modes.experiments.status import ExperimentStatus
+    from nightloop.views.experiment_summary import ExperimentSummary
     from nightloop.views.json import experiment_json
     from nightloop.views.terminal import experiment_status
 
-    standing = ExperimentStatus(project)
+    summary = ExperimentSummary(project)
+    problem = summary.status.problem
     if not project.board_file.exists():
-        raise UserError(standing.problem)
-    trial = next((it for it in standing.trials if it.id == (route or "").upper()), None)
-    if route and not trial:
+        raise UserError(problem)
+    found = next((it for it in summary.status.routes if it.id == (route or "").upper()), None)
+    if route and not found:
         raise UserError(f"No route has the id {route[:40]}. `{command('experiment status')}` lists them.")
     if as_json:
-        data = experiment_json.route(standing, trial) if trial else experiment_json.status(standing)
+        data = experiment_json.one_route(summary.status, found) if found else experiment_json.overview(summary)
         click.echo(json.dumps(data, indent=2))
     else:
-        click.echo(experiment_status.route(standing, trial) if trial else experiment_status.status(standing))
-    return int(bool(standing.problem))
+        click.echo(experiment_status.one_route(summary.status, found) if found else experiment_status.overview(summary))
+    return int(bool(problem))
 
 
 @main.command(params=_as_in_run("iterations", "cli", "fallback", "wait", "until", "skip", "allow_red"))
@@ -93,29 +94,29 @@ def run(
     Exits 0 when done or awaiting a result, 1 when it needs you, and 2 at a usage limit.
     """
     from nightloop.modes.experiments import board
-    from nightloop.modes.experiments.run import Driver
-    from nightloop.run.runtime import Night
+    from nightloop.modes.experiments.run import ExperimentRun
+    from nightloop.run.runtime import open_runtime
     from nightloop.views import run_observers
 
     if not (board.load(project).allow_write or allow_write) and on_terminal():
         allow_write = click.confirm("May this run change the board's files, and commit what helps?")
-    night = Night(project, project.settings(jobs=1, **flags), skip=skip)
-    with run_observers.watch(project, night.settings, night.events):
-        driver = Driver(night, allow_write=allow_write)
-        return driver.run(math.inf if iterations is None else iterations, deadline=until, allow_red=allow_red)
+    runtime = open_runtime(project, project.settings(jobs=1, **flags), skip=skip)
+    with run_observers.attached(project, runtime.settings, runtime.events):
+        experiment = ExperimentRun(runtime, allow_write=allow_write)
+        return experiment.run(math.inf if iterations is None else iterations, deadline=until, allow_red=allow_red)
 
 
 @main.command()
 @with_project
 def baseline(project: Project) -> int:
     """Measure the branch as it is. No agent runs, and no code changes."""
-    from nightloop.modes.experiments.run import Driver
-    from nightloop.run.runtime import Night
+    from nightloop.modes.experiments.run import ExperimentRun
+    from nightloop.run.runtime import open_runtime
     from nightloop.views import run_observers
 
-    night = Night(project, project.settings(jobs=1))
-    with run_observers.watch(project, night.settings, night.events):
-        return Driver(night).baseline()
+    runtime = open_runtime(project, project.settings(jobs=1))
+    with run_observers.attached(project, runtime.settings, runtime.events):
+        return ExperimentRun(runtime).baseline()
 
 
 @main.command()
@@ -145,13 +146,13 @@ def record(project: Project, **given: Any) -> None:
 @with_project
 def advise(project: Project, **flags: object) -> int:
     """Ask the planner for the next route. Nothing changes."""
-    from nightloop.model.exceptions import Halt
+    from nightloop.model.exceptions import StopRun
     from nightloop.modes.experiments import advice
-    from nightloop.run.runtime import Night
+    from nightloop.run.runtime import open_runtime
 
     try:
-        click.echo(advice.advise(Night(project, project.settings(**flags))))
-    except Halt as halt:  # which keeps a usage limit's exit code
-        click.echo(f"nightloop: {halt}", err=True)
-        return halt.code
+        click.echo(advice.advise(open_runtime(project, project.settings(**flags))))
+    except StopRun as stop:  # which keeps a usage limit's exit code
+        click.echo(f"nightloop: {stop}", err=True)
+        return stop.code
     return 0

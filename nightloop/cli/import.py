@@ -8,7 +8,7 @@ import click
 from nightloop import importers
 from nightloop.backlog import Backlog
 from nightloop.cli.shared import import_steps
-from nightloop.cli.shared.dialogue import Dialogue, exits_at_a_limit, open_night
+from nightloop.cli.shared.dialogue import Dialogue, exits_at_a_limit, open_setup_runtime
 from nightloop.cli.shared.options import with_project
 from nightloop.errors import command
 from nightloop.importers import Reading
@@ -48,7 +48,7 @@ def main(
             if no_agent:
                 import_steps.take_alone(dialogue, project, reading)
             else:
-                import_steps.take(dialogue, open_night(project, cli=cli), reading)
+                import_steps.take(dialogue, open_setup_runtime(project, cli=cli), reading)
             click.echo(f"Next: {command('run -i 30')}")
     if as_json:
         tasks = [{"id": t.id, "title": t.title, "done": t.done, "depends": t.depends} for t in reading.tasks]

@@ -3,14 +3,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nightloop.cli.shared.dialogue import Dialogue, accept, exits_at_a_limit, open_night, say
+from nightloop.cli.shared.dialogue import Dialogue, accept, exits_at_a_limit, open_setup_runtime, say
 from nightloop.cli.shared.options import with_project
 from nightloop.errors import UserError, command
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
 
 if TYPE_CHECKING:
-    from nightloop.run.runtime import Night
+    from nightloop.run.runtime import Runtime
 
 
 @click.command()
@@ -60,72 +60,72 @@ def main(
     init_steps.ignore_and_commit(dialogue, project, repo, [] if chosen in ("keep", "user") else docs, bool(named))
     init_steps.offer_secret_files(dialogue, project, repo)
     init_steps.require_sandbox(dialogue, project)
-    night = _with_a_check(dialogue, project, cli, check)
-    for note in night.agents.provider(cli).disclosures():
+    runtime = _with_a_check(dialogue, project, cli, check)
+    for note in runtime.agents.provider(cli).disclosures():
         say(note)
     committed = [doc for doc in docs if repo.resolve(f"HEAD:{repo.prefix}{doc}")]
-    _make_backlog(dialogue, night, chosen, docs if named else committed)
+    _make_backlog(dialogue, runtime, chosen, docs if named else committed)
     _say_what_is_next(project)
 
 
-def _with_a_check(dialogue: Dialogue, project: Project, cli: str, flag: str | None) -> "Night":
+def _with_a_check(dialogue: Dialogue, project: Project, cli: str, flag: str | None) -> "Runtime":
     """Settles the project check, and rehearses it."""
     from nightloop.checks.project_check import has_code
     from nightloop.cli.shared import init_questions
     from nightloop.setup import check_detection, rehearsal, repository
 
-    night = open_night(project, cli=cli)
-    known = "LOOP_CHECK" in night.settings.sources
+    runtime = open_setup_runtime(project, cli=cli)
+    known = "LOOP_CHECK" in runtime.settings.sources
     check = (
-        night.settings.check
+        runtime.settings.check
         if known
         else check_detection.project_check(project.root, repository.Files(project.root).all)
     )
-    asks = flag is None and (bool(check) or has_code(night, night.destination.tip()))
+    asks = flag is None and (bool(check) or has_code(runtime.repo, runtime.delivery.destination.tip()))
     while True:
         answer = dialogue.text("Project check, which every commit must pass", check) if asks else flag or ""
         if answer or check:
             init_questions.save(project, {"LOOP_CHECK": answer})
-        night = open_night(project, cli=cli, check=answer)
+        runtime = open_setup_runtime(project, cli=cli, check=answer)
         say("Rehearsing in a workspace…")
-        ok, text = rehearsal.rehearse(night)
+        ok, text = rehearsal.rehearse(runtime)
         say(text)
         if ok or not (asks and dialogue.asks) or dialogue.confirm("Go on, and fix that before the first run?"):
-            return night
+            return runtime
         check = answer
 
 
-def _make_backlog(dialogue: Dialogue, night: "Night", source: str | Path, docs: list[str]) -> None:
+def _make_backlog(dialogue: Dialogue, runtime: "Runtime", source: str | Path, docs: list[str]) -> None:
     from nightloop import importers
     from nightloop.cli.shared import import_steps, init_questions
-    from nightloop.setup.draft_rounds import STAGES
+    from nightloop.model import steps
 
-    project = night.project
+    project = runtime.project
     if source == "user" and not project.backlog_file.exists():
         project.write(project.backlog_file, init_questions.TEMPLATE)
     try:
         if source in ("keep", "user"):  # the setup stage makes this check itself
-            night.agents.preflight(STAGES)
-        say(night.agents.provider(night.settings.cli).billing())
+            runtime.agents.preflight([steps.SETUP_AGENT, steps.SETUP_CRITIC])
+        say(runtime.agents.provider(runtime.settings.cli).billing())
     except UserError as error:
         say(f"Before the first run: {error}")
     if isinstance(source, Path):
-        import_steps.take(dialogue, night, importers.read(source))
+        import_steps.take(dialogue, runtime, importers.read(source))
     elif source == "generated":
-        _plan(dialogue, night, docs)
+        _plan(dialogue, runtime, docs)
 
 
-def _plan(dialogue: Dialogue, night: "Night", docs: list[str]) -> None:
+def _plan(dialogue: Dialogue, runtime: "Runtime", docs: list[str]) -> None:
     from nightloop.backlog import Backlog
     from nightloop.cli.shared import init_steps
     from nightloop.setup import agent_answer, drafting, gitignore, repository
     from nightloop.system.text import some
 
-    project = night.project
+    project = runtime.project
     if not docs:
         raise UserError("No planning document is committed. Commit one, such as SPEC.md, or name yours with --doc.")
     say(f"Planning from {some(docs)}.")
-    draft = drafting.plan(night, docs)
+    draft = drafting.plan(runtime, docs)
     dialogue.approve(draft)
     text = draft.text
     accept(draft)
@@ -134,11 +134,11 @@ def _plan(dialogue: Dialogue, night: "Night", docs: list[str]) -> None:
         project.configure({"LOOP_CHECK": proposed.check})
         say(f"The project check is `{proposed.check}`. It gates from its first green.")
     needed = [*repository.Files(project.root).tracked, *(it for t in Backlog(text).tasks.values() for it in t.files)]
-    declined = night.repo.prefix + gitignore.NAME in night.repo.dirty()
+    declined = runtime.repo.prefix + gitignore.NAME in runtime.repo.dirty()
     if added := gitignore.add_proposed(project.root, proposed.ignore, needed):
         say(f"Added to .gitignore: {' '.join(added)}")
         if not declined:
-            init_steps.offer_commit(dialogue, night.repo, [gitignore.NAME], "Ignore what the project generates")
+            init_steps.offer_commit(dialogue, runtime.repo, [gitignore.NAME], "Ignore what the project generates")
 
 
 def _say_what_is_next(project: Project) -> None:

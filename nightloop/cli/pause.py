@@ -1,7 +1,7 @@
 import click
 
 from nightloop.cli.shared import task_commands
-from nightloop.decisions import tasks
+from nightloop.model.actions import Pause
 from nightloop.state.project import Project
 
 
@@ -9,4 +9,4 @@ from nightloop.state.project import Project
 @task_commands.with_state
 def main(project: Project) -> None:
     """Start no more tasks until `resume`. Those in flight finish."""
-    task_commands.conclude(project, tasks.pause(project))
+    task_commands.decide(project, Pause())

@@ -1,7 +1,7 @@
 import click
 
 from nightloop.cli.shared import task_commands
-from nightloop.decisions import undo
+from nightloop.model.actions import Restore
 from nightloop.state.project import Project
 
 
@@ -12,4 +12,4 @@ from nightloop.state.project import Project
 @task_commands.with_state
 def main(project: Project, task_id: str, attempt: int | None, branch: str) -> None:
     """Get a rejected attempt as a branch. Your checkout stays as it is."""
-    task_commands.conclude(project, undo.restore(project, task_id, attempt, branch))
+    task_commands.decide(project, Restore(task_id, attempt, branch))

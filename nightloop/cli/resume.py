@@ -1,7 +1,7 @@
 import click
 
 from nightloop.cli.shared import task_commands
-from nightloop.decisions import tasks
+from nightloop.model.actions import Resume
 from nightloop.state.project import Project
 
 
@@ -9,4 +9,4 @@ from nightloop.state.project import Project
 @task_commands.with_state
 def main(project: Project) -> None:
     """Go on after a pause, or end the wait for a usage limit early."""
-    task_commands.conclude(project, tasks.resume(project))
+    task_commands.decide(project, Resume())

@@ -1,7 +1,7 @@
 import click
 
 from nightloop.cli.shared import task_commands
-from nightloop.decisions import tasks
+from nightloop.model.actions import Retry
 from nightloop.state.project import Project
 
 
@@ -11,4 +11,4 @@ from nightloop.state.project import Project
 @task_commands.with_state
 def main(project: Project, task_id: str, note: str) -> None:
     """Give a blocked or skipped task another go, with its failures and token budget reset."""
-    task_commands.conclude(project, tasks.retry(project, task_id, note))
+    task_commands.decide(project, Retry(task_id, note))

@@ -2,9 +2,11 @@ import json
 from dataclasses import replace
 
 import click
+import msgspec
 
 from nightloop.cli.shared.dialogue import say
 from nightloop.cli.shared.options import with_project
+from nightloop.model import steps
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS, StageChoice
 
@@ -45,9 +47,9 @@ def main(
     else:
         change, what = review.uncommitted(repo)
     settings = project.settings(wait=False)
-    usual = settings.stages["impl_critic"]
+    usual = settings.stages[steps.REVIEW.stage]
     critic = StageChoice(cli, effort=usual.effort) if cli and cli != (usual.cli or settings.cli) else usual
-    settings = replace(settings, stages={"impl_critic": critic._replace(model=model or critic.model)})
+    settings = replace(settings, stages={steps.REVIEW.stage: critic._replace(model=model or critic.model)})
     verdict = review.judge(project, settings, change, what, [intent] if intent else [])
-    say(json.dumps(verdict) if as_json else f"{verdict['verdict']}: {verdict['reason']}")
-    return int(verdict["verdict"] != "PASS")
+    say(json.dumps(msgspec.to_builtins(verdict)) if as_json else f"{verdict.outcome}: {verdict.reason}")
+    return 0 if verdict.passed else 1

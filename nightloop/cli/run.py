@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 import click
 
 from nightloop.cli.shared.options import on_terminal, with_project
+from nightloop.model import steps
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
 
@@ -30,8 +31,8 @@ def _deadline(_context: click.Context, _option: click.Parameter, text: str | Non
 
 def _skips(_context: click.Context, _option: click.Parameter, text: str) -> set[str]:
     names = set(text.replace(",", " ").split())
-    if not names <= {"plan", "review"}:
-        raise click.BadParameter("only plan and review can be skipped. Gates and verify always run.")
+    if not names <= set(steps.SKIPPABLE):
+        raise click.BadParameter(f"only {' and '.join(steps.SKIPPABLE)} can be skipped. Gates and verify always run.")
     return names
 
 
@@ -42,7 +43,9 @@ def _skips(_context: click.Context, _option: click.Parameter, text: str) -> set[
 @click.option("--fallback", type=click.Choice(CLIS), help="Go on with this CLI during a usage limit.")
 @click.option("--wait/--no-wait", default=None, help="Sleep through a usage limit, or exit 2.")
 @click.option("--until", metavar="TIME", callback=_deadline, help="Stop by then: 07:00, 7am or 8h.")
-@click.option("--skip", metavar="plan,review", default="", callback=_skips, help="Leave out those model stages.")
+@click.option(
+    "--skip", metavar=",".join(steps.SKIPPABLE), default="", callback=_skips, help="Leave out those model stages."
+)
 @click.option("--allow-red", is_flag=True, help="Start although the project check fails.")
 @with_project
 def main(
@@ -53,7 +56,7 @@ def main(
     Exits 0 when done or out of attempts, 1 when it needs you, and 2 at a usage limit.
     """
     from nightloop.run import session
-    from nightloop.run.runtime import Night
+    from nightloop.run.runtime import open_runtime
     from nightloop.views import run_observers
 
     if iterations is None and until == math.inf and not on_terminal():
@@ -64,8 +67,7 @@ def main(
     if "LOOP_WAIT" not in project.settings(**flags).sources and on_terminal():
         wait = click.confirm("At a usage limit, wait for the reset and go on?", default=True)
         project.configure({"LOOP_WAIT": str(int(wait))})
-    night = Night(project, project.settings(**flags), skip=skip)
-    with run_observers.watch(project, night.settings, night.events):
-        return session.run(
-            night, iterations=math.inf if iterations is None else iterations, deadline=until, allow_red=allow_red
-        )
+    runtime = open_runtime(project, project.settings(**flags), skip=skip)
+    with run_observers.attached(project, runtime.settings, runtime.events):
+        attempts = math.inf if iterations is None else iterations
+        return session.run_backlog(runtime, iterations=attempts, deadline=until, allow_red=allow_red).code

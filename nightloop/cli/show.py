@@ -2,8 +2,8 @@ import click
 
 from nightloop.cli.shared import task_commands
 from nightloop.state.project import Project
-from nightloop.views import attempt_details
 from nightloop.views.summary import Summary
+from nightloop.views.terminal import show_task
 
 
 @click.command()
@@ -12,4 +12,4 @@ from nightloop.views.summary import Summary
 @task_commands.with_state
 def main(project: Project, task_id: str, attempt: int | None) -> None:
     """See a task's attempts, each with its plan, diff, verify output and findings."""
-    click.echo(attempt_details.render(Summary(project), task_id, attempt))
+    click.echo(show_task.render(Summary(project), task_id, attempt))

@@ -1,7 +1,7 @@
 import click
 
 from nightloop.cli.shared import task_commands
-from nightloop.decisions import tasks
+from nightloop.model.actions import Skip
 from nightloop.state.project import Project
 
 
@@ -11,4 +11,4 @@ from nightloop.state.project import Project
 @task_commands.with_state
 def main(project: Project, task_id: str, reason: str) -> None:
     """Set a task aside. It no longer runs or needs you."""
-    task_commands.conclude(project, tasks.skip(project, task_id, reason))
+    task_commands.decide(project, Skip(task_id, reason))

@@ -4,9 +4,10 @@ import click
 
 from nightloop.cli.shared.options import with_project
 from nightloop.cli.should_run import agent_option
-from nightloop.modes.visible import sealed_state, snapshot
+from nightloop.modes.visible import sealed_state
 from nightloop.state.project import Project
 from nightloop.views.summary import Summary
+from nightloop.views.terminal import visible_snapshot
 
 
 @click.command()
@@ -20,5 +21,5 @@ def main(project: Project, as_json: bool, accept_edits: bool, agent: str) -> Non
         project.create()  # one that LoopDex or the user made does not ignore itself yet
     if accept_edits:
         sealed_state.accept_edits(project)
-    lines = snapshot.take(project, Summary(project).needs, agent)
+    lines = visible_snapshot.five_lines(Summary(project), agent)
     click.echo(json.dumps({"version": 1, **lines._asdict()}) if as_json else lines)

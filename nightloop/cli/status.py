@@ -6,7 +6,7 @@ import click
 from nightloop.cli.shared.options import with_project
 from nightloop.state.project import Project
 from nightloop.views.summary import Summary
-from nightloop.views.terminal import status_screen
+from nightloop.views.terminal import layout, status_screen
 
 
 @click.command()
@@ -24,24 +24,25 @@ def main(project: Project, as_json: bool, everywhere: bool, watch: bool, full: b
         registry.forget_missing()
         everywhere = True
     if not (everywhere or project.state.is_dir()):
-        project.backlog()  # says how to make one
+        project.backlog()  # This raises the error that says how to make one.
 
     def draw() -> str:
         if as_json:
             return _json(project, everywhere)
-        width, height = status_screen.size()
+        width, height = layout.screen_size()
         if everywhere:
             from nightloop.views import all_projects
+            from nightloop.views.terminal import project_list
 
-            return all_projects.render(all_projects.queue(), width)
-        return status_screen.render(Summary(project), width, status_screen.UNBOUNDED if full else height)
+            return project_list.render(all_projects.by_urgency(), width)
+        return status_screen.render(Summary(project), width, layout.UNBOUNDED if full else height)
 
     if watch:
         from nightloop.views.terminal import status_watch
 
         status_watch.follow(draw)
     else:
-        gc.disable()  # all that is made is needed until the exit, so searching it for garbage is wasted time
+        gc.disable()  # Everything that is made is needed until the exit, so looking for garbage only wastes time.
         atexit.register(gc.freeze)
         click.echo(draw())
         gc.enable()
@@ -54,5 +55,6 @@ def _json(project: Project, everywhere: bool) -> str:
     from nightloop.views.json import status_json
 
     return json.dumps(
-        status_json.queue(all_projects.queue()) if everywhere else status_json.status(Summary(project)), indent=2
+        status_json.all_projects(all_projects.by_urgency()) if everywhere else status_json.status(Summary(project)),
+        indent=2,
     )

@@ -1,7 +1,7 @@
 import click
 
 from nightloop.cli.shared import task_commands
-from nightloop.decisions import tasks
+from nightloop.model.actions import Stop
 from nightloop.state.project import Project
 
 
@@ -9,4 +9,4 @@ from nightloop.state.project import Project
 @task_commands.with_state
 def main(project: Project) -> None:
     """End the run after the tasks in flight."""
-    task_commands.conclude(project, tasks.stop(project))
+    task_commands.decide(project, Stop())

@@ -1,7 +1,7 @@
 import click
 
 from nightloop.cli.shared import task_commands
-from nightloop.decisions import undo
+from nightloop.model.actions import Undo
 from nightloop.state.project import Project
 
 
@@ -13,4 +13,4 @@ from nightloop.state.project import Project
 @task_commands.with_state
 def main(project: Project, task_id: str, note: str, skip: bool, force: bool) -> None:
     """Revert a landed task with a new commit, and reopen it."""
-    task_commands.conclude(project, undo.undo(project, task_id, note=note, set_aside=skip, force=force))
+    task_commands.decide(project, Undo(task_id, note, skip, force))

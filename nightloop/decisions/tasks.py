@@ -1,179 +1,165 @@
-"""The user's decisions. Each reads, decides and writes under the state lock, so it is safe during a run.
+"""`retry`, `answer`, `accept` and `skip`: what to do with a task that waits for the user."""
 
-Each returns what to tell the user. Those that need git are in `decisions_git`.
-"""
-
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from nightloop.backlog import Backlog, NewTask, Task, lint
+from nightloop.decisions.arguments import checked_note, refuse_route
 from nightloop.errors import UserError, command
-from nightloop.state import control, run_lock, task_history
-from nightloop.state.event_log import Events
+from nightloop.model.actions import Accept, Answer, Retry, Skip
+from nightloop.model.events import EventName
+from nightloop.model.outcome import Outcome, Proposal, TaskPart
+from nightloop.queries.readiness import Readiness, TaskTracker
+from nightloop.state import task_history
+from nightloop.state.event_log import EventLog
 from nightloop.state.journal import Journal
 from nightloop.state.project import Project
+from nightloop.state.task_history import TaskHistory
 from nightloop.system import files
-from nightloop.system.text import one_line, plain, some
-
-MAX_NOTE = 10_000
+from nightloop.system.text import one_line, some
 
 
-def retry(project: Project, task_id: str, note: str = "") -> str:
-    note = checked_note(note)
+def retry(project: Project, decision: Retry) -> str:
+    note = checked_note(decision.note)
     with project.lock():
-        task = _open_task(project, task_id)
-        if task.state == "pending" and not (note or task.fail_count):
+        task, readiness = _undecided_task(project, decision.task_id)
+        if task.state == "pending" and not (note or task.fail_count or readiness.landing(task.id)):
             return f"Task {task.id} is pending already."
-        past = task_history.of(project, task)
-        past.tokens, past.proposal = 0, {}
-        if note:  # the planner should have it too
-            past.notes, past.plan = [*past.notes, note], ""
-        _reopen(project, task, past, "retry", note=note)
-        late = (
-            " Its open attempt may end without the note; the next has it." if note and _is_open(project, task) else ""
-        )
-        return f"Task {task.id} is pending again, with no failures counted.{late}"
+        history = task_history.of(project, task)
+        history.proposal = Proposal()
+        if note:
+            history.notes.append(note)
+            history.plan = ""  # So that the planner reads the note too.
+        _reopen(project, task, history)
+        EventLog(project).emit(EventName.RETRY, task_id=task.id, note=note, loop=_lost_attempt(readiness, task.id))
+        said = f"Task {task.id} is pending again, with no failures counted."
+        if note and Journal(project).attempt_at(task.id):
+            said += " Its open attempt may end without the note; the next has it."
+        return said
 
 
-def answer(project: Project, task_id: str, text: str) -> str:
-    if not (text := checked_note(text)):
+def answer(project: Project, decision: Answer) -> str:
+    text = checked_note(decision.text)
+    if not text:
         raise UserError("The answer is empty. Put it in quotes after the id.")
     with project.lock():
-        task = _open_task(project, task_id)
-        if task.state != "blocked":
+        task, readiness = _undecided_task(project, decision.task_id)
+        if task.state != "blocked" or readiness.landing(task.id):
             raise UserError(f"Task {task.id} asked nothing. To guide it: `{command(f'retry {task.id} --note TEXT')}`.")
-        past = task_history.of(project, task)
-        # Without the question: notes reach the critics, who must not read an agent's words. The findings hold it.
-        past.notes.append(text)
-        _reopen(project, task, past, "answer", question=task.blocked_reason, note=text)
+        history = task_history.of(project, task)
+        # The question is left out, since notes reach the critics, who must not read an agent's words.
+        history.notes.append(text)
+        _reopen(project, task, history)
+        EventLog(project).emit(EventName.ANSWER, task_id=task.id, question=task.blocked_reason, note=text)
         return f"Task {task.id} is pending again, and its next prompt has your answer."
 
 
-def accept(project: Project, task_id: str, paths: Sequence[str] = ()) -> str:
+def accept(project: Project, decision: Accept) -> str:
     with project.lock():
-        task = _open_task(project, task_id)
-        proposal = task_history.of(project, task).proposal
-        verdict = task.verdict if task.state == "blocked" else ""
-        if verdict == "SCOPE_EXPAND":
-            return _expand(project, task, paths or proposal.get("files", ()))
-        if paths:
+        task, readiness = _undecided_task(project, decision.task_id)
+        landing = readiness.landing(task.id)
+        verdict = task.verdict if task.state == "blocked" and not landing else ""
+        history = task_history.of(project, task)
+        if verdict == Outcome.SCOPE_EXPAND:
+            return _allow_paths(project, task, decision.paths or history.proposal.files)
+        if decision.paths:
             raise UserError(f"Task {task.id} did not ask for more files. Edit its Files in backlog.md.")
-        if verdict == "SPLIT_TASK":
-            return _split(project, task, [_part(part) for part in proposal.get("tasks", ())])
-        if verdict != "NO_CHANGE":
+        if verdict == Outcome.SPLIT_TASK:
+            return _split(project, task, history)
+        if verdict != Outcome.NO_CHANGE and not landing:
             raise UserError(f"Task {task.id} has no proposal to accept. `{command('status')}` says what it needs.")
         project.edit_backlog(lambda backlog: backlog.complete(task.id), compact=True)
-        task_history.save(project, task.id, task_history.History())
-        Events(project).emit("accept", task_id=task.id, what="done")
+        if landing and readiness.location(landing).is_here:
+            EventLog(project).emit(EventName.ACCEPT, task_id=task.id, what="landed")
+            return f"Task {task.id} is done, as it landed."
+        task_history.save(project, task.id, TaskHistory())
+        EventLog(project).emit(EventName.ACCEPT, task_id=task.id, what="done", loop=_lost_attempt(readiness, task.id))
         return f"Task {task.id} is done, on your word."
 
 
-def skip(project: Project, task_id: str, reason: str = "") -> str:
-    reason = one_line(checked_note(reason)) or "You set it aside."
-    with files.locked(project.state / "landing.lock"), project.lock():  # so that it is not landing this instant
-        task = _open_task(project, task_id)
-        backlog = project.edit_backlog(lambda backlog: backlog.block(task.id, reason, "SKIPPED"))
-        Events(project).emit("skip", task_id=task.id, reason=reason)
+def skip(project: Project, decision: Skip) -> str:
+    reason = one_line(checked_note(decision.reason)) or "You set it aside."
+    with files.locked(project.landing_lock_file), project.lock():  # So that the task is not landing at this moment.
+        task, readiness = _undecided_task(project, decision.task_id)
+        backlog = project.edit_backlog(lambda backlog: _listed(project, backlog, task.id).skip(task.id, reason))
+        EventLog(project).emit(EventName.SKIP, task_id=task.id, reason=reason, loop=_lost_attempt(readiness, task.id))
         said = f"Task {task.id} is set aside. `{command(f'retry {task.id}')}` brings it back."
-        waiting = [
-            other.id for other in backlog.tasks.values() if task.id in other.depends and other.state == "pending"
-        ]
-        said += " Its open attempt will not land." if _is_open(project, task) else ""
-        return said + (f" Task {some(waiting)} cannot start without it." if waiting else "")
+        if Journal(project).attempt_at(task.id):
+            said += " Its open attempt will not land."
+        if waiting := [it.id for it in backlog.tasks.values() if task.id in it.depends and it.state == "pending"]:
+            said += f" Task {some(waiting)} cannot start without it."
+        return said
 
 
-def pause(project: Project) -> str:
-    with control.edit(project) as wishes:
-        wishes.paused = True
-        Events(project).emit("pause")
-    return "Paused. Tasks in flight finish, and no other starts, in this run or a later one."
-
-
-def resume(project: Project) -> str:
-    with control.edit(project) as wishes:
-        waited = list(wishes.limits)
-        if not (wishes.paused or waited):
-            return "Nothing is paused or waiting."
-        wishes.paused, wishes.limits = False, {}
-        Events(project).emit("resume")
-    if not run_lock.holder(project.state):
-        return "Resumed, but no run is going."
-    return f"Resumed. The run tries {some(waited)} again now." if waited else "Resumed."
-
-
-def stop(project: Project) -> str:
-    with control.edit(project) as wishes:
-        if not run_lock.holder(project.state):
-            return "No run is going."
-        wishes.stop = True
-        Events(project).emit("stop")
-    return "The run ends after the tasks in flight."
-
-
-def checked_note(text: str) -> str:
-    if len(text) > MAX_NOTE:
-        raise UserError(f"That is over {MAX_NOTE:,} characters. Commit it as a file, and name the file instead.")
-    return plain(text).strip()
-
-
-def backlog_of(project: Project, task_id: str) -> Backlog:
-    if re.fullmatch(r"E\d+", task_id):
-        raise UserError(
-            f"{task_id} is an experiment's route, not a task. Steer with `{command('reward --help')}`. "
-            "To take a kept route back, `git revert` its commit."
-        )
-    return project.backlog()
-
-
-def _open_task(project: Project, task_id: str) -> Task:
-    backlog = backlog_of(project, task_id)
-    if task_id in backlog.done_ids:
+def _undecided_task(project: Project, task_id: str) -> tuple[Task, Readiness]:
+    """A task that is not done, or whose change is only on another branch."""
+    refuse_route(task_id)
+    backlog, readiness = project.backlog(), TaskTracker(project).readiness()
+    if task_id in readiness.done and task_id not in readiness.elsewhere:
         raise UserError(f"Task {task_id} is done. `{command(f'undo {task_id}')}` reverts and reopens it.")
-    return backlog.task(task_id)
+    if task_id in backlog.indexed:
+        return readiness.task(task_id) or Task(task_id, "", "done"), readiness
+    return backlog.task(task_id), readiness
 
 
-def _is_open(project: Project, task: Task) -> bool:
-    return any(record.task.id == task.id for record in Journal(project).records())
+def _lost_attempt(readiness: Readiness, task_id: str) -> int | None:
+    """The id of the attempt that landed the task, if git no longer holds its change."""
+    doubt = readiness.doubts.get(task_id)
+    return doubt.landing.id if doubt and doubt.location.is_lost else None
 
 
-def _reopen(project: Project, task: Task, past: task_history.History, event: str, **fields: str) -> None:
-    task_history.save(project, task.id, past)  # first, so that a crash cannot reopen the task without the user's words
-    project.edit_backlog(lambda backlog: backlog.reopen(task.id))
-    Events(project).emit(event, task_id=task.id, **fields)
+def _listed(project: Project, backlog: Backlog, task_id: str) -> Backlog:
+    """Brings a task that has landed back from the archive."""
+    return backlog.unarchive(task_id, project.archive()) if task_id in backlog.done_ids else backlog
 
 
-def _expand(project: Project, task: Task, paths: Sequence[str]) -> str:
+def _reopen(project: Project, task: Task, history: TaskHistory) -> None:
+    # The history comes first, so that a crash cannot reopen the task without the user's words.
+    task_history.save(project, task.id, history)
+    project.edit_backlog(lambda backlog: _listed(project, backlog, task.id).reopen(task.id))
+
+
+def _allow_paths(project: Project, task: Task, paths: Sequence[str]) -> str:
     if not paths:
         raise UserError(f"The proposal names no files. Name them: `{command(f'accept {task.id} --files PATH')}`.")
-    _apply(project, project.backlog().expand(task.id, paths).reopen(task.id))
-    Events(project).emit("accept", task_id=task.id, what="scope", paths=list(paths))
+    _apply_proposal(project, lambda backlog: backlog.expand(task.id, paths).reopen(task.id))
+    EventLog(project).emit(EventName.ACCEPT, task_id=task.id, what="scope", paths=list(paths))
     return f"Task {task.id} is pending again, and may also change: {', '.join(paths)}"
 
 
-def _split(project: Project, task: Task, parts: Sequence[NewTask]) -> str:
+def _split(project: Project, task: Task, history: TaskHistory) -> str:
+    parts = [_new_task(part) for part in history.proposal.tasks]
     if not parts:
         raise UserError(f"The proposal names no parts. Split task {task.id} in backlog.md, or retry it with a note.")
-    before, notes = project.backlog(), task_history.of(project, task).notes
-    after = _apply(project, before.split(task.id, parts))
+    before = project.backlog()
+    after = _apply_proposal(project, lambda backlog: backlog.split(task.id, parts))
     children = [child for child in after.tasks.values() if child.id not in before.tasks]
+    lines = [f"Task {task.id} is now:"]
     for child in children:
-        task_history.save(project, child.id, task_history.History(child.title, child.text, notes=notes))
-    Events(project).emit("accept", task_id=task.id, what="split", tasks=[child.id for child in children])
-    listed = (
-        f"\n  {it.id} {it.title}\n    Files: {', '.join(it.files)}\n    Verify: {'; '.join(it.verify)}"
-        for it in children
-    )
-    return f"Task {task.id} is now:{''.join(listed)}"
+        task_history.save(project, child.id, TaskHistory(child.text, notes=history.notes))
+        lines += [
+            f"  {child.id} {child.title}",
+            f"    Files: {', '.join(child.files)}",
+            f"    Verify: {'; '.join(child.verify)}",
+        ]
+    EventLog(project).emit(EventName.ACCEPT, task_id=task.id, what="split", tasks=[child.id for child in children])
+    return "\n".join(lines)
 
 
-def _part(part: dict[str, str]) -> NewTask:
-    verify = tuple(filter(None, [part.get("verify", "").strip()]))
-    return NewTask(part.get("title", ""), tuple(part.get("files", ())), verify, description=part.get("description", ""))
+def _new_task(part: TaskPart) -> NewTask:
+    verify = (part.verify.strip(),) if part.verify.strip() else ()
+    return NewTask(part.title, tuple(part.files), verify, description=part.description)
 
 
-def _apply(project: Project, after: Backlog) -> Backlog:
-    """An agent chose these paths and commands, so they face lint like any others."""
-    known = {problem.message for problem in lint(project.backlog())}
-    if new := [problem.message for problem in lint(after) if problem.message not in known]:
-        raise UserError(f"The proposal was not applied. {' '.join(new[:5])} Edit the task in backlog.md, and retry it.")
-    return project.edit_backlog(lambda _: after)
+def _apply_proposal(project: Project, edit: Callable[[Backlog], Backlog]) -> Backlog:
+    """An agent chose these paths and commands, so they must pass lint like any others."""
+
+    def checked_edit(before: Backlog) -> Backlog:
+        after = edit(before)
+        known = {problem.message for problem in lint(before)}
+        if new := [problem.message for problem in lint(after) if problem.message not in known]:
+            raise UserError(
+                f"The proposal was not applied. {' '.join(new[:5])} Edit the task in backlog.md, and retry it."
+            )
+        return after
+
+    return project.edit_backlog(checked_edit)

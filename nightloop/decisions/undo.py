@@ -1,138 +1,126 @@
-"""The decisions that touch git: getting a rejected attempt back, and reverting a landed one."""
+"""`undo`: reverts a landed task with a new commit, and reopens it."""
 
 from dataclasses import replace
 
 from nightloop.backlog import Backlog
-from nightloop.checks import project_check
-from nightloop.decisions.tasks import backlog_of, checked_note
+from nightloop.decisions.arguments import checked_note, refuse_route
 from nightloop.errors import UserError, command
-from nightloop.landing import delivery
-from nightloop.run.runtime import Night
-from nightloop.state import event_log, run_lock, task_history
-from nightloop.state.event_log import Event, Events
-from nightloop.state.evidence import DIFF, Evidence
-from nightloop.state.journal import Journal
+from nightloop.model.actions import Undo
+from nightloop.model.events import EventName
+from nightloop.model.location import Place
+from nightloop.queries.attempt_log import LoggedAttempt
+from nightloop.queries.readiness import Readiness, TaskTracker
+from nightloop.run.runtime import Runtime, open_runtime
+from nightloop.state import run_lock, task_history
+from nightloop.state.event_log import EventLog
 from nightloop.state.project import Project
+from nightloop.state.task_history import TaskHistory
 from nightloop.system.git import Repo
 from nightloop.system.text import one_line, some
 
 
-def restore(project: Project, task_id: str, number: int | None = None, branch: str = "") -> str:
-    repo = Repo(project.root)
-    ended = [it for it in _events_of(project, task_id) if it["event"] == "decision" and "key" in it]
-    same_task = [it for it in ended if it.get("task_name") == ended[-1].get("task_name")]
-    rejected = [it for it in same_task if it["outcome"] != "PASS" and number in (None, it["attempt"])]
-    kept = next((it for it in reversed(rejected) if repo.pinned(f"attempts/{it['loop']}")), None)
-    if not kept:
-        why = "changed nothing, or its evidence was pruned" if rejected else "is not on record"
-        raise UserError(f"A rejected attempt at task {task_id} {why}. See `{command(f'show {task_id}')}`.")
-    commit = repo.pinned(f"attempts/{kept['loop']}")
-    branch = branch or f"restored-task-{task_id}-loop-{kept['loop']}"
-    if repo.resolve(f"refs/heads/{branch}") != commit:
-        reply = repo.git.attempt("branch", "--no-track", "--", branch, commit)
-        if reply.code:
-            raise UserError(f"{one_line(reply.error.partition('hint:')[0])}. Choose another name with --branch.")
-    Events(project).emit("restore", task_id=task_id, loop=kept["loop"], branch=branch)
-    said = f"Attempt {kept['attempt']} at task {task_id} is on the branch {branch}. See it with `git show {branch}`."
-    passed_gates = Evidence(project, kept["loop"]).read(DIFF)
-    return said if passed_gates else f"{said}\nIt did not pass the secret gate, so look before you push it."
-
-
-def undo(project: Project, task_id: str, *, note: str = "", set_aside: bool = False, force: bool = False) -> str:
-    """Safe to repeat after a crash: a change that is already reverted is only reopened."""
-    note = checked_note(note)
-    title = _reopened(project, task_id).task(task_id).title
-    landing = _landing(project, task_id, title)
+def undo(project: Project, decision: Undo) -> str:
+    """It is safe to repeat after a crash: a task whose change is already reverted is only reopened."""
+    task_id = decision.task_id
+    checked_note(decision.note)
+    refuse_route(task_id)
+    tracker = TaskTracker(project)
+    readiness = tracker.readiness()
+    _require_landed_or_done(project, readiness, task_id)
+    landing = readiness.landing(task_id)
+    if task_id in tracker.log.unfinished_undos:
+        landing = tracker.log.by_task[task_id][-1]
     if not landing:
-        _reopen(project, task_id, note, set_aside)
-        return f"No commit of task {task_id} is on record, so no file changed. {_what_now(project, task_id, set_aside)}"
-    night, commit = _find(project, task_id, landing)
-    with delivery.exclusive(night):
-        _reopened(project, task_id)  # again, now that nothing can land
-        if not force:
-            _refuse_if_built_on(project, task_id)
-        tip, loop = night.destination.tip(), landing.get("loop")
-        if revert := _revert(night, commit, tip, f"Revert task {task_id}: {one_line(title, 150)}", force=force):
-            if not (obstacle := night.destination.obstacle(tip, revert)):
-                # So that `status` asks for the rest, should we die with the task reverted and still marked done.
-                Events(project).emit("undo_start", task_id=task_id, loop=loop)
-                obstacle = delivery.move(night, tip, revert, [])
-            if obstacle:
-                raise UserError(f"Nothing was undone: {obstacle}. Commit or move them, and undo again.")
-        _reopen(project, task_id, note, set_aside, loop=loop, revert=revert)
-    where = f"on {night.branch} by {revert[:7]}" if night.settings.commit_on_pass else "in your files, uncommitted"
-    said = f"Task {task_id} is reverted {where}." if revert else f"Task {task_id} was reverted already."
-    return f"{said} {_what_now(project, task_id, set_aside)}"
+        _reopen(project, decision)
+        said = f"No commit of task {task_id} is on record, so no file changed."
+    elif readiness.location(landing).is_lost:
+        _reopen(project, decision, landing)
+        said = f"Task {task_id} was reverted already."
+    else:
+        said = _revert_and_reopen(project, decision, landing, *_branch_and_commit(project, readiness, landing))
+    if decision.skip:
+        return f"{said} It is set aside until `{command(f'retry {task_id}')}`."
+    who = "the run that is going may start it at once" if run_lock.holder(project.state) else "the next run redoes it"
+    return f"{said} It is pending again, so {who}. To prevent that: `{command(f'skip {task_id}')}`."
 
 
-def _events_of(project: Project, task_id: str) -> list[Event]:
-    return [
-        event
-        for event in event_log.read(project, f'"{task_id}"')
-        if event.get("task_id") in (task_id, f"Task {task_id}")
-    ]
-
-
-def _reopened(project: Project, task_id: str) -> Backlog:
-    backlog = backlog_of(project, task_id)
-    if task_id not in backlog.done_ids:
+def _require_landed_or_done(project: Project, readiness: Readiness, task_id: str) -> None:
+    backlog = project.backlog()
+    if task_id not in readiness.done and task_id not in readiness.doubts:
         state = f"Task {task_id} is not done" if task_id in backlog.tasks else f"This backlog has no task {task_id}"
         raise UserError(f"{state}, so there is nothing to undo. `{command('status')}` lists what landed.")
-    return backlog.unarchive(task_id, project.archive())
+    backlog.unarchive(task_id, readiness.archive)  # This raises if the task could not be reopened afterwards.
 
 
-def _landing(project: Project, task_id: str, title: str) -> Event:
-    """The event of the commit that made this task done, and not an earlier task that had its id."""
-    found = Event()
-    for event in _events_of(project, task_id):
-        if "commit_hash" in event and event.get("task_name", title) == title:
-            found = event
-        elif event["event"] in ("undo", "task_selected"):
-            found = {}
-    return found
-
-
-def _find(project: Project, task_id: str, landing: Event) -> tuple[Night, str]:
-    """The branch that work goes on from, and the task's commit there, even if it was rebased."""
-    repo = Repo(project.root)
-    settings = replace(project.settings(), commit_on_pass=not landing.get("uncommitted"))
-    if not settings.commit_on_pass and repo.resolve(f"{landing['commit_hash']}^"):
-        return Night(project, settings, branch=landing["branch"]), landing["commit_hash"]
-    starts = list(event_log.read(project, '"run_start"')) if run_lock.holder(project.state) else []
-    branches = [starts[-1].get("branch", "")] if starts else [repo.branch(), landing.get("branch", "")]
-    for branch in (name for name in branches if name and repo.resolve(f"refs/heads/{name}")):
-        ref, commit = f"refs/heads/{branch}", landing["commit_hash"]
-        if repo.git.attempt("merge-base", "--is-ancestor", commit, ref).code:
-            trailer = f"--grep=^Loop-Attempt: {landing.get('key')}$"
-            commit = repo.git("log", "-1", "--no-merges", "--format=%H", trailer, ref)
-            # A squash keeps the trailers of all its parts, and reverting it would take the others too.
-            commit = commit if commit and repo.git("log", "-1", "--format=%B", commit).count("Loop-Task:") == 1 else ""
-        if commit:
-            return Night(project, settings, branch=branch), commit
+def _branch_and_commit(project: Project, readiness: Readiness, landing: LoggedAttempt) -> tuple[str, str]:
+    """Where to revert the task, and its commit as it is there, even if it was rebased."""
+    repo, location = Repo(project.root), readiness.location(landing)
+    landed_as = landing.end["commit_hash"]
+    if not landing.commit and repo.resolve(f"{landed_as}^"):  # It went into the working tree.
+        return landing.branch, landed_as
+    if location.squashed:
+        raise UserError(
+            f"Task {landing.task_id} is now part of {location.commit[:7]}, which may hold other changes too. "
+            f"Revert its part by hand, and add the task again."
+        )
+    if location.place is Place.HERE and location.commit:
+        return readiness.branch, location.commit
+    is_local = location.place is Place.ELSEWHERE and repo.resolve(f"refs/heads/{location.branch}")
+    if is_local and not run_lock.holder(project.state):
+        return location.branch, location.commit
     raise UserError(
-        f"The commit of task {task_id}, {landing['commit_hash'][:7]}, is not on {branches[0] or 'this branch'}. "
-        "Switch to a branch that has it. If it was squashed, revert it by hand and add the task again."
+        f"The commit of task {landing.task_id}, {landed_as[:7]}, is not on {readiness.branch or 'this branch'}. "
+        f"Switch to {location.branch or 'a branch that has it'}, and undo again."
     )
 
 
-def _refuse_if_built_on(project: Project, task_id: str) -> None:
-    backlog = project.backlog()
-    tasks = project.archive().tasks | backlog.tasks
-    later = {task.id: task for task in tasks.values() if task_id in task.depends}
-    if landed := [other for other in later if other in backlog.done_ids]:
-        raise UserError(f"Task {some(landed)} landed on top of task {task_id}. Undo that first, or pass --force.")
-    started = (record.task.id for record in Journal(project).records())
-    if under_way := [other for other in started if other in later and later[other].state == "pending"]:
+def _revert_and_reopen(project: Project, decision: Undo, landing: LoggedAttempt, branch: str, commit: str) -> str:
+    task_id = decision.task_id
+    runtime = open_runtime(project, replace(project.settings(), commit_on_pass=bool(landing.commit)), branch=branch)
+    destination = runtime.delivery.destination
+    with runtime.delivery.exclusive():
+        readiness = runtime.tracker.readiness()  # Again, now that nothing can land.
+        _require_landed_or_done(project, readiness, task_id)
+        if not decision.force:
+            _refuse_if_built_on(readiness, task_id)
+        tip = destination.tip()
+        revert = _make_revert(runtime, commit, tip, f"Revert task {task_id}: {one_line(landing.title, 150)}")
+        if revert:
+            if not decision.force:
+                _refuse_if_check_breaks(runtime, revert, tip)
+            obstacle = destination.obstacle(tip, revert)
+            if not obstacle:
+                # If this process dies with the task reverted and still ticked, `status` will ask for the rest.
+                EventLog(project).emit(EventName.UNDO_START, task_id=task_id, loop=landing.id)
+                obstacle = runtime.delivery.move(tip, revert, [])
+            if obstacle:
+                raise UserError(f"Nothing was undone: {obstacle}. Commit or move them, and undo again.")
+        _reopen(project, decision, landing, revert)
+        runtime.repo.pin("undo", "")
+    if not revert:
+        return f"Task {task_id} was reverted already."
+    where = f"on {branch} by {revert[:7]}" if landing.commit else "in your files, uncommitted"
+    return f"Task {task_id} is reverted {where}."
+
+
+def _refuse_if_built_on(readiness: Readiness, task_id: str) -> None:
+    tasks = readiness.archive.tasks | readiness.backlog.tasks
+    dependants = {task.id: task for task in tasks.values() if task_id in task.depends}
+    if done := [other for other in dependants if other in readiness.done]:
+        raise UserError(f"Task {some(done)} landed on top of task {task_id}. Undo that first, or pass --force.")
+    started = [attempt.task.id for attempt in readiness.open_attempts]
+    if under_way := [other for other in started if other in dependants and dependants[other].state == "pending"]:
         raise UserError(
             f"Task {some(under_way)} is being built on task {task_id}, and would land without it. "
             f"Set it aside first with `{command(f'skip {under_way[0]}')}`, or pass --force."
         )
 
 
-def _revert(night: Night, commit: str, tip: str, subject: str, *, force: bool) -> str:
+def _make_revert(runtime: Runtime, commit: str, tip: str, subject: str) -> str:
     """A new commit on `tip`, or empty if there is nothing left to revert. No branch moves."""
-    repo = night.repo
-    tree, conflicts = repo.replay(repo.commit(repo.tree(f"{commit}^"), commit, "Inverse"), tip)
+    repo = runtime.repo
+    inverse = repo.commit(repo.tree(f"{commit}^"), commit, "Inverse")
+    tree, conflicts = repo.replay(inverse, tip)
     if conflicts:
         raise UserError(
             f"Later commits changed the same lines of {some(conflicts)}, so nothing was undone. Undo those first, "
@@ -140,26 +128,28 @@ def _revert(night: Night, commit: str, tip: str, subject: str, *, force: bool) -
         )
     if tree == repo.tree(tip):
         return ""
-    revert = repo.commit(tree, tip, f"{subject}\n\nThis reverts commit {commit}.\n", sign=night.settings.commit_on_pass)
-    if night.settings.check and not force:
-        with night.pool.take() as workspace:
-            if (red := project_check.run(night, workspace, revert)) and not project_check.run(night, workspace, tip):
-                raise UserError(f"Without the task, {red.reason} Nothing was undone. Pass --force to do it anyway.")
+    revert = runtime.delivery.destination.make_commit(tree, tip, f"{subject}\n\nThis reverts commit {commit}.\n")
+    repo.pin("undo", revert)  # No branch has it yet, so a `git gc` during the project check would delete it.
     return revert
 
 
-def _reopen(project: Project, task_id: str, note: str, set_aside: bool, **fields: object) -> None:
+def _refuse_if_check_breaks(runtime: Runtime, revert: str, tip: str) -> None:
+    check = runtime.project_check
+    if check.command:
+        with runtime.pool.take() as workspace:
+            if (red := check.run(workspace, revert)) and not check.run(workspace, tip):
+                raise UserError(f"Without the task, {red.reason} Nothing was undone. Pass --force to do it anyway.")
+
+
+def _reopen(project: Project, decision: Undo, landing: LoggedAttempt | None = None, revert: str = "") -> None:
+    task_id, note = decision.task_id, checked_note(decision.note)
+
+    def reopen(backlog: Backlog) -> Backlog:
+        backlog = backlog.unarchive(task_id, project.archive())
+        return backlog.skip(task_id, "You undid it.") if decision.skip else backlog
+
     with project.lock():
-        backlog = _reopened(project, task_id)
-        task = backlog.task(task_id)
-        notes = [*task_history.load(project, task_id).notes, *filter(None, [note])]
-        task_history.save(project, task_id, task_history.History(task.title, task.text, notes=notes))
-        project.edit_backlog(lambda _: backlog.block(task_id, "You undid it.", "SKIPPED") if set_aside else backlog)
-        Events(project).emit("undo", task_id=task_id, note=note, **fields)
-
-
-def _what_now(project: Project, task_id: str, set_aside: bool) -> str:
-    if set_aside:
-        return f"It is set aside until `{command(f'retry {task_id}')}`."
-    who = "the run that is going may start it at once" if run_lock.holder(project.state) else "the next run redoes it"
-    return f"It is pending again, so {who}. To prevent that: `{command(f'skip {task_id}')}`."
+        notes = task_history.load(project, task_id).notes + ([note] if note else [])
+        task_history.save(project, task_id, TaskHistory(reopen(project.backlog()).task(task_id).text, notes=notes))
+        project.edit_backlog(reopen)
+        EventLog(project).emit(EventName.UNDO, task_id=task_id, note=note, loop=landing and landing.id, revert=revert)

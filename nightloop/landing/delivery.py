@@ -1,97 +1,121 @@
-"""The commit point. Everything here holds the landing lock, which excludes other processes too."""
+"""Moves the user's branch to checked commits, or holds them back. A crash at any point is completed afterwards."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from nightloop.attempt.finish import settle
-from nightloop.landing.destinations import Branch, WorkingTree
-from nightloop.queries import held_work
-from nightloop.run.runtime import Night
-from nightloop.state import event_log
-from nightloop.state.journal import Ending, Record
+from nightloop.attempt.finish import Finisher
+from nightloop.landing import destinations
+from nightloop.landing.destinations import Branch
+from nightloop.model import steps
+from nightloop.model.attempt import Attempt
+from nightloop.model.events import EventName
+from nightloop.model.outcome import Ending, Outcome
+from nightloop.queries.held_work import HeldWork
+from nightloop.queries.readiness import TaskTracker
+from nightloop.state.event_log import EventLog
+from nightloop.state.journal import Journal, PendingMove
+from nightloop.state.project import Project
 from nightloop.system import files, reaper
 
 
-def deliver(night: Night, batch: list[Record], tip: str) -> bool:
-    """Moves the destination to the batch's last commit, or holds the batch. False if `tip` is out of date."""
-    with exclusive(night):
-        old, waiting, _ = held_work.split(night)
-        still_open = night.journal.read().records
-        wanted = all(record.loop in still_open and not held_work.withdrawn(night, record) for record in batch)
-        needed = {task_id for record in batch for task_id in record.task.depends}
-        needed -= {record.task.id for record in (*waiting, *batch)}
-        if needed and not needed <= night.project.backlog().done_ids:  # one was undone meanwhile
-            return False
-        if not wanted or tip != (waiting[-1].commit if waiting else old):
-            return False
-        records = [*waiting, *batch]
-        if not records:
+def landed() -> Ending:
+    return Ending(Outcome.PASS, stage=steps.LANDING.stage)
+
+
+class Delivery:
+    def __init__(
+        self, project: Project, destination: Branch, tracker: TaskTracker, finisher: Finisher, events: EventLog
+    ) -> None:
+        self.destination = destination
+        self.held = HeldWork(project, destination.name, destination.tip)
+        self._project, self._tracker, self._finisher, self._events = project, tracker, finisher, events
+        self._repo, self._journal = destination.repo, Journal(project)
+
+    def deliver(self, batch: list[Attempt], tip: str) -> bool:
+        """Moves the destination to the batch's last commit, along with any held work, or else holds the batch too.
+
+        Returns False if the batch has to be stacked again, because `tip` or the backlog has changed.
+        """
+        with self.exclusive():
+            held = self.held.stack()
+            still_open = self._journal.read().attempts
+            if tip != held.tip or any(attempt.id not in still_open for attempt in batch):
+                return False
+            if any(self.why_not_wanted(attempt, batch[:position]) for position, attempt in enumerate(batch)):
+                return False
+            attempts = [*held.attempts, *batch]
+            if not attempts:
+                return True
+            obstacle = self.move(held.root, attempts[-1].commit, batch)
+            if obstacle and self.destination.tip() != held.root:  # The user committed at this very moment.
+                return False
+            if obstacle:
+                self._hold(attempts, obstacle)
+                return True
+            for attempt in attempts:
+                with self._project.lock():
+                    self._finisher.finish(attempt, landed())
+                    self._tracker.landed.note_landing(attempt)
+            if any(attempt.held for attempt in attempts):
+                self._repo.pin("held", "")
             return True
-        obstacle = move(night, old, records[-1].commit, batch)
-        if obstacle and night.destination.tip() != old:
-            return False
-        if obstacle:
-            _hold(night, records, obstacle)
-            return True
-        for record in records:
-            settle(night, record, Ending("PASS", stage="landing"))
-        if any(record.held for record in records):
-            night.repo.pin("held", "")
-        return True
 
+    def why_not_wanted(self, attempt: Attempt, ahead: list[Attempt]) -> str:
+        """Why it must not land now, behind the attempts `ahead` of it in its batch. Empty if it may."""
+        if reason := attempt.why_unwanted(self._project.backlog):
+            return reason
+        if not attempt.task.depends:
+            return ""
+        with self._project.lock():
+            held = self.held.stack()
+            missing = self._tracker.readiness().waits_on(attempt.task)
+        # Stale held work is not part of the tip, and counts only once it has been stacked again.
+        missing += [stale.task.id for stale in held.stale if stale.task.id in attempt.task.depends]
+        missing = [task_id for task_id in missing if all(other.task.id != task_id for other in ahead)]
+        return f"Task {missing[0]} is no longer done." if missing else ""
 
-def move(night: Night, old: str, new: str, records: list[Record]) -> str:
-    """`destination.move`, journalled. Call it inside `exclusive`."""
-    if obstacle := night.destination.obstacle(old, new):
-        return obstacle
-    with night.journal.edit() as pages:
-        pages.records |= {record.loop: record for record in records}
-        kind = "branch" if night.settings.commit_on_pass else "files"
-        pages.moving = {"kind": kind, "branch": night.branch, "old": old, "new": new, "token": reaper.TOKEN}
-    return night.destination.move(old, new)
+    def move(self, old: str, new: str, attempts: list[Attempt]) -> str:
+        """Journals the move, and then makes it. Returns what is in the way, if anything. Call it inside `exclusive`."""
+        if obstacle := self.destination.obstacle(old, new):
+            return obstacle
+        with self._journal.edit() as state:
+            state.put(*attempts)
+            state.moving = PendingMove(self.destination.kind, self.destination.name, old, new, reaper.TOKEN)
+        return self.destination.move(old, new)
 
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Keeps every other thread and process from landing. If the last holder died in a move, completes that."""
+        with files.locked(self._project.landing_lock_file):
+            if interrupted := self._journal.read().moving:
+                self._complete(interrupted)
+                self._end_move()
+            yield
+            self._end_move()
 
-@contextmanager
-def exclusive(night: Night) -> Iterator[None]:
-    """Takes the landing lock, and first finishes what an earlier holder died in."""
-    with files.locked(night.project.state / "landing.lock"):
-        if night.journal.read().moving:
-            _finish_move(night)
-        yield
-        if night.journal.read().moving:
-            with night.journal.edit() as pages:
-                pages.moving = {}
+    def _end_move(self) -> None:
+        if self._journal.read().moving:
+            with self._journal.edit() as state:
+                state.moving = None
 
+    def _complete(self, move: PendingMove) -> None:
+        if move.token != reaper.TOKEN:
+            reaper.clear_after(move.token)
+        destination = destinations.of_kind(move.kind, self._repo, move.branch)
+        if self._repo.resolve(destination.ref):
+            destination.complete_move(move.old, move.new)
+        # Closing the move's last attempt also closes the move, so that attempt is finished last.
+        for attempt in sorted(self._journal.attempts(), key=lambda attempt: attempt.commit == move.new):
+            if attempt.commit and (commit := destination.find(attempt.key, move.old)):
+                attempt.commit = commit
+                self._finisher.finish_after_crash(attempt, landed())
 
-def settle_again(night: Night, record: Record, ending: Ending) -> None:
-    """For an attempt that a dead process may have settled all but the last of."""
-    if any(event["event"] == "decision" for event in event_log.read(night.project, containing=record.key)):
-        night.journal.close(record)
-    else:
-        settle(night, record, ending)
-
-
-def _finish_move(night: Night) -> None:
-    moving = night.journal.read().moving
-    if moving["token"] != reaper.TOKEN:
-        reaper.clear_after(moving["token"])
-    destination = (Branch if moving["kind"] == "branch" else WorkingTree)(night.repo, moving["branch"])
-    if night.repo.resolve(destination.ref):
-        destination.finish(moving["old"], moving["new"])
-    for record in sorted(night.journal.records(), key=lambda record: record.commit == moving["new"]):
-        if record.commit and (commit := destination.find(record.key, moving["old"])):
-            record.commit = commit
-            settle_again(night, record, Ending("PASS", stage="landing"))
-    with night.journal.edit() as pages:
-        pages.moving = {}
-
-
-def _hold(night: Night, records: list[Record], obstacle: str) -> None:
-    night.repo.pin("held", records[-1].commit)
-    reason = f"It passed, and waits on {night.repo.refs}held: {obstacle}."
-    news = [record for record in records if record.held != reason]
-    for record in records:
-        record.held = reason
-    night.journal.save(*records)
-    for record in news:
-        night.events.emit("held", **record.labels, reason=reason)
+    def _hold(self, attempts: list[Attempt], obstacle: str) -> None:
+        self._repo.pin("held", attempts[-1].commit)
+        reason = f"It passed, and waits on {self._repo.refs}held: {obstacle}."
+        newly_held = [attempt for attempt in attempts if attempt.held != reason]
+        for attempt in attempts:
+            attempt.held = reason
+        self._journal.save(*attempts)
+        for attempt in newly_held:
+            self._events.emit(EventName.HELD, **attempt.labels, reason=reason)

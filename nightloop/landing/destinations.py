@@ -3,8 +3,10 @@
 import os
 import re
 from pathlib import Path
+from typing import Literal
 
 from nightloop.errors import UserError
+from nightloop.queries import commits
 from nightloop.system import checkout_update
 from nightloop.system.checkout_update import Move
 from nightloop.system.git import Git, Repo, uncommitted_pin
@@ -15,7 +17,14 @@ _FAST_FORWARD = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-v
 _REFUSED = re.compile("would be (overwritten|removed)|would lose untracked|File exists|not concluded|unmerged files")
 
 
+Kind = Literal["branch", "files"]
+
+
 class Branch:
+    """Passed work is committed to the user's branch."""
+
+    kind: Kind = "branch"
+
     def __init__(self, repo: Repo, name: str) -> None:
         self.repo, self.name = repo, name
         self.ref = f"refs/heads/{name}"
@@ -28,11 +37,18 @@ class Branch:
 
     def find(self, key: str, base: str) -> str:
         """The commit that an attempt landed as, even if the user has rebased it since."""
-        found = self.repo.git.attempt("log", "-F", f"--grep=Loop-Attempt: {key}", "--format=%H", f"{base}..{self.ref}")
-        return found.out.partition("\n")[0]
+        has_ends = self.repo.resolve(self.ref) and self.repo.resolve(f"{base}^0")
+        return commits.find_attempt(self.repo, key, base, self.ref) if has_ends else ""
+
+    def make_commit(self, tree: str, parent: str, message: str) -> str:
+        """No ref moves. It is signed, if the user signs theirs, only where it will become part of their history."""
+        return self.repo.commit(tree, parent, message, sign=self.kind == "branch")
 
     def obstacle(self, old: str, new: str) -> str:
-        """What of the user's is in the way. Asked first, so that after a crash any difference is known to be git's."""
+        """Which of the user's uncommitted changes are in the way, in words. Empty if none is.
+
+        This is asked before the move. After a crash, any difference in those files is then known to be git's work.
+        """
         repo = self._checkout()
         if not repo:
             return ""
@@ -56,7 +72,7 @@ class Branch:
             raise UserError(f"git stopped while updating your files ({one_line(reply.error)}). Run again to finish.")
         return one_line(reply.error)
 
-    def finish(self, old: str, new: str) -> None:
+    def complete_move(self, old: str, new: str) -> None:
         """Completes a move that git died in, if it had begun on the files."""
         repo = self._checkout()
         locks = [self.repo.common_dir / f"{self.ref}.lock"]
@@ -72,18 +88,20 @@ class Branch:
 
     def _checkout(self) -> Repo | None:
         """The worktree that has the branch checked out."""
-        if (self.repo.git_dir / "HEAD").read_bytes() == os.fsencode(f"ref: {self.ref}\n"):  # spares a process
+        if (self.repo.git_dir / "HEAD").read_bytes() == os.fsencode(f"ref: {self.ref}\n"):  # This saves a git process.
             return self.repo
         path = self.repo.git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{self.name}")
         return Repo(Path(path)) if path and Path(path).is_dir() else None
 
 
 class WorkingTree(Branch):
-    """A private ref records what the working tree was given, on top of the branch."""
+    """Passed work is written to the user's files, uncommitted. A private ref records it, on top of the branch."""
+
+    kind: Kind = "files"
 
     def __init__(self, repo: Repo, name: str) -> None:
         super().__init__(repo, name)
-        self._pin, self._under = uncommitted_pin(name), f"under-{uncommitted_pin(name)}"
+        self._pin, self._branch_pin = uncommitted_pin(name), f"under-{uncommitted_pin(name)}"
         self.ref = repo.refs + self._pin
         self._branch_seen = ""
 
@@ -104,21 +122,27 @@ class WorkingTree(Branch):
         self.repo.pin(self._pin, new)
         return ""
 
-    def finish(self, old: str, new: str) -> None:
+    def complete_move(self, old: str, new: str) -> None:
         if self.repo.branch() == self.name and self.repo.pinned(self._pin) == old and _complete(self.repo, old, new):
             self.repo.pin(self._pin, new)
 
     def _follow_the_user(self, branch: str) -> None:
-        """They may have committed or thrown away any part of it, so the files on disk say what is left."""
-        given, under = self.repo.pinned(self._pin), self.repo.pinned(self._under)
+        """The user may have committed or thrown away any part of the work, so their files say what is left of it."""
+        delivered, old_branch = self.repo.pinned(self._pin), self.repo.pinned(self._branch_pin)
         tree = (
-            checkout_update.tree_with(self.repo, branch, Move(self.repo, under, given).blobs) if given and under else ""
+            checkout_update.tree_with(self.repo, branch, Move(self.repo, old_branch, delivered).blobs)
+            if delivered and old_branch
+            else ""
         )
         if not tree or tree == self.repo.tree(branch):
             self.repo.pin(self._pin, branch)
-        elif (under, self.repo.tree(given)) != (branch, tree):
+        elif (old_branch, self.repo.tree(delivered)) != (branch, tree):
             self.repo.pin(self._pin, self.repo.commit(tree, branch, "Uncommitted work"))
-        self.repo.pin(self._under, branch)
+        self.repo.pin(self._branch_pin, branch)
+
+
+def of_kind(kind: Kind, repo: Repo, branch: str) -> Branch:
+    return Branch(repo, branch) if kind == "branch" else WorkingTree(repo, branch)
 
 
 def _in_the_way(paths: list[str]) -> str:
@@ -126,10 +150,10 @@ def _in_the_way(paths: list[str]) -> str:
 
 
 def _complete(repo: Repo, old: str, new: str, *, began: bool = False) -> list[str]:
-    """Writes the rest of a move's files, if any were written. Returns its paths then."""
+    """If an interrupted move had written any of its files, writes the rest and returns all its paths."""
     move = Move(repo, old, new)
     moved, foreign = move.survey()
-    if began or moved:  # otherwise a missing or shortened file is the user's own edit
+    if began or moved:  # If the move had not begun, a missing or shortened file is the user's own edit.
         moved, foreign = move.survey(torn=True)
     if not moved:
         return []

@@ -1,165 +1,151 @@
-"""The one lane to the branch: replay on the tip, test the combined tree, deliver.
+"""The merge queue: replay each change on the tip, test the combined tree, and deliver it.
 
-Whoever reaches the lane first lands everything that is waiting, as one batch.
+The first task to enter the queue lands every waiting task as one batch.
 """
 
 import threading
 
-from nightloop.attempt import commit_message
-from nightloop.attempt.finish import settle
-from nightloop.checks import project_check
-from nightloop.checks.runner import Ran, failure
-from nightloop.landing import delivery
-from nightloop.model.exceptions import Halt
-from nightloop.queries import held_work
-from nightloop.run.runtime import Night
+from nightloop.attempt import unexpected_errors
+from nightloop.attempt.finish import Finisher
+from nightloop.landing.batch_checks import BatchChecks
+from nightloop.landing.delivery import Delivery, landed
+from nightloop.model import steps
+from nightloop.model.attempt import Attempt
+from nightloop.model.outcome import EndedAt, Ending, Outcome
 from nightloop.state import task_history
-from nightloop.state.journal import Ending, Record
+from nightloop.state.event_log import EventLog
+from nightloop.state.journal import Journal
+from nightloop.state.project import Project
 from nightloop.state.tamper_guard import StateChanged
-from nightloop.system.text import excerpt, quoted_output, some
+from nightloop.system.text import excerpt, some
 from nightloop.system.workspace import Workspace
-from nightloop.system.workspace.dependencies import SetupFailed
 
 
 class MergeQueue:
-    def __init__(self, night: Night) -> None:
-        self._night = night
+    def __init__(
+        self, project: Project, delivery: Delivery, checks: BatchChecks, finisher: Finisher, events: EventLog
+    ) -> None:
+        self._project, self._delivery, self._checks = project, delivery, checks
+        self._finisher, self._events = finisher, events
+        self._destination, self._repo = delivery.destination, delivery.destination.repo
         self._changed = threading.Condition()
-        self._waiting: list[Record] = []
-        self._batch: list[Record] | None = None
-        self._retaken: set[int] = set()  # held attempts that this landing is stacking again
+        self._waiting: list[Attempt] = []
+        self._landing: list[Attempt] | None = None  # The batch that a thread is landing now.
+        self._restacked: set[int] = set()  # The stale held attempts that this batch has taken in.
 
-    def land(self, records: list[Record], workspace: Workspace) -> None:
-        """Returns when each record is settled or held. With none, it tries again to deliver what is held."""
-        with self._night.events.stage("landing", records[0] if records else None):
-            with self._changed:
-                self._waiting += records
-                while self._batch is not None or (records and records[0] not in self._waiting):
-                    if records and records[0] not in (*self._waiting, *(self._batch or ())):
-                        return
-                    self._changed.wait()
-                self._batch, self._waiting, self._retaken = self._waiting, [], set()
+    def land(self, attempt: Attempt | None, workspace: Workspace) -> None:
+        """Returns once the attempt is finished or held. With no attempt, it tries again to deliver held work."""
+        with self._events.timed(steps.LANDING, attempt):
+            batch = self._wait_for_turn(attempt)
+            if batch is None:
+                return
             try:
-                self._land(self._batch, workspace)
+                self._land(batch, workspace)
             finally:
                 with self._changed:
-                    self._batch = None
+                    self._landing = None
                     self._changed.notify_all()
 
-    def _land(self, batch: list[Record], workspace: Workspace) -> None:
-        night = self._night
-        while True:
-            tip = held_work.tip(night)
-            batch = self._stack([*self._take_stale(), *batch], tip)
-            try:
-                failed = self._test(batch, tip, workspace) if batch else None
-            except StateChanged as changed:
-                for record in batch:
-                    settle(night, record, Ending("VOID", str(changed), "state_files"))
-                return None
-            if failed and len(batch) > 1:
-                self._land(batch[: len(batch) // 2], workspace)
-                return self._land(batch[len(batch) // 2 :], workspace)
-            if failed:
-                return self._reject(
-                    batch[0], tip, f"With the branch's tip, {failed.reason}", failed.output, repair=True
-                )
-            if delivery.deliver(night, batch, tip):
-                self._retaken -= {record.loop for record in batch}
-                return None
+    def _wait_for_turn(self, attempt: Attempt | None) -> list[Attempt] | None:
+        """The batch for this thread to land, or None if another thread's batch has dealt with the attempt."""
+        with self._changed:
+            if attempt:
+                self._waiting.append(attempt)
+            while True:
+                if attempt and attempt not in (*self._waiting, *(self._landing or ())):
+                    return None
+                if self._landing is None:
+                    self._landing, self._waiting, self._restacked = self._waiting, [], set()
+                    return self._landing
+                self._changed.wait()
 
-    def _take_stale(self) -> list[Record]:
-        """Held work that the branch has moved away from lands anew, ahead of what was built on it."""
-        stale = [record for record in held_work.split(self._night)[2] if record.loop not in self._retaken]
-        self._retaken |= {record.loop for record in stale}
+    def _land(self, batch: list[Attempt], workspace: Workspace) -> None:
+        has_met_an_error = False
+        while True:
+            tip = self._delivery.held.tip()
+            batch = self._stack([*self._take_stale_held_work(), *batch], tip)
+            try:
+                failed = self._checks.run(batch, tip, workspace) if batch else None
+            except StateChanged as changed:
+                for attempt in batch:
+                    self._finisher.finish(attempt, Ending(Outcome.VOID, str(changed), EndedAt.STATE_FILES))
+                return
+            except Exception as error:
+                if not unexpected_errors.is_one(error):
+                    raise
+                unexpected_errors.start_afresh(workspace, tip)
+                if not has_met_an_error:  # The cause may have been the workspace, or a passing one.
+                    has_met_an_error = True
+                    continue
+                if len(batch) > 1:
+                    self._land_in_halves(batch, workspace)
+                else:
+                    self._finisher.finish(
+                        batch[0], unexpected_errors.ending(self._project, batch[0], steps.LANDING, error)
+                    )
+                return
+            if failed and len(batch) > 1:
+                self._land_in_halves(batch, workspace)
+            elif failed:
+                self._reject(batch[0], tip, f"With the branch's tip, {failed.reason}", failed.output, keep_change=True)
+            elif self._delivery.deliver(batch, tip):
+                self._restacked -= {attempt.id for attempt in batch}
+            else:
+                continue
+            return
+
+    def _land_in_halves(self, batch: list[Attempt], workspace: Workspace) -> None:
+        middle = len(batch) // 2
+        self._land(batch[:middle], workspace)
+        self._land(batch[middle:], workspace)
+
+    def _take_stale_held_work(self) -> list[Attempt]:
+        """Held work that the branch has moved away from is stacked again, ahead of the work that was built on it."""
+        stale = [attempt for attempt in self._delivery.held.stack().stale if attempt.id not in self._restacked]
+        self._restacked |= {attempt.id for attempt in stale}
         return stale
 
-    def _stack(self, batch: list[Record], tip: str) -> list[Record]:
-        """Builds a commit for each record on the one before, and settles those that cannot go there."""
-        night, repo = self._night, self._night.repo
-        still_open = night.journal.read().records
-        done = night.project.backlog().done_ids if any(record.task.depends for record in batch) else ()
-        ready = {*done, *(record.task.id for record in held_work.split(night)[1])}
-        stacked = []
-        for record in (record for record in batch if record.loop in still_open):
-            if record.held and (commit := night.destination.find(record.key, record.parent)):  # the user merged it
-                record.commit = commit
-                settle(night, record, Ending("PASS", stage="landing"))
-                ready.add(record.task.id)
-                continue
-            lacking = [task_id for task_id in record.task.depends if task_id not in ready]
-            if why := held_work.withdrawn(night, record) or (lacking and f"Task {lacking[0]} is no longer done."):
-                settle(night, record, Ending("VOID", why, "landing", repair=record.snapshot))
-                continue
-            if record.anchored and repo.tree(tip) != repo.tree(record.base):
-                settle(night, record, Ending("VOID", "The branch has moved since it was measured.", "landing"))
-                continue
-            tree, conflicts = repo.replay(record.snapshot, tip)
-            if conflicts:
-                patch = excerpt(repo.bare("diff-tree", "-p", record.base, record.snapshot), 30_000)
-                reason = f"It conflicts with newer commits in {some(conflicts)}. Make this change again on top of them."
-                self._reject(record, tip, reason, patch, repair=False)
-            elif tree == repo.tree(tip):
-                reason = "The branch already has the same change. Was it finished by that?"
-                settle(night, record, Ending("NO_CHANGE", reason, "landing"))
-            else:
-                record.parent, record.branch = tip, night.branch
-                tip = record.commit = repo.commit(tree, tip, record.message, sign=night.settings.commit_on_pass)
-                ready.add(record.task.id)
-                stacked.append(record)
+    def _stack(self, batch: list[Attempt], tip: str) -> list[Attempt]:
+        """Builds a commit for each attempt on top of the one before, and finishes those that cannot go there."""
+        still_open = Journal(self._project).read().attempts
+        stacked: list[Attempt] = []
+        for attempt in batch:
+            if attempt.id in still_open and self._put_on(attempt, tip, stacked):
+                tip = attempt.commit
+                self._repo.pin("landing", tip)  # No branch has it yet, so a `git gc` during the checks would delete it.
+                stacked.append(attempt)
         return stacked
 
-    def _test(self, batch: list[Record], tip: str, workspace: Workspace) -> Ran | None:
-        """Tests the batch's last commit. What fails on the bare tip as well is not held against it."""
-        night, commit = self._night, batch[-1].commit
-        tree = night.repo.tree(commit)
-        own = [record.task.verify for record in batch if night.repo.tree(record.snapshot) != tree]
-        others = self._landed_since(batch, tip)
-        try:
-            while failed := failure(night.verifier.run(workspace, commit, [*own, *others])):
-                broken = [group for group in others if failed.command in group and group not in own]
-                if not broken or not failure(night.verifier.run(workspace, tip, broken[:1])):
-                    return failed
-                night.notice(f"`{failed.command}`, an earlier task's verify, fails on the branch's tip already.")
-                others.remove(broken[0])
-            return self._check(batch, tip, workspace)
-        except SetupFailed as error:
-            workspace.prepare(tip)  # if this fails too, the run stops and no task is charged
-            return Ran("set-up", "failed", quoted_output(error.output), 0)
+    def _put_on(self, attempt: Attempt, tip: str, ahead: list[Attempt]) -> bool:
+        """Makes the attempt's commit on `tip`, or else finishes the attempt and returns False."""
+        repo, stage = self._repo, steps.LANDING.stage
+        if attempt.held and (merged_by_user := self._destination.find(attempt.key, attempt.parent)):
+            attempt.commit = merged_by_user
+            ending = landed()
+        elif reason := self._delivery.why_not_wanted(attempt, ahead):
+            ending = Ending(Outcome.VOID, reason, stage, repair=attempt.snapshot)
+        elif not attempt.lands_on_newer_tip and repo.tree(tip) != repo.tree(attempt.base):
+            ending = Ending(Outcome.VOID, "The branch has moved since it was measured.", stage)
+        else:
+            tree, conflicts = repo.replay(attempt.snapshot, tip)
+            if conflicts:
+                patch = excerpt(repo.bare("diff-tree", "-p", attempt.base, attempt.snapshot), 30_000)
+                reason = f"It conflicts with newer commits in {some(conflicts)}. Make this change again on top of them."
+                self._reject(attempt, tip, reason, patch, keep_change=False)
+                return False
+            if tree != repo.tree(tip):
+                attempt.parent, attempt.branch = tip, self._destination.name
+                attempt.commit = self._destination.make_commit(tree, tip, attempt.message)
+                return True
+            ending = Ending(
+                Outcome.NO_CHANGE, "The branch already has the same change. Was it finished by that?", stage
+            )
+        self._finisher.finish(attempt, ending)
+        return False
 
-    def _check(self, batch: list[Record], tip: str, workspace: Workspace) -> Ran | None:
-        night = self._night
-        failed = project_check.run(night, workspace, batch[-1].commit)
-        if night.settings.check and night.journal.read().check_awaits_green:
-            if not failed:
-                with night.journal.edit() as pages:
-                    pages.check_awaits_green = False
-                night.notice("The project check is green, and gates from now on.")
-            return None
-        if not failed or len(batch) > 1:
-            return failed
-        if not project_check.run(night, workspace, batch[0].commit):
-            batch[0].flags.append("The project check is flaky: it failed, then passed on the same tree")
-            return None
-        night.verifier.forget()  # the tip may have passed before a service went down
-        if red := project_check.run(night, workspace, tip):
-            raise Halt(f"The project check fails on the branch itself, so no task is charged: {red.reason} Fix that.")
-        return failed
-
-    def _landed_since(self, batch: list[Record], tip: str) -> list[tuple[str, ...]]:
-        """The verify commands of the tasks that landed since the batch's tasks began, or would land with it."""
-        night = self._night
-        starts = {record.since if night.repo.resolve(f"{record.since}^0") else record.base for record in batch} - {tip}
-        ids = dict.fromkeys(
-            task_id for start in starts for task_id in commit_message.tasks_between(night.repo, start, tip)
-        )
-        known = (task_id for task_id in ids if "/" not in task_id)  # anyone can write a trailer
-        groups = [tuple(task_history.load(night.project, task_id).verify) for task_id in known]
-        groups += [record.task.verify for record in held_work.split(night)[1]]
-        return list(dict.fromkeys(filter(None, groups)))
-
-    def _reject(self, record: Record, tip: str, reason: str, output: str, *, repair: bool) -> None:
-        """Losing to what landed meanwhile is not the task's failure, the first time."""
-        clash = record.base != tip and not task_history.of(self._night.project, record.task).saw("CLASH", "landing")
-        ending = Ending("CLASH" if clash else "FAIL", reason, "landing", output, record.snapshot if repair else "")
-        settle(self._night, record, ending)
+    def _reject(self, attempt: Attempt, tip: str, reason: str, output: str, *, keep_change: bool) -> None:
+        """The first time that a task fails against work that landed in the meantime, it is not charged."""
+        is_first_clash = attempt.base != tip and not task_history.of(self._project, attempt.task).ended(Outcome.CLASH)
+        outcome = Outcome.CLASH if is_first_clash else Outcome.FAIL
+        repair = attempt.snapshot if keep_change else ""
+        self._finisher.finish(attempt, Ending(outcome, reason, steps.LANDING.stage, output, repair))

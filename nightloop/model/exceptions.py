@@ -1,27 +1,34 @@
 """The ways out of an attempt, other than landing."""
 
-from typing import Any
-
 from nightloop.errors import EXIT_NEEDS_USER, UserError
-from nightloop.state.journal import Ending
+from nightloop.model.events import RunStatus
+from nightloop.model.outcome import Ending
 
 
-class Ended(Exception):
-    """The attempt is over. The arguments are those of Ending."""
+class AttemptEnded(Exception):
+    """A step has decided that the attempt is over."""
 
-    def __init__(self, outcome: str, reason: str, stage: str, **more: Any) -> None:
-        super().__init__(reason)
-        self.ending = Ending(outcome, reason, stage, **more)
+    def __init__(self, ending: Ending) -> None:
+        super().__init__(ending.reason)
+        self.ending = ending
 
 
-class Parked(UserError):
+class NoAnswer(UserError):
     """The agent gave no usable answer. The attempt stays open and uncharged, and other tasks go on."""
 
 
-class Halt(UserError):
-    """The whole run stops. Open attempts stay in the journal, uncharged."""
+class StopRun(UserError):
+    """The whole run ends. Open attempts stay in the journal, uncharged."""
 
-    def __init__(self, reason: str, code: int = EXIT_NEEDS_USER, status: str = "needs_user") -> None:
+    def __init__(
+        self,
+        reason: str,
+        code: int = EXIT_NEEDS_USER,
+        status: RunStatus = RunStatus.NEEDS_USER,
+        *,
+        about_tasks: bool = False,
+    ) -> None:
         super().__init__(reason)
         self.code = code
         self.status = status
+        self.about_tasks = about_tasks  # The run itself was fine, and `status` lists what each task needs.

@@ -1,19 +1,19 @@
-"""The implementation critic, on a change of the user's own."""
+"""`review`: the critic, on a change of the user's own."""
 
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from nightloop import gates
-from nightloop.agents.client import Agents
+from nightloop.agents.client import AgentClient, verdict_in
 from nightloop.agents.project_sandbox import make_sandbox
-from nightloop.attempt.check_steps import MAX_REVIEWED, reviewable
+from nightloop.agents.review_diff import MAX_REVIEWED, reviewable
 from nightloop.backlog import Task
 from nightloop.errors import UserError
 from nightloop.gates import secrets
 from nightloop.gates.finding import Effect
-from nightloop.setup.repository import empty_tree
-from nightloop.state.event_log import Events
+from nightloop.model import steps
+from nightloop.model.outcome import Outcome, Verdict
+from nightloop.state.event_log import EventLog
 from nightloop.state.project import FOLDER, Project
 from nightloop.state.settings import Settings
 from nightloop.system import checkout_update
@@ -28,7 +28,7 @@ Files: any. No checks were run. Answer PASS or FAIL, and fail it for a bug or a 
 
 def uncommitted(repo: Repo) -> tuple[Change, str]:
     """Staged, unstaged and untracked work as it is on disk, and words for it."""
-    base = repo.resolve("HEAD") or empty_tree(repo)
+    base = repo.resolve("HEAD") or repo.empty_tree()
     status = repo.git.names("status", "--porcelain", "-z", "--no-renames", "-uall", "--", repo.prefix or ".")
     paths = [entry[3:] for entry in status if not entry.endswith("/") and FOLDER not in entry[3:].split("/")]
     return between(repo, base, checkout_update.tree_with(repo, base, paths)), "their uncommitted work"
@@ -37,7 +37,7 @@ def uncommitted(repo: Repo) -> tuple[Change, str]:
 def of_commit(repo: Repo, name: str) -> tuple[Change, str]:
     commit = _commit(repo, name)
     message = excerpt(repo.git("log", "-1", "--no-show-signature", "--format=%B", commit), 4000)
-    return between(repo, repo.resolve(f"{commit}^") or empty_tree(repo), commit), f"a commit, which says:\n{message}"
+    return between(repo, repo.resolve(f"{commit}^") or repo.empty_tree(), commit), f"a commit, which says:\n{message}"
 
 
 def of_branch(repo: Repo, base: str) -> tuple[Change, str]:
@@ -50,13 +50,13 @@ def of_branch(repo: Repo, base: str) -> tuple[Change, str]:
     return between(repo, fork, head), f"a branch, whose commits say:\n{subjects}"
 
 
-def judge(project: Project, settings: Settings, change: Change, what: str, notes: list[str]) -> dict[str, Any]:
+def judge(project: Project, settings: Settings, change: Change, what: str, notes: list[str]) -> Verdict:
     """The verdict. A change that holds a secret fails without going to the model."""
     if not change.entries:
         raise UserError("There is no change to review. Name one with --commit REVISION or --base BRANCH.")
     task = Task("", "", files=("**",), text=_TASK.format(what=what.rstrip()))
     if leaks := [finding.message for finding in secrets.check(task, change)]:
-        return {"verdict": "FAIL", "reason": "\n".join([*leaks, "The change was not sent to the critic."])}
+        return Verdict(Outcome.FAIL, "\n".join([*leaks, "The change was not sent to the critic."]))
     diff = reviewable(change)
     if len(diff) > MAX_REVIEWED:
         raise UserError(
@@ -70,13 +70,13 @@ def judge(project: Project, settings: Settings, change: Change, what: str, notes
         scratch = Project(Path(folder))  # a review leaves no record in the project, and takes only its prompts
         scratch.create()
         (scratch.state / "agents").symlink_to(project.state / "agents")
-        agents = Agents(scratch, settings, sandbox, Events(scratch))
-        agents.preflight(["impl_critic"])
+        agents = AgentClient(scratch, settings, sandbox, EventLog(scratch))
+        agents.preflight([steps.REVIEW])
         values = {"task": task.text, "notes": notes, "diff": diff, "output": "", "flags": flags[:40], "findings": []}
-        outcome = agents.ask("impl_critic", values)
+        outcome = agents.ask(steps.REVIEW, values)
     if outcome.kind != "answer":
         raise UserError(f"The critic gave no verdict: {one_line(outcome.text)} Try again, or with a smaller change.")
-    return dict(outcome.data)
+    return verdict_in(outcome)
 
 
 def _commit(repo: Repo, name: str) -> str:

@@ -1,33 +1,42 @@
-"""Work that passed everything and could not be delivered. Later tasks build on it."""
+"""Work that passed everything and could not be delivered yet. Later tasks build on it."""
 
-from nightloop.run.runtime import Night
-from nightloop.state.journal import Record
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-
-def split(night: Night) -> tuple[str, list[Record], list[Record]]:
-    """The destination's tip, the held commits that follow on from it in order, and those that no longer do."""
-    held = {record.loop: record for record in night.journal.records() if record.held and record.branch == night.branch}
-    root = commit = night.destination.tip()
-    children = {record.parent: record for record in held.values() if not withdrawn(night, record)}
-    chain = []
-    while record := children.get(commit):
-        chain.append(held.pop(record.loop))
-        commit = record.commit
-    return root, chain, list(held.values())
+from nightloop.model.attempt import Attempt
+from nightloop.state.journal import Journal
+from nightloop.state.project import Project
 
 
-def tip(night: Night) -> str:
-    root, chain, _ = split(night)
-    return chain[-1].commit if chain else root
+class HeldStack(NamedTuple):
+    root: str  # The destination's tip.
+    attempts: list[Attempt]  # Their commits follow on from `root`, in this order.
+    stale: list[Attempt]  # Held on the same branch, but the branch has moved or the user no longer wants them.
+
+    @property
+    def tip(self) -> str:
+        """The commit that new work starts from."""
+        return self.attempts[-1].commit if self.attempts else self.root
 
 
-def withdrawn(night: Night, record: Record) -> str:
-    """Why the backlog no longer wants this attempt, if it does not."""
-    if not record.listed:
-        return ""
-    task = night.project.backlog().tasks.get(record.task.id)
-    if record.owner != "run":  # that agent can edit the backlog, so the task as claimed decides
-        return "The task was skipped meanwhile." if task and task.skipped else ""
-    if not task or task.state != "pending":
-        return "The task was removed, ticked or set aside meanwhile."
-    return "The task was edited meanwhile." if task.text != record.task.text else ""
+class HeldWork:
+    def __init__(self, project: Project, branch: str, destination_tip: Callable[[], str]) -> None:
+        self._project, self._branch, self._destination_tip = project, branch, destination_tip
+
+    def stack(self) -> HeldStack:
+        held = [it for it in Journal(self._project).attempts() if it.held and it.branch == self._branch]
+        by_parent = {attempt.parent: attempt for attempt in deliverable(self._project, held, self._branch)}
+        root = commit = self._destination_tip()
+        in_order = []
+        while attempt := by_parent.get(commit):
+            in_order.append(attempt)
+            commit = attempt.commit
+        return HeldStack(root, in_order, [attempt for attempt in held if attempt not in in_order])
+
+    def tip(self) -> str:
+        return self.stack().tip
+
+
+def deliverable(project: Project, attempts: Iterable[Attempt], branch: str) -> list[Attempt]:
+    """The held attempts that will reach this branch once the way is clear."""
+    return [it for it in attempts if it.held and it.branch == branch and not it.why_unwanted(project.backlog)]

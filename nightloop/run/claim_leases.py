@@ -1,58 +1,62 @@
-"""Ends the claims of visible mode whose lease has run out, so that they hold no task back."""
+"""The workspaces and leases of visible mode's claims. A run needs these too, to take over a claim that has expired."""
 
-import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from nightloop.attempt.context import Work
-from nightloop.attempt.finish import settle
+from nightloop.attempt import unexpected_errors
+from nightloop.attempt.edits import Edits
+from nightloop.attempt.finish import Finisher
 from nightloop.errors import UserError
-from nightloop.landing import delivery
-from nightloop.run.runtime import Night
-from nightloop.state.journal import Ending, Record
+from nightloop.model.attempt import ClaimedAttempt
+from nightloop.model.outcome import EndedAt, Ending, Outcome
+from nightloop.state import task_history
+from nightloop.state.journal import Journal
+from nightloop.state.project import Project
 from nightloop.system import files
-from nightloop.system.git import GitError
 from nightloop.system.workspace import Workspace
-from nightloop.system.workspace.tree import TooLarge
+from nightloop.system.workspace.config import WorkspaceConfig
 
-FIRST_WORKER = 100  # clear of the pool's numbers, which name ports and databases
+_FIRST_WORKER = 100  # Tests may choose a port by LOOP_WORKER, so claims keep clear of the numbers of a run's workers.
 
 
-def desk(night: Night, number: int) -> Path:
-    """A claim's folder. It is inside the project, where the TUI's sandbox lets the agent write."""
-    folder = night.project.state.resolve() / "work" / str(int(number))
+def lock(project: Project, workspace_number: int) -> AbstractContextManager[None]:
+    """Held while a claim is being made or submitted. Raises BlockingIOError if someone else holds it."""
+    return files.locked(_folder(project, workspace_number).with_suffix(".lock"), wait=False)
+
+
+def workspace_of(project: Project, config: WorkspaceConfig, attempt: ClaimedAttempt) -> Workspace:
+    """Call it with the claim's `lock` held."""
+    number = attempt.claim.workspace_number
+    return Workspace(config, _folder(project, number), _FIRST_WORKER + number)
+
+
+def release_expired(project: Project, config: WorkspaceConfig, finisher: Finisher) -> None:
+    """Ends the claims whose lease has run out, and keeps their edits for the next attempt."""
+    with project.lock():
+        state = Journal(project).read()
+        for attempt in state.attempts.values():
+            is_landing = attempt.commit and state.moving
+            if isinstance(attempt, ClaimedAttempt) and not attempt.is_live and not is_landing:
+                with suppress(BlockingIOError), lock(project, attempt.claim.workspace_number):
+                    _release(project, config, finisher, attempt)
+
+
+def _release(project: Project, config: WorkspaceConfig, finisher: Finisher, attempt: ClaimedAttempt) -> None:
+    if attempt.ending:
+        finisher.finish_after_crash(attempt, attempt.ending)
+        return
+    unexpected_errors.save_if_possible(Edits(attempt, workspace_of(project, config, attempt), Journal(project)))
+    question = attempt.claim.question
+    reason = f"The agent asked: {question}" if question else "The claim expired."
+    # A claim that was killed before it got a base has not taken over the earlier attempt's change yet.
+    repair = attempt.snapshot if attempt.base else task_history.of(project, attempt.task).repair
+    finisher.finish(attempt, Ending(Outcome.VOID, reason, EndedAt.CLAIM, repair=repair))
+
+
+def _folder(project: Project, workspace_number: int) -> Path:
+    """It is inside the project, since that is where the TUI's sandbox lets the agent write."""
+    folder = project.state.resolve() / "work" / str(workspace_number)
     if any(path.is_symlink() for path in (folder.parent, folder.with_suffix(".lock"), folder, *folder.glob("*"))):
         raise UserError(f"{folder} is or holds a link, which could lead a reset to other files. Remove the link.")
     folder.parent.mkdir(exist_ok=True)
     return folder
-
-
-def at_desk(night: Night, record: Record) -> Work:
-    """Call it with the desk's lock held."""
-    number = record.extra["desk"]
-    return Work(night, record, Workspace(night.pool.site, desk(night, number), FIRST_WORKER + number))
-
-
-def release_expired(night: Night) -> None:
-    """Their edits are kept for the next attempt. One that is being submitted holds its lock, and is left alone."""
-    with night.project.lock():
-        pages = night.journal.read()
-        for record in pages.records.values():
-            landing = record.held or (record.commit and pages.moving)
-            if record.owner == "claim" and not landing and record.extra["lease_until"] <= time.time():
-                lock = desk(night, record.extra["desk"]).with_suffix(".lock")
-                with suppress(BlockingIOError), files.locked(lock, wait=False):
-                    _release(night, record)
-
-
-def _release(night: Night, record: Record) -> None:
-    if record.ending:
-        delivery.settle_again(night, record, record.ending)
-        return
-    work = at_desk(night, record)
-    if work.holds_edits():
-        with suppress(TooLarge, GitError):
-            work.save_edits()
-    question = record.extra.get("question")
-    reason = f"The agent asked: {question}" if question else "The claim expired."
-    settle(night, record, Ending("VOID", reason, "claim", repair=record.snapshot if record.base else work.past.repair))

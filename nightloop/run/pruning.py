@@ -1,45 +1,46 @@
-"""Drops old evidence, with the commits that are pinned for it, and abandoned workspaces."""
+"""Drops old evidence, with the commits that are pinned for it, and the workspaces of projects that are gone."""
 
 import os
 import time
 from contextlib import suppress
 
-from nightloop.run.runtime import Night
-from nightloop.state import event_log, evidence
+from nightloop.model.steps import Mode
+from nightloop.queries.readiness import TaskTracker
+from nightloop.state import evidence
 from nightloop.state.project import Project
 from nightloop.system import files
+from nightloop.system.git import Repo
 
 _ABANDONED_SECONDS = 14 * 86400
 
 
-def prune(night: Night) -> None:
-    _prune_evidence(night)
-    _prune_workspaces(night.project)
-
-
-def _prune_workspaces(project: Project) -> None:
-    """Those of projects that are gone. A moved one may come back for its edits, so they get two weeks."""
+def prune_workspaces(project: Project) -> None:
+    """A project that was moved may come back for its unsaved edits, so its folder is kept for two weeks."""
     if project.private.is_dir():
         (project.private / "project").write_bytes(bytes(project.root))
     for note in project.private.parent.glob("*/project"):
-        with suppress(OSError):  # another run may be at the same job
+        with suppress(OSError):  # Another run may be removing it too.
             if time.time() - note.stat().st_mtime > _ABANDONED_SECONDS and not os.path.exists(note.read_bytes()):
                 files.remove(note.parent)
 
 
-def _prune_evidence(night: Night) -> None:
-    project, keep = night.project, night.settings.evidence_keep_runs
-    decisions = [event for event in event_log.read(project, containing='"decision"') if "key" in event]
-    runs = list(dict.fromkeys(event.get("run") for event in decisions if event.get("owner") != "claim"))
-    if not keep or len(runs) <= keep:
+def prune_evidence(project: Project, repo: Repo, tracker: TaskTracker, runs_kept: int) -> None:
+    ended = [attempt for attempt in tracker.log.refresh().attempts.values() if attempt.end]
+    ended.sort(key=lambda attempt: attempt.end["timestamp"])
+    # Each command of visible mode has a run id of its own, and those must not push real runs out.
+    runs = list(dict.fromkeys(attempt.end.get("run") for attempt in ended if attempt.mode is not Mode.VISIBLE))
+    if not runs_kept or len(runs) <= runs_kept:
         return
-    oldest_kept = min(event["loop"] for event in decisions if event.get("run") in runs[-keep:])
-    tasks = project.backlog_or_empty().tasks
-    last = {event["task_id"]: event["loop"] for event in decisions}
-    needed = {last.get(task.id) for task in tasks.values() if task.state != "done"}
-    old = {event["loop"] for event in decisions if event["loop"] < oldest_kept} - needed
-    for loop, folder in evidence.folders(project).items():
-        if loop in old:
-            night.repo.pin(f"attempts/{loop}", "")
-            night.repo.pin(f"bases/{loop}", "")  # left only by a crash
-            files.remove(folder)
+    oldest_kept = min(attempt.id for attempt in ended if attempt.end.get("run") in runs[-runs_kept:])
+    old = {attempt.id for attempt in ended if attempt.id < oldest_kept}
+
+    readiness = tracker.readiness()
+    last_ended = {attempt.task_id: attempt.id for attempt in ended}
+    not_done = [task_id for task_id in readiness.backlog.tasks if task_id not in readiness.done]
+    # Once git has collected the commit of a landed task, only its snapshot shows what the branch is missing.
+    needed = {last_ended.get(task_id) for task_id in (*not_done, *readiness.doubts, *readiness.elsewhere)}
+    for attempt_id, folder in evidence.folders(project).items():
+        if attempt_id in old and attempt_id not in needed:
+            repo.pin(f"attempts/{attempt_id}", "")
+            repo.pin(f"bases/{attempt_id}", "")  # A crash can leave this one behind.
+            project.remove(folder)

@@ -1,60 +1,85 @@
-"""Puts right what a killed run left behind. Called with the run lock held."""
+"""Puts right what a killed run, or an editor that saved an old backlog, has left behind."""
 
-from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 
-from nightloop.attempt.context import Work
+from nightloop.attempt import unexpected_errors
+from nightloop.attempt.edits import Edits
 from nightloop.backlog import Backlog
-from nightloop.landing import delivery
-from nightloop.run.runtime import Night
-from nightloop.state.journal import Record
+from nightloop.errors import command
+from nightloop.landing.delivery import landed
+from nightloop.model import steps
+from nightloop.model.attempt import Attempt
+from nightloop.queries.readiness import Readiness, TaskTracker
+from nightloop.run.runtime import Runtime
+from nightloop.state.event_log import EventLog
+from nightloop.state.journal import Journal
+from nightloop.state.project import Project
 from nightloop.system import files, reaper
-from nightloop.system.git import GitError
 from nightloop.system.text import some
 from nightloop.system.workspace import Workspace
-from nightloop.system.workspace.pool import unsaved
-from nightloop.system.workspace.tree import TooLarge
+from nightloop.system.workspace.config import WorkspaceConfig
+from nightloop.system.workspace.pool import unsaved_mark
 
 
-def recover(night: Night, dead_token: str, unchecked_ticks: list[str]) -> None:
+def recover(runtime: Runtime, dead_token: str, unchecked_ticks: list[str]) -> None:
+    """Call it with the run lock held. `dead_token` is that of the run that died holding the lock, if one did."""
+    project, repo, events = runtime.project, runtime.repo, runtime.events
     if unchecked_ticks:
-        night.project.edit_backlog(lambda backlog: reduce(Backlog.reopen, unchecked_ticks, backlog))
-        night.notice(f"Reopened task {some(unchecked_ticks)}: the tick may be an agent's. If it was yours, tick again.")
+        project.edit_backlog(lambda backlog: reduce(Backlog.reopen, unchecked_ticks, backlog))
+        events.notice(
+            f"Reopened task {some(unchecked_ticks)}: the tick may be an agent's. If it was yours, tick again."
+        )
     if dead_token:
         reaper.clear_after(dead_token)
-        night.notice("The last run did not end cleanly. Going on from its journal.")
-        with night.project.lock():
-            for path in (
-                *night.project.state.glob(".*.tmp"),
-                *night.project.state.glob("*/.*.tmp"),  # no deeper: the workspaces of claims are there
-                *(night.repo.common_dir / night.repo.refs).rglob("*.lock"),
-            ):
-                path.unlink()
-    with delivery.exclusive(night):
-        for record in night.journal.records():
-            if record.ending:
-                delivery.settle_again(night, record, record.ending)
-            elif record.owner != "claim":  # that agent may be at work now
-                _salvage(night, record)
-    for folder in night.pool.folder.glob("w*/"):
-        unsaved(folder).unlink(missing_ok=True)
+        events.notice("The last run did not end cleanly. Going on from its journal.")
+        _remove_half_written_files(project, repo.common_dir / repo.refs)
+    with runtime.delivery.exclusive():
+        for attempt in runtime.journal.attempts():
+            if attempt.ending:
+                runtime.finisher.finish_after_crash(attempt, attempt.ending)
+            elif not attempt.ends_with_its_process:
+                continue
+            elif not all(repo.resolve(f"{commit}^0") for commit in (attempt.base, attempt.snapshot) if commit):
+                runtime.journal.close(attempt)  # git has lost its commits, so the task starts afresh.
+            elif attempt.snapshot and (commit := runtime.delivery.destination.find(attempt.key, attempt.base)):
+                attempt.commit = commit  # It has landed, and this journal is an older copy, such as one from a stash.
+                runtime.finisher.finish_after_crash(attempt, landed())
+            elif attempt.workspace:
+                _save_interrupted_edits(attempt, runtime.pool.config, runtime.journal)
+    for folder in runtime.pool.folder.glob("w*/"):
+        unsaved_mark(folder).unlink(missing_ok=True)
 
 
-def _salvage(night: Night, record: Record) -> None:
-    """Takes an interrupted implementer's edits from its workspace. Without them, the implementer runs again."""
-    if not all(night.repo.resolve(f"{commit}^0") for commit in (record.base, record.snapshot) if commit):
-        night.journal.close(record)  # git has lost its commits, so the task starts afresh
-        return
-    if not record.workspace:
-        return
-    folder = Path(record.workspace)
-    if unsaved(folder).exists() and (folder / "tree").is_dir() and (folder / "index").exists():
-        with files.locked(folder.with_suffix(".lock")), suppress(TooLarge, GitError):
-            work = Work(night, record, Workspace(night.pool.site, folder, 0))
-            if work.holds_edits():
-                work.save_edits()
-                return
-    record.finished = [step for step in record.finished if step != "implement"]
-    record.workspace = ""
-    night.journal.save(record)
+def restore_ticks(project: Project, tracker: TaskTracker, events: EventLog) -> Readiness:
+    """Ticks the landed tasks that the backlog lists as open, and returns the state of all tasks after that."""
+    with project.lock():
+        readiness = tracker.readiness()
+        if not readiness.unticked:
+            return readiness
+        project.edit_backlog(lambda backlog: reduce(Backlog.complete, readiness.unticked, backlog), compact=True)
+        events.notice(
+            f"Task {some(readiness.unticked)} landed before, so it is ticked again. An editor may have saved an older "
+            f"backlog. To have a task done anew, use `{command('undo')}`, or give it a new id."
+        )
+        return tracker.readiness()
+
+
+def _remove_half_written_files(project: Project, refs: Path) -> None:
+    with project.lock():
+        # No deeper than this, since the workspaces of claims are in the state folder too.
+        drafts = [*project.state.glob(".*.tmp"), *project.state.glob("*/.*.tmp")]
+        for path in (*drafts, *refs.rglob("*.lock")):
+            path.unlink(missing_ok=True)
+
+
+def _save_interrupted_edits(attempt: Attempt, config: WorkspaceConfig, journal: Journal) -> None:
+    """Takes an implementer's edits from its workspace. If they are lost, the implementer runs again."""
+    folder = Path(attempt.workspace)
+    if unsaved_mark(folder).exists() and (folder / "tree").is_dir() and (folder / "index").exists():
+        with files.locked(folder.with_suffix(".lock")):
+            unexpected_errors.save_if_possible(Edits(attempt, Workspace(config, folder, 0), journal))
+    if attempt.workspace:
+        attempt.repeat(steps.IMPLEMENT)
+        attempt.workspace = ""
+        journal.save(attempt)

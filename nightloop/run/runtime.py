@@ -1,58 +1,115 @@
-"""What the attempts of one run share."""
+"""Wires up the parts that work on one project and branch. Only commands and the code that drives a mode see this."""
 
 import os
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from nightloop import providers
-from nightloop.agents.client import Agents
+from nightloop.agents.client import AgentClient
 from nightloop.agents.project_sandbox import make_sandbox
-from nightloop.checks.runner import Verifier
+from nightloop.agents.stop_signal import StopSignal
+from nightloop.attempt.context import StepTools
+from nightloop.attempt.finish import Finisher
+from nightloop.attempt.pipeline import Pipeline
+from nightloop.checks.project_check import ProjectCheck
+from nightloop.checks.runner import CheckRunner
 from nightloop.errors import UserError, command
-from nightloop.landing.destinations import Branch, WorkingTree
-from nightloop.run.outside_failures import CommonCause
-from nightloop.state.event_log import Events, new_run_id
+from nightloop.landing import destinations
+from nightloop.landing.batch_checks import BatchChecks
+from nightloop.landing.delivery import Delivery
+from nightloop.landing.queue import MergeQueue
+from nightloop.model.attempt import Attempt
+from nightloop.queries import cost
+from nightloop.queries.readiness import TaskTracker
+from nightloop.state.event_log import EventLog, new_run_id
 from nightloop.state.journal import Journal
 from nightloop.state.project import Project
 from nightloop.state.settings import Settings
 from nightloop.system.git import Repo
+from nightloop.system.sandbox import Sandbox
 from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.pool import Pool
 
 
-class Night:
-    def __init__(self, project: Project, settings: Settings, *, skip: Collection[str] = (), branch: str = "") -> None:
-        self.project = project
-        self.settings = settings
-        self.skip = skip  # "plan", "review"
-        self.repo = Repo(project.root)
-        self.branch = branch or self.repo.branch()
-        if not self.branch:
-            raise UserError("No branch is checked out. Finish any rebase, or `git switch -c NAME`, and try again.")
-        if not self.repo.resolve(f"refs/heads/{self.branch}"):
-            raise UserError(f"The branch {self.branch} has no commit yet. `{command('init')}` makes the first one.")
-        self.journal = Journal(project)
-        self.events = Events(project, new_run_id())
-        self.sandbox = make_sandbox(project, settings)
-        site = WorkspaceConfig(
-            self.repo,
-            self.branch,
-            self.sandbox,
-            providers.without_keys(os.environ),
-            settings.setup,
-            settings.stage_timeout,
-        )
-        self.pool = Pool(site, project.private)
-        self.agents = Agents(project, settings, self.sandbox, self.events)
-        self.verifier = Verifier(project, settings)
-        self.destination = (Branch if settings.commit_on_pass else WorkingTree)(self.repo, self.branch)
-        self.common_cause = CommonCause(project, self.events, settings.max_attempts)
-        self.check_timeout = 0.0
+@dataclass(frozen=True)
+class Runtime:
+    project: Project
+    settings: Settings
+    repo: Repo
+    branch: str
+    journal: Journal
+    events: EventLog
+    tracker: TaskTracker
+    sandbox: Sandbox
+    pool: Pool
+    stop: StopSignal
+    agents: AgentClient
+    checks: CheckRunner
+    project_check: ProjectCheck
+    finisher: Finisher
+    pipeline: Pipeline
+    delivery: Delivery
+    queue: MergeQueue
 
-    @property
-    def stages(self) -> list[str]:
-        """The model stages of an attempt."""
-        planning = [] if "plan" in self.skip else ["planner", "plan_critic"]
-        return [*planning, "implementer", *([] if "review" in self.skip else ["impl_critic"])]
+    def work_on(self, attempt: Attempt) -> None:
+        """Takes an open attempt through its steps and the merge queue."""
+        with self.pool.take() as workspace:
+            if self.pipeline.advance(attempt, workspace):
+                self.queue.land(attempt, workspace)
 
-    def notice(self, text: str) -> None:
-        self.events.emit("notice", text=text)
+    def deliver_held_work(self) -> bool:
+        """Tries again, and returns whether that changed anything."""
+
+        def held_commits() -> list[str]:
+            return [attempt.commit for attempt in self.journal.attempts() if attempt.held]
+
+        before = held_commits()
+        if before:
+            with self.pool.take() as workspace:
+                self.queue.land(None, workspace)
+        return held_commits() != before
+
+
+def open_runtime(project: Project, settings: Settings, *, branch: str = "", skip: Collection[str] = ()) -> Runtime:
+    """By default on the branch that is checked out. `skip` holds the words of `run --skip`."""
+    repo = Repo(project.root)
+    branch = branch or repo.branch()
+    if not branch:
+        raise UserError("No branch is checked out. Finish any rebase, or `git switch -c NAME`, and try again.")
+    if not repo.resolve(f"refs/heads/{branch}"):
+        raise UserError(f"The branch {branch} has no commit yet. `{command('init')}` makes the first one.")
+
+    journal, events, tracker = Journal(project), EventLog(project, new_run_id()), TaskTracker(project, branch, repo)
+    sandbox = make_sandbox(project, settings)
+    env = providers.without_keys(os.environ)
+    pool = Pool(WorkspaceConfig(repo, branch, sandbox, env, settings.setup, settings.stage_timeout), project.private)
+
+    stop = StopSignal(settings.run_tokens, lambda: cost.of_run(tracker.log.refresh(), events.run).tokens)
+    agents = AgentClient(project, settings, sandbox, events, stop)
+    checks = CheckRunner(settings, project.state / "verify.lock")
+    project_check = ProjectCheck(settings, checks, journal, events)
+
+    finisher = Finisher(project, settings, repo, events)
+    destination = destinations.of_kind("branch" if settings.commit_on_pass else "files", repo, branch)
+    delivery = Delivery(project, destination, tracker, finisher, events)
+    batch_checks = BatchChecks(project, checks, project_check, delivery.held, events)
+    tools = StepTools(project, settings, events, tracker.log, agents, checks, delivery.held.tip)
+    return Runtime(
+        project=project,
+        settings=settings,
+        repo=repo,
+        branch=branch,
+        journal=journal,
+        events=events,
+        tracker=tracker,
+        sandbox=sandbox,
+        pool=pool,
+        stop=stop,
+        agents=agents,
+        checks=checks,
+        project_check=project_check,
+        finisher=finisher,
+        pipeline=Pipeline(tools, finisher, skip),
+        delivery=delivery,
+        queue=MergeQueue(project, delivery, batch_checks, finisher, events),
+    )

@@ -7,102 +7,120 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from nightloop.errors import EXIT_INTERRUPTED, EXIT_NEEDS_USER, Interrupted, UserError, command
-from nightloop.model.exceptions import Halt
-from nightloop.queries import readiness
-from nightloop.run import pruning, recovery
-from nightloop.run.preflight import rehearse, require_sound_backlog
-from nightloop.run.runtime import Night
+from nightloop.backlog import lint
+from nightloop.errors import EXIT_INTERRUPTED, Interrupted, UserError, command
+from nightloop.model.events import EventName, RunStatus
+from nightloop.model.exceptions import StopRun
+from nightloop.model.steps import Mode
+from nightloop.queries.readiness import Readiness
+from nightloop.run import preflight, pruning, recovery
+from nightloop.run.outside_failures import OutsideFailures
+from nightloop.run.runtime import Runtime
 from nightloop.run.scheduler import Scheduler
 from nightloop.state import control, run_lock
 from nightloop.state.tamper_guard import StateChanged
 from nightloop.system import awake, process, reaper
 from nightloop.system.diagnosis import likely_cause
+from nightloop.system.git import Repo
 from nightloop.system.text import excerpt, some
 from nightloop.system.workspace.dependencies import SetupFailed
 
 
-def run(night: Night, *, iterations: float, deadline: float, allow_red: bool) -> int:
-    """Works through the backlog, and returns the exit code."""
+def run_backlog(runtime: Runtime, *, iterations: float, deadline: float, allow_red: bool) -> StopRun:
+    """Works through the backlog, and returns how the run ended."""
+    project = runtime.project
+    if problems := lint(project.backlog()):
+        lines = "".join(f"\n  {problem}" for problem in problems[:20])
+        raise UserError(f"Fix .loop-agent/backlog.md, then run again:{lines}")
+    outside_failures = OutsideFailures(project, runtime.events, runtime.stop, runtime.settings.max_attempts)
+    runtime.finisher.listeners.append(outside_failures.note)
 
-    def work() -> Halt:
-        if night.journal.records() or night.project.backlog().runnable():
-            rehearse(night, night.stages, allow_red=allow_red)
-            Scheduler(night, iterations).run()
-        return _what_is_left(night)
+    def work() -> StopRun:
+        readiness = recovery.restore_ticks(project, runtime.tracker, runtime.events)
+        if readiness.open_attempts or readiness.ready():
+            preflight.run(runtime, Mode.RUN, allow_red=allow_red)
+            Scheduler(runtime, outside_failures, iterations).run()
+            readiness = recovery.restore_ticks(project, runtime.tracker, runtime.events)
+        if readiness.unfinished() and control.read(project).stop:
+            return StopRun("Stopped, as you asked.", 0, RunStatus.STOPPED)
+        if readiness.unfinished() and outside_failures.set_aside:
+            return outside_failures.reason_to_stop()
+        return _what_is_left(readiness)
 
-    require_sound_backlog(night)
-    return session(night, work, deadline=deadline)
+    return session(runtime, work, deadline=deadline)
 
 
-def session(night: Night, work: Callable[[], Halt], *, deadline: float = math.inf, kind: str = "tasks") -> int:
-    """Holds the project while `work` runs, records how it ended, and returns the exit code."""
-    project, settings = night.project, night.settings
+def session(
+    runtime: Runtime, work: Callable[[], StopRun], *, deadline: float = math.inf, kind: str = "tasks"
+) -> StopRun:
+    """Holds the project while `work` runs. Records and returns how it ended."""
+    project, settings, events = runtime.project, runtime.settings, runtime.events
     project.create()
     process.cancel_on_signals()
     with run_lock.hold(project.state, reaper.TOKEN) as dead_token, awake.keep():
-        ticks = project.guard.unchecked_ticks()
+        unchecked_ticks = project.guard.unchecked_ticks()
         project.guard.reset()
-        with control.edit(project) as wishes:
-            night.agents.limits.was_hit = bool(wishes.limits)
-            wishes.stop, wishes.limits = False, {}
-        night.events.emit(
-            "run_start", kind=kind, pid=os.getpid(), branch=night.branch, cli=settings.cli, jobs=settings.jobs
+        with control.edit(project) as controls:
+            runtime.agents.limits.start_run(deadline, after_limit=bool(controls.limits))
+            controls.stop, controls.limits = False, {}
+        events.emit(
+            EventName.RUN_START, kind=kind, pid=os.getpid(), branch=runtime.branch, cli=settings.cli, jobs=settings.jobs
         )
-        night.agents.limits.deadline = deadline
         threading.Thread(target=_cancel_at, args=[deadline], daemon=True).start()
         try:
-            recovery.recover(night, dead_token, ticks)
-            if not night.sandbox.confined:
-                night.sandbox.around = project.guard.watch
+            recovery.recover(runtime, dead_token, unchecked_ticks)
+            if not runtime.sandbox.confined:
+                runtime.sandbox.around = project.guard.watch
             end = work()
         except (Interrupted, SetupFailed, StateChanged, UserError, OSError) as error:
-            end = _explain(night, error, deadline)
-        night.events.emit("run_complete", exit_code=end.code, status=end.status, reason=str(end))
+            end = _explain(error, runtime.repo, deadline)
+        events.emit(
+            EventName.RUN_COMPLETE, exit_code=end.code, status=end.status, reason=str(end), about_tasks=end.about_tasks
+        )
         project.guard.reset()
-        pruning.prune(night)
-    return end.code
+        runtime.repo.pin("landing", "")
+        pruning.prune_evidence(project, runtime.repo, runtime.tracker, settings.evidence_keep_runs)
+        pruning.prune_workspaces(project)
+    return end
 
 
-def _explain(night: Night, error: BaseException, deadline: float) -> Halt:
+def _explain(error: BaseException, repo: Repo, deadline: float) -> StopRun:
     match error:
-        case Halt():
+        case StopRun():
             return error
         case Interrupted() if time.time() >= deadline:
-            return Halt("The time is up. The next run goes on from here.", 0, "time")
+            return StopRun("The time is up. The next run goes on from here.", 0, RunStatus.TIME)
         case Interrupted():
-            return Halt("Interrupted. Run the same command to go on.", EXIT_INTERRUPTED, "interrupted")
+            return StopRun("Interrupted. Run the same command to go on.", EXIT_INTERRUPTED, RunStatus.INTERRUPTED)
         case SetupFailed():
-            output, cause = excerpt(error.output, 2000).rstrip(), likely_cause(error.output, night.repo)
-            return Halt(f"{error}\n{output}\n{cause}\nFix that or LOOP_SETUP, and run again.")
+            output, cause = excerpt(error.output, 2000).rstrip(), likely_cause(error.output, repo)
+            return StopRun(f"{error}\n{output}\n{cause}\nFix that or LOOP_SETUP, and run again.")
         case OSError():
-            return Halt(f"{error}. Fix that and run the same command again.")
-    return Halt(str(error))
+            return StopRun(f"{error}. Fix that and run the same command again.")
+    return StopRun(str(error))
 
 
-def _what_is_left(night: Night) -> Halt:
-    backlog = night.project.backlog()
-    waiting = [record for record in night.journal.records() if record.held]
-    ready = readiness.ready(backlog, [record.task.id for record in waiting], longest_first=False)
-    left = [task for task in backlog.tasks.values() if task.state != "done" and not task.skipped]
-    if not left:
-        skipped = [task.id for task in backlog.tasks.values() if task.skipped]
-        return Halt(f"All tasks are done{f', except the skipped {some(skipped)}' if skipped else ''}.", 0, "done")
-    if control.read(night.project).stop:
-        return Halt("Stopped, as you asked.", 0, "stopped")
-    if night.common_cause.aside:
-        return night.common_cause.halt()
-    if elsewhere := [record for record in waiting if record.branch != night.branch]:
-        return Halt(f"Task {elsewhere[0].task.id} passed on {elsewhere[0].branch}. Run there to have it delivered.")
-    if ready:
-        return Halt(f"This run is over, with {len(left)} of the tasks left. Run again to go on.", 0, "iterations")
-    why = waiting[-1].held if waiting else "They are blocked, or wait on one that is."
-    ids = some([task.id for task in left])
-    return Halt(f"Tasks that need you: {ids}. {why} See `{command('status')}`.", EXIT_NEEDS_USER)
+def _what_is_left(readiness: Readiness) -> StopRun:
+    unfinished = readiness.unfinished()
+    if not unfinished:
+        skipped = [task.id for task in readiness.backlog.tasks.values() if task.skipped]
+        exception = f", except the skipped {some(skipped)}" if skipped else ""
+        return StopRun(f"All tasks are done{exception}.", 0, RunStatus.DONE)
+    held = [attempt for attempt in readiness.open_attempts if attempt.held]
+    for attempt in held:
+        if attempt.branch != readiness.branch:
+            return StopRun(f"Task {attempt.task.id} passed on {attempt.branch}. Run there to have it delivered.")
+    if readiness.ready():
+        reason = f"This run is over, with {len(unfinished)} of the tasks left. Run again to go on."
+        return StopRun(reason, 0, RunStatus.ITERATIONS)
+    why = held[-1].held if held else "They are blocked, or wait on a task that is blocked or not on this branch."
+    return StopRun(f"Tasks that need you: {some(unfinished)}. {why} See `{command('status')}`.", about_tasks=True)
 
 
 def _cancel_at(deadline: float) -> None:
     with suppress(Interrupted):
         while time.time() < deadline:
-            process.sleep(min(deadline - time.time(), 5))  # naps, so that a suspend counts
+            process.sleep(
+                min(deadline - time.time(), 5)
+            )  # One long sleep would not count the time that a laptop is suspended.
         process.cancel()

@@ -2,25 +2,28 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from nightloop.agents.client import Agents
+from nightloop.agents.client import AgentClient
 from nightloop.agents.limits import clock
 from nightloop.agents.project_sandbox import make_sandbox
 from nightloop.backlog import lint
 from nightloop.errors import UserError, command
+from nightloop.model import steps
+from nightloop.queries.readiness import TaskTracker
 from nightloop.run import preflight
-from nightloop.run.runtime import Night
+from nightloop.run.runtime import open_runtime
 from nightloop.setup import repository
 from nightloop.setup.rehearsal import rehearse
 from nightloop.state import config, run_lock
-from nightloop.state.event_log import Events
+from nightloop.state.event_log import EventLog
 from nightloop.state.project import Project
-from nightloop.state.settings import STAGES, Settings
+from nightloop.state.settings import Settings
 from nightloop.system.git import Git, Repo
 from nightloop.system.sandbox import Sandbox
 from nightloop.system.text import one_line, some
@@ -34,7 +37,7 @@ _PROBLEMS_SHOWN = 20
 _READY = "Installed, signed in, and it takes every flag."
 
 Level = Literal["ok", "note", "problem"]
-Said = Iterator[tuple[Level, str]]
+Results = Iterator[tuple[Level, str]]
 
 
 class Diagnosis(NamedTuple):
@@ -70,19 +73,19 @@ class Doctor:
             )
             yield name, one_line(_masked(text)), self.settings.sources.get(name, "default")
 
-    def findings(self, **more: Callable[[], Said]) -> Iterator[Diagnosis]:
+    def findings(self, **more: Callable[[], Results]) -> Iterator[Diagnosis]:
         """`more` has further checks, by topic."""
         yield from self._under("settings", self._settings)
         yield from self._under("git", self._git)
         yield from self._under("sandbox", self._sandbox)
-        for cli in self._agents(self.settings).clis(STAGES):
+        for cli in self._agents(self.settings).clis(steps.ALL):
             yield from self._under(cli, partial(self._cli, cli))
         yield from self._under("backlog", self._backlog)
         for topic, check in more.items():
             yield from self._under(topic, check)
         yield from self._under("workspace", self._workspace)
 
-    def _under(self, topic: str, check: Callable[[], Said]) -> Iterator[Diagnosis]:
+    def _under(self, topic: str, check: Callable[[], Results]) -> Iterator[Diagnosis]:
         try:
             for level, text in check():
                 yield Diagnosis(topic, level, _masked(text))
@@ -90,38 +93,38 @@ class Doctor:
             self._failed.add(topic)
             yield Diagnosis(topic, "problem", _masked(str(error)))
 
-    def _settings(self) -> Said:
+    def _settings(self) -> Results:
         if self._broken:
             raise UserError(f"{self._broken} The other checks go on without it.")
         for warning in self.settings.warnings:
             yield "note", warning
         yield "ok", "Every value is valid."
 
-    def _git(self) -> Said:
+    def _git(self) -> Results:
         version = Git(self._project.root)("version")
         repository.require_identity(Repo(self._project.root))
-        night = Night(self._project, self.settings)
-        preflight.require_fit_repository(night)
-        yield "ok", f"{version}, on branch {night.branch}."
-        if warning := hooks.missing(night.repo):
+        runtime = open_runtime(self._project, self.settings)
+        preflight.require_fit_repository(runtime.delivery.destination, self.settings.branch_prefix)
+        yield "ok", f"{version}, on branch {runtime.branch}."
+        if warning := hooks.missing(runtime.repo):
             yield "note", warning
-        if dirty := night.repo.dirty():
+        if dirty := runtime.repo.dirty():
             yield "note", f"Agents will not see your uncommitted changes to {one_line(some(dirty))}."
 
-    def _sandbox(self) -> Said:
+    def _sandbox(self) -> Results:
         if self.settings.risk_mode != "safe":
             yield "note", "Off (LOOP_RISK_MODE=unattended): agents can read and change all that you can."
         else:
             make_sandbox(self._project, self.settings).probe()
             yield "ok", "It starts, and it confines."
 
-    def _cli(self, cli: str) -> Said:
+    def _cli(self, cli: str) -> Results:
         agents = self._agents(self.settings)
         provider = agents.provider(cli)
-        served = [stage for stage in STAGES if agents.cli(stage) == cli]
+        served = [step for step in steps.ALL if step.agent and agents.cli(step) == cli]
         alone = replace(self.settings, cli=cli, fallback="", stages=self.settings.stages if served else {})
         try:
-            self._agents(alone).preflight(served or STAGES)
+            self._agents(alone).preflight(served or steps.ALL)
         except UserError as error:
             yield "problem", str(error)
         else:
@@ -133,13 +136,13 @@ class Doctor:
         for disclosure in provider.disclosures():
             yield "note", disclosure
 
-    def _agents(self, settings: Settings) -> Agents:
+    def _agents(self, settings: Settings) -> AgentClient:
         """The flag check sends no prompt, so it can do without a sandbox that does not start."""
         broken = "sandbox" in self._failed
         sandbox = Sandbox(confined=False) if broken else make_sandbox(self._project, settings)
-        return Agents(self._project, settings, sandbox, Events(self._project))
+        return AgentClient(self._project, settings, sandbox, EventLog(self._project))
 
-    def _backlog(self) -> Said:
+    def _backlog(self) -> Results:
         if self._project.board_file.exists() and not self._project.backlog_file.exists():
             yield "note", "None, and an experiment needs none."
             return
@@ -147,11 +150,12 @@ class Doctor:
         if problems := lint(backlog):
             lines = "".join(f"\n{problem}" for problem in problems[:_PROBLEMS_SHOWN])
             raise UserError(f".loop-agent/backlog.md has {len(problems)} to fix:{lines}")
-        blocked = sum(task.state == "blocked" for task in backlog.tasks.values())
-        pending = sum(task.state == "pending" for task in backlog.tasks.values())
-        yield "ok", f"{pending} pending, {blocked} blocked, {len(backlog.done_ids)} done."
+        readiness = TaskTracker(self._project).readiness()
+        states = Counter(task.state for task in backlog.tasks.values() if not readiness.landing(task.id))
+        blocked = states["blocked"] + len(readiness.doubts)
+        yield "ok", f"{states['pending']} pending, {blocked} blocked, {len(readiness.done)} done."
 
-    def _workspace(self) -> Said:
+    def _workspace(self) -> Results:
         if failed := sorted(self._failed & {"git", "sandbox"}):
             yield "note", f"Not rehearsed: fix {' and '.join(failed)} first."
             return
@@ -159,13 +163,13 @@ class Doctor:
             yield "note", "Not rehearsed: a run is going, and the project check could disturb it."
             return
         # With no run to take turns with, no lock file is needed in the project.
-        night = Night(self._project, replace(self.settings, verify_jobs=2))
-        for secret in worktreeinclude.ignored_secret_files(night.repo):
+        runtime = open_runtime(self._project, replace(self.settings, verify_jobs=2))
+        for secret in worktreeinclude.ignored_secret_files(runtime.repo):
             if not (secret.included or secret.substituted):
                 yield "note", f"Workspaces do not get {secret.path}. If tests need it, run `{command('init')}`."
             elif secret.database and self.settings.jobs > 1:
                 yield "note", f"{secret.path} names a database that all tasks share. Set LOOP_JOBS=1."
-        ok, text = rehearse(night)
+        ok, text = rehearse(runtime)
         yield "ok" if ok else "problem", text
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from msgspec import Struct
+
 from nightloop.backlog import Backlog, lint
 from nightloop.backlog.hazards import command_hazard
 from nightloop.backlog.syntax import BOM
@@ -11,6 +13,11 @@ from nightloop.state import json_files
 from nightloop.state.project import Project
 from nightloop.system import files
 from nightloop.system.workspace.user_checkout import fingerprint
+
+
+class _Judgment(Struct):
+    of: str = ""  # A digest of the text that was judged.
+    findings: list[str] | None = None
 
 
 def ids_in(backlog: Backlog) -> frozenset[str]:
@@ -35,22 +42,20 @@ class Draft:
     @property
     def findings(self) -> list[str] | None:
         """Empty once it is approved. None if nobody has judged it as it now stands."""
-        return None if self.edited else json_files.load(self._verdict).get("findings")
+        return None if self.edited else json_files.load(self._verdict, _Judgment).findings
 
     @property
     def edited(self) -> bool:
         """Whether a person has changed it since it was last written or judged."""
         text = self.text
-        return bool(text) and json_files.load(self._verdict).get("of") != fingerprint(text)
+        return bool(text) and json_files.load(self._verdict, _Judgment).of != fingerprint(text)
 
     def write(self, text: str) -> None:
-        self._project.create()
-        self.path.parent.mkdir(exist_ok=True)
-        files.write_atomic(self.path, text)
+        self._project.write(self.path, text)
         self.judge(None)
 
     def judge(self, findings: list[str] | None) -> None:
-        files.write_atomic(self._verdict, json_files.dump({"of": fingerprint(self.text), "findings": findings}))
+        self._project.write(self._verdict, json_files.dump(_Judgment(fingerprint(self.text), findings)))
 
     def problems(self) -> list[str]:
         """What lint would say once it is in the backlog, with the draft's own line numbers."""
@@ -79,6 +84,6 @@ class Draft:
             text = agent_answer.without_proposals(self.text)
             project.write(project.backlog_file, backlog.add(text).text)
         for draft in (self, *self.parts):
-            draft.path.unlink(missing_ok=True)
-            draft._verdict.unlink(missing_ok=True)
+            project.remove(draft.path)
+            project.remove(draft._verdict)
         return list(Backlog(text).tasks)

@@ -4,90 +4,95 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from nightloop import resources
+from nightloop.agents.client import verdict_in
 from nightloop.backlog import Backlog
 from nightloop.errors import UserError
+from nightloop.model import steps
+from nightloop.model.events import EventName
+from nightloop.model.steps import Step
 from nightloop.providers import CallOutcome
-from nightloop.run.runtime import Night
+from nightloop.run.runtime import Runtime
 from nightloop.setup.draft import Draft
 from nightloop.state import run_lock
 from nightloop.state.tamper_guard import StateChanged
+from nightloop.system.git import Repo
 from nightloop.system.text import excerpt, one_line
 
-STAGES = ("setup_agent", "setup_critic")
 ROUNDS = 3
 _PATHS_SHOWN = 300
 _FINDINGS_SHOWN = 40
 
 
 @dataclass(frozen=True)
-class Job:
+class DraftRequest:
     draft: Draft
     values: Mapping[str, object]  # for agents/setup_job.md
     shape: Callable[[str], str]  # makes the draft's text from an answer
-    rules: Callable[[Backlog], list[str]] = lambda tasks: []  # what this job asks beyond lint
+    rules: Callable[[Backlog], list[str]] = lambda tasks: []  # what this request asks beyond lint
 
 
-class Stage:
-    def __init__(self, night: Night) -> None:
-        self._night = night
-        night.sandbox.probe()
-        night.agents.preflight(STAGES)
-        if not night.sandbox.confined and not run_lock.holder(night.project.state):  # a run keeps its own watch
-            night.sandbox.around = night.project.guard.watch
-        self._tip = night.destination.tip()
+class DraftRounds:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        runtime.sandbox.probe()
+        runtime.agents.preflight([steps.SETUP_AGENT, steps.SETUP_CRITIC])
+        if not runtime.sandbox.confined and not run_lock.holder(runtime.project.state):  # A run has its own guard.
+            runtime.sandbox.around = runtime.project.guard.watch
+        self._tip = runtime.delivery.destination.tip()
         self._values = {
             "guide": resources.GUIDE.read_text("utf-8"),
-            "check": night.settings.check,
-            "paths": _listing(night, self._tip),
+            "check": runtime.settings.check,
+            "paths": _listing(runtime.repo, self._tip),
             "unshown": [],
             "greenfield": False,
         }
 
-    def work_on(self, job: Job) -> None:
+    def work_on(self, request: DraftRequest) -> None:
         """Leaves the draft approved, or with the findings of the last round. A person's edit is only judged."""
-        draft = job.draft
+        draft = request.draft
         for _ in range(1 if draft.edited else ROUNDS):
-            earlier = (draft.text and draft.findings) or []
+            earlier = (draft.findings or []) if draft.text else []
             if earlier or not draft.text:
-                draft.write(job.shape(self._write(job, earlier)))
+                draft.write(request.shape(self._write(request, earlier)))
             if draft.findings is None:
-                draft.judge(job.rules(Backlog(draft.text)) + draft.problems() or self._criticise(job, earlier))
+                problems = request.rules(Backlog(draft.text)) + draft.problems()
+                draft.judge(problems or self._criticise(request, earlier))  # The critic is paid only for a sound draft.
             if not draft.findings:
                 return
-            self._night.events.show("draft_refused", reason="\n".join(_bounded(draft.findings)))
+            self._runtime.events.show(EventName.DRAFT_REFUSED, reason="\n".join(_bounded(draft.findings)))
 
-    def _write(self, job: Job, findings: list[str]) -> str:
-        text = self._ask("setup_agent", job, findings).text
+    def _write(self, request: DraftRequest, findings: list[str]) -> str:
+        text = self._ask(steps.SETUP_AGENT, request, findings).text
         _, blocked, reason = text.partition("BLOCKED:")
         if blocked and not Backlog(text).tasks and "```" not in text:
             raise UserError(f"The setup agent wrote no task: {one_line(reason, 2000)}\nSettle that, and try again.")
         return text
 
-    def _criticise(self, job: Job, earlier: list[str]) -> list[str]:
-        verdict = self._ask("setup_critic", job, earlier).data
-        return [] if verdict["verdict"] == "PASS" else [excerpt(verdict["reason"], 20_000) or "The critic said no."]
+    def _criticise(self, request: DraftRequest, earlier: list[str]) -> list[str]:
+        verdict = verdict_in(self._ask(steps.SETUP_CRITIC, request, earlier))
+        return [] if verdict.passed else [excerpt(verdict.reason, 20_000)]
 
-    def _ask(self, stage: str, job: Job, findings: list[str]) -> CallOutcome:
-        values = {**self._values, **job.values, "draft": job.draft.text, "findings": _bounded(findings)}
-        with self._night.pool.take() as workspace:
+    def _ask(self, step: Step, request: DraftRequest, findings: list[str]) -> CallOutcome:
+        values = {**self._values, **request.values, "draft": request.draft.text, "findings": _bounded(findings)}
+        with self._runtime.pool.take() as workspace:
             workspace.restore(self._tip)  # it only reads, so it needs no dependencies
             try:
-                outcome = self._night.agents.ask(stage, values, workspace=workspace)
+                outcome = self._runtime.agents.ask(step, values, workspace=workspace)
             except StateChanged as changed:
-                raise UserError(f"{changed} The {stage}'s answer was not used. Try again.") from changed
+                raise UserError(f"{changed} The {step.stage}'s answer was not used. Try again.") from changed
         if outcome.kind != "answer":
             advice = "Give it less to read" if outcome.kind == "too_large" else "Raise the limit"
-            raise UserError(f"The {stage} gave no answer: {one_line(outcome.text)} {advice}, and try again.")
+            raise UserError(f"The {step.stage} gave no answer: {one_line(outcome.text)} {advice}, and try again.")
         return outcome
 
 
 def _bounded(findings: list[str]) -> list[str]:
     more = len(findings) - _FINDINGS_SHOWN
-    return findings[:_FINDINGS_SHOWN] + [f"… and {more:,} more."] * (more > 0)
+    return [*findings[:_FINDINGS_SHOWN], f"… and {more:,} more."] if more > 0 else findings
 
 
-def _listing(night: Night, commit: str) -> str:
+def _listing(repo: Repo, commit: str) -> str:
     """The paths nearest the top say most about a project."""
-    paths = night.repo.git.names("ls-tree", "-r", "-z", "--name-only", f"{commit}:{night.repo.prefix}")
+    paths = repo.git.names("ls-tree", "-r", "-z", "--name-only", f"{commit}:{repo.prefix}")
     shown = sorted(sorted(paths, key=lambda path: path.count("/"))[:_PATHS_SHOWN])
     return "\n".join(shown) + (f"\n[{len(paths) - len(shown):,} more not shown]" if len(paths) > len(shown) else "")

@@ -6,10 +6,11 @@ from functools import cache, partial
 from nightloop.backlog import Backlog, NewTask, Task, writing
 from nightloop.backlog.blocks import Block
 from nightloop.checks import project_check
-from nightloop.run.runtime import Night
+from nightloop.model.events import EventName
+from nightloop.run.runtime import Runtime
 from nightloop.setup import agent_answer, planning_documents
 from nightloop.setup.draft import Draft, ids_in
-from nightloop.setup.draft_rounds import Job, Stage
+from nightloop.setup.draft_rounds import DraftRequest, DraftRounds
 from nightloop.state.project import Project
 from nightloop.system.text import excerpt, one_line
 
@@ -18,34 +19,34 @@ BATCH_CHARACTERS = 60_000
 _OTHERS_SHOWN = 150
 
 
-def plan(night: Night, paths: Sequence[str]) -> Draft:
-    project, tip = night.project, night.destination.tip()
+def plan(runtime: Runtime, paths: Sequence[str]) -> Draft:
+    project, tip = runtime.project, runtime.delivery.destination.tip()
     backlog = project.backlog_or_empty()
-    shown, unshown = planning_documents.read(night.repo, tip, paths)
-    taken, greenfield = ids_in(backlog), not project_check.has_code(night, tip)
-    versions = [night.repo.resolve(f"{tip}:{night.repo.prefix}{path}") for path in paths]
+    shown, unshown = planning_documents.read(runtime.repo, tip, paths)
+    taken, greenfield = ids_in(backlog), not project_check.has_code(runtime.repo, tip)
+    versions = [runtime.repo.resolve(f"{tip}:{runtime.repo.prefix}{path}") for path in paths]
     draft = Draft(project, "plan", (versions, sorted(taken)), taken)
 
     def shape(text: str) -> str:
         proposed = agent_answer.proposals(text) if greenfield else agent_answer.Proposals()
-        if night.settings.check:
+        if runtime.settings.check:
             proposed = proposed._replace(check="")
         return f"{proposed}{agent_answer.open_tasks(text)}"
 
     values = {"kind": "plan", "documents": shown, "unshown": unshown, "greenfield": greenfield}
     values |= {"first_id": backlog.next_id() if taken else "1.1", "others": _others(_existing(project))}
     if unshown:
-        night.events.show(
-            "notice", text=f"Too long for the prompt or not text, so the agent opens: {', '.join(unshown)}"
+        runtime.events.show(
+            EventName.NOTICE, text=f"Too long for the prompt or not text, so the agent opens: {', '.join(unshown)}"
         )
-    Stage(night).work_on(Job(draft, values, shape))
+    DraftRounds(runtime).work_on(DraftRequest(draft, values, shape))
     return draft
 
 
-def add(night: Night, sentence: str) -> Draft:
-    backlog = night.project.backlog_or_empty()
+def add(runtime: Runtime, sentence: str) -> Draft:
+    backlog = runtime.project.backlog_or_empty()
     taken, id = ids_in(backlog), backlog.next_id()
-    draft = Draft(night.project, "add", (sentence, id), taken)
+    draft = Draft(runtime.project, "add", (sentence, id), taken)
 
     def shape(text: str) -> str:
         text = agent_answer.open_tasks(text)
@@ -56,16 +57,16 @@ def add(night: Night, sentence: str) -> Draft:
         return one.edit(id, {"Request": None}).note(id, sentence, "Request").text  # the owner's own words
 
     def rules(tasks: Backlog) -> list[str]:
-        return [f"There are {len(tasks.tasks)} tasks. Write exactly one."] * (len(tasks.tasks) > 1)
+        return [f"There are {len(tasks.tasks)} tasks. Write exactly one."] if len(tasks.tasks) > 1 else []
 
-    values = {"kind": "add", "request": sentence, "first_id": id, "others": _others(_existing(night.project))}
-    Stage(night).work_on(Job(draft, values, shape, rules))
+    values = {"kind": "add", "request": sentence, "first_id": id, "others": _others(_existing(runtime.project))}
+    DraftRounds(runtime).work_on(DraftRequest(draft, values, shape, rules))
     return draft
 
 
-def fill(night: Night, text: str) -> Draft:
+def fill(runtime: Runtime, text: str) -> Draft:
     """`text`, with Files and verify for its tasks. An answer can only add those, and dependencies."""
-    project, imported = night.project, Backlog(text)
+    project, imported = runtime.project, Backlog(text)
     whole = Draft(project, "import", text, ids_in(project.backlog_or_empty()))
     if whole.edited:
         return whole
@@ -73,14 +74,14 @@ def fill(night: Night, text: str) -> Draft:
     known: dict[str, Task] = {task.id: task for task in _existing(project)}
     known |= {task.id: task for task in imported.tasks.values() if task.state == "done"}
     batches = list(_batches(task for task in imported.tasks.values() if task.state == "pending"))
-    stage = cache(lambda: Stage(night))
+    rounds = cache(lambda: DraftRounds(runtime))
     for number, batch in enumerate(batches, 1):
         if len(batches) > 1:
-            night.events.show("notice", text=f"Batch {number} of {len(batches)}")
+            runtime.events.show(EventName.NOTICE, text=f"Batch {number} of {len(batches)}")
         request = "\n".join(map(_stated, batch))
         part = Draft(project, "batch", request, taken.difference(task.id for task in batch))
         values = {"kind": "fill", "request": request, "others": _others(list(known.values()))}
-        stage().work_on(Job(part, values, partial(_shape_batch, batch)))
+        rounds().work_on(DraftRequest(part, values, partial(_shape_batch, batch)))
         known |= Backlog(part.text).tasks
         whole.parts.append(part)
     whole.write("".join(_filled(block, known) for block in imported.blocks))
@@ -141,4 +142,6 @@ def _others(tasks: Sequence[Task]) -> str:
         one_line(f"Task {it.id} ({it.state}): {it.title} [{', '.join(it.files)}]") for it in tasks[-_OTHERS_SHOWN:]
     ]
     left_out = len(tasks) - len(lines)
-    return "\n".join([f"[{left_out:,} earlier tasks not shown]"] * (left_out > 0) + lines)
+    if left_out:
+        lines.insert(0, f"[{left_out:,} earlier tasks not shown]")
+    return "\n".join(lines)

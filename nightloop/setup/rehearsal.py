@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from nightloop.checks import project_check
-from nightloop.run.runtime import Night
+from nightloop.run.runtime import Runtime
 from nightloop.system.diagnosis import likely_cause
+from nightloop.system.git import Repo
 from nightloop.system.text import excerpt, plain
 from nightloop.system.workspace.dependencies import SetupFailed
 
@@ -14,18 +15,18 @@ class Rehearsal(NamedTuple):
     text: str
 
 
-def rehearse(night: Night) -> Rehearsal:
-    tip, command = night.destination.tip(), night.settings.check
-    has_code = project_check.has_code(night, tip)
+def rehearse(runtime: Runtime) -> Rehearsal:
+    tip, command = runtime.delivery.destination.tip(), runtime.settings.check
+    has_code = project_check.has_code(runtime.repo, tip)
     try:
-        with night.pool.take() as workspace:
+        with runtime.pool.take() as workspace:
             workspace.prepare(tip)
-            red = project_check.run(night, workspace, tip) if has_code else None
+            red = runtime.project_check.run(workspace, tip) if has_code else None
     except SetupFailed as error:
-        return _failure(night, str(error), error.output, "Fix that, or set LOOP_SETUP to a command that works.")
+        return _failure(runtime.repo, str(error), error.output, "Fix that, or set LOOP_SETUP to a command that works.")
     if red:
         fix = "Fix that or LOOP_CHECK, or pass --allow-red to `run`."
-        return _failure(night, f"The project check `{command}` {red.problem} in a workspace.", red.output, fix)
+        return _failure(runtime.repo, f"The project check `{command}` {red.problem} in a workspace.", red.output, fix)
     if not command:
         return Rehearsal(True, "A workspace can be set up. With no LOOP_CHECK, only each task's own verify gates it.")
     if not has_code:
@@ -33,6 +34,6 @@ def rehearse(night: Night) -> Rehearsal:
     return Rehearsal(True, f"The project check `{command}` passes in a workspace.")
 
 
-def _failure(night: Night, what: str, output: str, fix: str) -> Rehearsal:
+def _failure(repo: Repo, what: str, output: str, fix: str) -> Rehearsal:
     quoted = [f"  | {line}" for line in plain(excerpt(output, 1500)).rstrip().splitlines()]
-    return Rehearsal(False, "\n".join(filter(None, [what, *quoted, likely_cause(output, night.repo), fix])))
+    return Rehearsal(False, "\n".join(filter(None, [what, *quoted, likely_cause(output, repo), fix])))

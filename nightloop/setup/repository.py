@@ -93,10 +93,6 @@ class Files:
         return any(secrets.check(Task("", ""), Change((as_new,))))
 
 
-def empty_tree(repo: Repo) -> str:
-    return repo.git("hash-object", "-t", "tree", "--stdin")
-
-
 def commit(repo: Repo, paths: Sequence[str], message: str) -> None:
     """Commits only these paths. `git commit --only` does the same, but takes quadratic time on a large first commit."""
     paths, head = [repo.prefix + path for path in paths], repo.resolve("HEAD")
@@ -104,7 +100,7 @@ def commit(repo: Repo, paths: Sequence[str], message: str) -> None:
     if repo.enabled("commit.gpgsign"):
         options.append("-S")
     try:
-        tree = checkout_update.tree_with(repo, head or empty_tree(repo), paths)
+        tree = checkout_update.tree_with(repo, head or repo.empty_tree(), paths)
         new = repo.git("commit-tree", *options, tree, "-m", message)
         repo.git("update-index", "--add", "-z", "--stdin", stdin="\0".join(paths))
         repo.git("update-ref", "-m", f"commit: {message}", "HEAD", new, head)

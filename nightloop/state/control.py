@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from nightloop.state import json_files
 from nightloop.state.project import Project
 
 
-@dataclass
-class Control:
+class Controls(Struct):
     paused: bool = False
-    stop: bool = False  # each run starts by clearing it
-    limits: dict[str, float] = field(default_factory=dict)  # CLI -> when to try it again; clear one to end the wait
+    stop: bool = False  # Each run clears it when it starts.
+    limits: dict[str, float] = {}  # By CLI: when to try it again. Removing an entry ends the wait.
 
 
-def read(project: Project) -> Control:
-    return Control(**json_files.load(project.state / "control.json"))
+def read(project: Project) -> Controls:
+    return json_files.load(project.state / "control.json", Controls)
 
 
 @contextmanager
-def edit(project: Project) -> Iterator[Control]:
+def edit(project: Project) -> Iterator[Controls]:
     with project.lock():
-        control = read(project)
-        yield control
-        project.write(project.state / "control.json", json_files.dump(vars(control)))
+        controls = read(project)
+        yield controls
+        project.write(project.state / "control.json", json_files.dump(controls))

@@ -1,4 +1,4 @@
-"""`events.jsonl`: what happened, append-only. docs/architecture.md lists the events."""
+"""`events.jsonl`: what happened, append-only."""
 
 import json
 import os
@@ -6,50 +6,59 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, BinaryIO
 
-from nightloop.state.journal import Record
+import msgspec
+
+from nightloop.model.attempt import Attempt
+from nightloop.model.events import Event, EventName
+from nightloop.model.steps import Step
 from nightloop.state.json_files import VERSION
 from nightloop.state.project import Project
 
-Event = dict[str, Any]
+# These are frequent and no decision rests on them, so they reach the disk with the next event that is synced.
+_UNSYNCED = {EventName.TASK_SELECTED, EventName.STAGE_START, EventName.STAGE_END}
+_CHUNK_BYTES = 1 << 18
 
-_UNSYNCED = {"task_selected", "stage_start", "stage_end"}  # the next synced event takes them to disk
 
-
-class Events:
+class EventLog:
     def __init__(self, project: Project, run: str = "") -> None:
         self.run = run
         self.subscribers: list[Callable[[Event], None]] = []
         self._project = project
 
-    def emit(self, name: str, **fields: Any) -> None:
+    def emit(self, name: EventName, **fields: Any) -> None:
         event = self._event(name, fields)
         self._project.append(self._project.events_file, json.dumps(event) + "\n", sync=name not in _UNSYNCED)
         self._publish(event)
 
-    def show(self, name: str, **fields: Any) -> None:
-        """For subscribers only: never stored."""
+    def show(self, name: EventName, **fields: Any) -> None:
+        """Tells the subscribers, and stores nothing."""
         self._publish(self._event(name, fields))
 
+    def notice(self, text: str) -> None:
+        self.emit(EventName.NOTICE, text=text)
+
     @contextmanager
-    def stage(self, name: str, record: Record | None = None) -> Iterator[Event]:
-        """Times a stage. What the caller puts in the dict goes into the closing event."""
-        labels, result, started = record.labels if record else {}, Event(), time.monotonic()
-        self.emit("stage_start", **labels, stage=name)
+    def timed(self, step: Step, attempt: Attempt | None = None) -> Iterator[Event]:
+        """Times the stage of `step`. What the caller puts in the dict is added to the closing event."""
+        labels = {**(attempt.labels if attempt else {}), "stage": step.stage}
+        result: Event = {}
+        started = time.monotonic()
+        self.emit(EventName.STAGE_START, **labels)
         try:
             yield result
         finally:
-            self.emit("stage_end", **labels, stage=name, seconds=round(time.monotonic() - started, 3), **result)
+            self.emit(EventName.STAGE_END, **labels, seconds=round(time.monotonic() - started, 3), **result)
 
-    def _event(self, name: str, fields: Event) -> Event:
+    def _event(self, name: EventName, fields: Event) -> Event:
         now = datetime.fromtimestamp(time.time(), UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         event = {"version": VERSION, "timestamp": now, "event": name, "type": name, "run": self.run, **fields}
-        return {key: value for key, value in event.items() if value not in ("", None, [], ())}
+        return {key: value for key, value in msgspec.to_builtins(event).items() if value not in ("", None, [], ())}
 
     def _publish(self, event: Event) -> None:
         for subscriber in self.subscribers:
-            with suppress(OSError):  # a closed terminal must not end the work
+            with suppress(OSError):  # A terminal that was closed must not end the work.
                 subscriber(event)
 
 
@@ -57,21 +66,28 @@ def new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 
 
-def read(project: Project, containing: str = "", without: str = "\0") -> Iterator[Event]:
-    """Oldest first, passing over torn lines. The two texts spare parsing the lines that are not wanted."""
-    with suppress(FileNotFoundError), project.events_file.open(encoding="utf-8", errors="replace") as file:
-        while lines := file.readlines(1 << 18):
-            parsed = _parse([line for line in lines if containing in line and without not in line])
-            yield from [event for event in parsed if isinstance(event, dict) and "event" in event]
+def read(project: Project, containing: str) -> Iterator[Event]:
+    """The events whose line holds that text, oldest first. Filtering before parsing is several times as fast."""
+    wanted = containing.encode()
+    with suppress(FileNotFoundError), project.events_file.open("rb") as file:
+        yield from read_on(file, lambda line: wanted in line)
 
 
-def _parse(lines: list[str]) -> list[Any]:
-    """Many lines in one call take half the time."""
+def read_on(file: BinaryIO, wanted: Callable[[bytes], bool] | None = None) -> Iterator[Event]:
+    """The events from the file's position on. It stops before a last line that is still being written."""
+    while lines := file.readlines(_CHUNK_BYTES):
+        is_cut_short = not lines[-1].endswith(b"\n")
+        if is_cut_short:
+            file.seek(-len(lines.pop()), os.SEEK_CUR)
+        parsed = _parse(list(filter(wanted, lines)))
+        # A line with no version is LoopDex's.
+        yield from [event for event in parsed if isinstance(event, dict) and "event" in event and "version" in event]
+        if is_cut_short:
+            return
+
+
+def _parse(lines: list[bytes]) -> list[Any]:
+    """Parses all the lines in one call, which takes half the time. If one was torn by a crash, it is left out."""
     with suppress(ValueError):
-        return list(json.loads(f"[{','.join(lines)}]"))
+        return list(json.loads(b"[%s]" % b",".join(lines)))
     return [event for line in lines for event in _parse([line])] if len(lines) > 1 else []
-
-
-def seconds(event: Event) -> float:
-    """When it happened, in epoch seconds."""
-    return datetime.fromisoformat(event["timestamp"]).timestamp()

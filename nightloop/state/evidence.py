@@ -4,30 +4,33 @@ from contextlib import suppress
 from pathlib import Path
 
 from nightloop.state.project import FOLDER, Project
-from nightloop.system import files
 
-PLAN, DIFF, VERIFY, FINDINGS = "plan.md", "diff.patch", "verify.log", "findings.md"
+PLAN, DIFF, VERIFY, FINDINGS, ERROR = "plan.md", "diff.patch", "verify.log", "findings.md", "error.log"
 
 
 class Evidence:
-    def __init__(self, project: Project, loop: int) -> None:
-        self.name = f"{FOLDER}/evidence/loop-{loop}/"
+    def __init__(self, project: Project, attempt_id: int) -> None:
+        self._project = project
+        self.name = f"{FOLDER}/evidence/loop-{attempt_id}/"
         self.folder = project.root / self.name
 
     def write(self, name: str, text: str) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / name).write_text(text, "utf-8", "replace")
+        self._project.write(self.folder / name, text, sync=False)
 
     def read(self, name: str) -> str:
         with suppress(FileNotFoundError):
             return (self.folder / name).read_text("utf-8", "replace")
         return ""
 
+    def write_transcript(self, stage: str, text: str) -> None:
+        self.write(f"{stage}.txt", text)
+
     def drop_transcripts(self) -> None:
         for path in self.folder.glob("*.txt"):
-            files.remove(path)
+            self._project.remove(path)
 
 
 def folders(project: Project) -> dict[int, Path]:
+    """By attempt id."""
     found = {path.name.removeprefix("loop-"): path for path in (project.state / "evidence").glob("loop-*")}
     return {int(number): path for number, path in found.items() if number.isdecimal()}

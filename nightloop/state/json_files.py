@@ -1,27 +1,35 @@
-"""The small, versioned JSON files that only Nightloop writes."""
+"""Reads and writes the small, versioned JSON files that only Nightloop writes."""
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from nightloop.errors import UserError
 
 VERSION = 1
 
+T = TypeVar("T")
 
-def load(path: Path) -> dict[str, Any]:
-    """Empty if the file is missing, or has no version, as LoopDex's have not."""
+
+def load(path: Path, kind: type[T]) -> T:
+    """A file that is missing gives the defaults of `kind`. So does one with no version, which is LoopDex's."""
     try:
-        data = dict(json.loads(path.read_bytes()))
-    except FileNotFoundError:
-        return {}
-    except (ValueError, TypeError) as error:
+        data = dict(json.loads(path.read_bytes(), object_hook=_without_empty_objects)) if path.exists() else {}
+        version = data.pop("version", None)
+        if version not in (None, VERSION):
+            raise UserError(f"{path} was written by a newer Nightloop (format {version}). Upgrade this one.")
+        return msgspec.convert(data if version else {}, kind, str_keys=True)
+    except (ValueError, TypeError, msgspec.ValidationError) as error:
         raise UserError(f"{path} is damaged ({error}). Move it away; landed work is safe in git.") from error
-    version = data.pop("version", None)
-    if version not in (None, VERSION):
-        raise UserError(f"{path} was written by a newer Nightloop (format {version}). Upgrade this one.")
-    return data if version else {}
 
 
-def dump(data: dict[str, Any]) -> str:
-    return json.dumps({"version": VERSION, **data}, default=vars) + "\n"
+def dump(value: object) -> str:
+    # Not msgspec's own encoder, which refuses the lone surrogates that stand for odd bytes in a file name.
+    return json.dumps({"version": VERSION, **msgspec.to_builtins(value)}) + "\n"
+
+
+def _without_empty_objects(fields: dict[str, Any]) -> dict[str, Any]:
+    """In these files `{}` means the same as a field that is left out."""
+    return {name: value for name, value in fields.items() if value != {}}

@@ -16,7 +16,7 @@ from nightloop.system import files
 
 if TYPE_CHECKING:
     from nightloop.state.settings import Settings
-    from nightloop.state.tamper_guard import Guard
+    from nightloop.state.tamper_guard import TamperGuard
 
 FOLDER = ".loop-agent"
 
@@ -40,6 +40,7 @@ class Project:
         self.journal_file = self.state / "current_transaction.json"
         self.progress_file = self.state / "progress.txt"
         self.window_file = self.state / "progress_window.md"
+        self.landing_lock_file = self.state / "landing.lock"
         self._threads = threading.RLock()
         self._locked = False
         self._backlog: Backlog | None = None
@@ -67,10 +68,11 @@ class Project:
         return user_folder() / "projects" / hashlib.sha256(bytes(self.root)).hexdigest()[:12]
 
     @cached_property
-    def guard(self) -> "Guard":
-        from nightloop.state.tamper_guard import Guard
+    def guard(self) -> "TamperGuard":
+        from nightloop.state.tamper_guard import TamperGuard
 
-        return Guard(self)
+        others = (self.config_file, self.archive_file, self.board_file, self.events_file, self.journal_file)
+        return TamperGuard(self.backlog_file, others, self.private / "trusted", self.lock)
 
     def settings(self, **flags: object) -> "Settings":
         from nightloop.state import config
@@ -94,13 +96,17 @@ class Project:
                 stack.enter_context(files.locked(self.state / "state.lock"))
                 self._locked = True
                 stack.callback(setattr, self, "_locked", False)
-                self.guard.check()  # or our write would bless an agent's edit
+                self.guard.check()  # Otherwise our next write would copy an agent's edit into the trusted copy.
             yield
 
-    def write(self, path: Path, text: str) -> None:
+    def write(self, path: Path, text: str, *, sync: bool = True) -> None:
         with self.lock():
-            files.write_atomic(path, text)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            files.write_atomic(path, text, sync=sync)
             self.guard.trust(path)
+
+    def remove(self, path: Path) -> None:
+        files.remove(path)
 
     def append(self, path: Path, text: str, *, sync: bool = True) -> None:
         with self.lock():

@@ -22,7 +22,7 @@ def projects() -> list[Project]:
     roots = set()
     for path in (user_folder() / "registry").glob("*.json"):
         with suppress(UserError, OSError, KeyError):  # the project's next run writes it again
-            roots.add(Path(json_files.load(path)["root"]).resolve())
+            roots.add(Path(json_files.load(path, dict[str, str])["root"]).resolve())
     return [Project(root) for root in sorted(roots)]
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from nightloop.errors import UserError, command
+from nightloop.model.events import EventName
 from nightloop.state import event_log, json_files, progress
 from nightloop.state.project import Project
 from nightloop.system import files
@@ -49,7 +50,9 @@ def draft(
 def record(project: Project, reward: Reward) -> None:
     with project.lock():
         project.append(project.state / "rewards.jsonl", json_files.dump(reward._asdict()))
-        event_log.Events(project).emit("reward", reward=reward.reward, of_run=reward.run, task_id=reward.task_id)
+        event_log.EventLog(project).emit(
+            EventName.REWARD, reward=reward.reward, of_run=reward.run, task_id=reward.task_id
+        )
         write_window(project)
 
 
@@ -86,7 +89,7 @@ def _find(project: Project, target: str) -> tuple[str, str]:
             continue
         if event.get("task_id") == target:
             found = run, target
-        elif run == target or (not target and event["event"] == "run_start"):
+        elif run == target or (not target and event["event"] == EventName.RUN_START):
             found = run, ""
     if not found:
         what = f"No run or attempted task has the id {one_line(target, 60)}" if target else "There is no run to judge"

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from nightloop.model import steps
+
 CLIS = ("codex", "gemini", "claude", "command")
-STAGES = ("setup_agent", "setup_critic", "planner", "plan_critic", "implementer", "impl_critic")
+STAGES = steps.AGENT_STAGES
 
 
 def _row(name: str, default: object, meaning: str, *, choices: tuple[str, ...] = (), least: int = 0) -> Any:

@@ -1,54 +1,62 @@
-"""`tasks/ID.json`: what one task's attempts hand on to the next."""
+"""`tasks/ID.json`: what each attempt at a task hands on to the next one."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+
+from msgspec import Struct, field
 
 from nightloop.backlog.task import Task
+from nightloop.model.attempt import VerifyBaseline
+from nightloop.model.identity import TaskEdit, compare
+from nightloop.model.outcome import Outcome, Proposal, Rejection
 from nightloop.state import json_files
 from nightloop.state.project import Project
 
 
-@dataclass
-class History:
-    title: str = ""
-    text: str = ""  # of the task that the plan was made for
-    key: str = ""  # of the last attempt that is counted in here
+class TaskHistory(Struct):
+    text: str = ""  # The task's wording when this was saved.
+    last_key: str = field(name="key", default="")  # Of the last attempt that is counted here.
     attempts: int = 0
-    tokens: int = 0
-    since: str = ""
-    plan: str = ""  # approved
-    repair: str = ""  # a commit on an old tip, holding the change to go on from
-    findings: list[dict[str, str]] = field(default_factory=list)  # outcome, stage, reason, output
-    strays: list[str] = field(default_factory=list)
-    proposal: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)  # from the user
-    baseline: dict[str, Any] = field(default_factory=dict)
-    commit: str = ""  # once landed
-    verify: list[str] = field(default_factory=list)  # as landed, for later changes to answer to
+    notes: list[str] = []  # From the user.
 
-    def saw(self, outcome: str, stage: str) -> bool:
-        return any((finding["outcome"], finding["stage"]) == (outcome, stage) for finding in self.findings)
+    # For the next attempt.
+    first_base: str = field(name="since", default="")
+    baseline: VerifyBaseline | None = None
+    plan: str = ""  # Only a plan that the plan critic approved.
+    repair: str = ""  # A commit on an old tip, which holds the change to go on from.
+    rejections: list[Rejection] = field(name="findings", default_factory=list)
+    strays: list[str] = []  # The paths outside Files that earlier attempts changed.
+    proposal: Proposal = field(default_factory=Proposal)
+
+    # Once it has landed.
+    commit: str = ""
+    verify: list[str] = []  # Tasks that were under way at the time must pass these commands too.
+
+    def ended(self, outcome: Outcome, stage: str = "") -> bool:
+        """Whether an earlier attempt ended that way, at that stage if one is given."""
+        return any(earlier.outcome is outcome and stage in ("", earlier.stage) for earlier in self.rejections)
 
 
-def load(project: Project, task_id: str) -> History:
-    return History(**json_files.load(_path(project, task_id)))
+def load(project: Project, task_id: str) -> TaskHistory:
+    """Whatever is stored under the id, which may be about an earlier task that had it."""
+    return json_files.load(_path(project, task_id), TaskHistory)
 
 
-def of(project: Project, task: Task) -> History:
-    """The history that bears on an open task: not that of a landed task, or another one, that had its id."""
+def of(project: Project, task: Task) -> TaskHistory:
+    """What the next attempt at this task can use."""
     history = load(project, task.id)
-    if history.commit or history.title != task.title:
-        return History(task.title, task.text, notes=[] if history.commit else history.notes)
-    if history.text != task.text:
-        history.text, history.plan, history.since, history.baseline = task.text, "", "", {}
+    if history.commit:  # It landed, so work under this id starts from nothing.
+        return TaskHistory(task.text)
+    edit = compare(history.text, task.text)
+    if edit is TaskEdit.OTHER_TASK:
+        return TaskHistory(task.text, notes=history.notes)
+    if edit is TaskEdit.REWRITE:
+        history.plan, history.first_base, history.baseline = "", "", None
+    history.text = task.text
     return history
 
 
-def save(project: Project, task_id: str, history: History) -> None:
-    path = _path(project, task_id)
-    path.parent.mkdir(exist_ok=True)
-    project.write(path, json_files.dump(vars(history)))
+def save(project: Project, task_id: str, history: TaskHistory) -> None:
+    project.write(_path(project, task_id), json_files.dump(history))
 
 
 def _path(project: Project, task_id: str) -> Path:

@@ -10,6 +10,7 @@ from pathlib import Path
 from nightloop.errors import UserError
 
 MAX_TEXT_BYTES = 20_000_000
+_DEEPEST_PATH = 250
 
 
 def read_text(path: Path) -> str:
@@ -64,19 +65,44 @@ def append(path: Path, text: str, *, sync: bool = True) -> None:
             os.fsync(file.fileno())
 
 
+def update_copy(path: Path, copy: Path, appended: str = "") -> None:
+    """Makes `copy` the same as `path` again. If only `appended` was added, the rest is not copied."""
+    import shutil  # Imported late, since it takes a tenth of the time that `status` has.
+
+    if not path.exists():
+        copy.unlink(missing_ok=True)
+    elif appended and copy.exists() and copy.stat().st_size + len(appended.encode()) == path.stat().st_size:
+        append(copy, appended, sync=False)
+        shutil.copystat(path, copy)
+    else:
+        shutil.copy2(path, copy)
+
+
 def remove(path: Path) -> None:
-    """Removes a file, link or folder, even one that was made read-only. Links are never followed."""
+    """Removes a file, link or folder, however deep or read-only it is. Links are never followed."""
     try:
         is_folder = stat.S_ISDIR(path.lstat().st_mode)
     except (FileNotFoundError, NotADirectoryError):
         return
-    if is_folder:
-        path.chmod(0o700)
-        for child in path.iterdir():
-            remove(child)
-        path.rmdir()
-    else:
+    if not is_folder:
         path.unlink()
+        return
+    top = os.fspath(path)
+    os.chmod(top, 0o700)
+    folders = [top]
+    for folder in folders:  # The list grows as folders are found. Recursion would overflow on a deep tree.
+        for entry in list(os.scandir(folder)):
+            if not entry.is_dir(follow_symlinks=False):
+                os.unlink(entry.path)
+                continue
+            os.chmod(entry.path, 0o700)
+            if len(entry.path) < len(top) + _DEEPEST_PATH:
+                folders.append(entry.path)
+            else:  # The system refuses a path that is too long, so the folder is moved to the top first.
+                folders.append(os.path.join(top, os.urandom(8).hex()))
+                os.rename(entry.path, folders[-1])
+    for folder in reversed(folders):
+        os.rmdir(folder)
 
 
 @contextmanager

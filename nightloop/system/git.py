@@ -53,6 +53,10 @@ class Git:
         self._env = {**(env or {}), reaper.GIT_MARK: reaper.TOKEN, "GIT_OPTIONAL_LOCKS": "0"}
         self._argv = [program, *(word for setting in (*_QUIET, *config) for word in ("-c", setting))]
 
+    @property
+    def version(self) -> tuple[int, ...]:
+        return self._git.version_info
+
     def __call__(self, *arguments: str, stdin: str = "") -> str:
         """The output without its last newline. Raises GitError on failure."""
         reply = self.attempt(*arguments, stdin=stdin)
@@ -76,7 +80,11 @@ class Git:
 
     def start(self, *arguments: str) -> Any:
         options: dict[str, Any] = {"as_process": True, "start_new_session": True}
-        return self._git.execute([*self._argv, *arguments], istream=subprocess.PIPE, env=self._env, **options)
+        wrapper = self._git.execute([*self._argv, *arguments], istream=subprocess.PIPE, env=self._env, **options)
+        # GitPython's wrapper kills git when it is collected, and prints a traceback if that is as Python exits.
+        # git ends by itself once its input is closed.
+        child, wrapper.proc = wrapper.proc, None
+        return child
 
 
 class Repo:
@@ -116,16 +124,18 @@ class Repo:
         return f"refs/nightloop/{place}"
 
     def require_version(self) -> None:
-        found = self.git("version").split()[2]
-        if tuple(map(int, found.split(".")[:2])) < OLDEST_VERSION:
-            raise UserError(f"git {found} is too old. Install git 2.38 or newer.")
+        if self.git.version < OLDEST_VERSION:
+            raise UserError(f"git {'.'.join(map(str, self.git.version))} is too old. Install git 2.38 or newer.")
 
     def branch(self) -> str:
         """The branch that is checked out; empty when HEAD is detached."""
         return self.git.attempt("symbolic-ref", "-q", "HEAD").out.strip().removeprefix("refs/heads/")
 
     def resolve(self, name: str) -> str:
-        """The object's id, or empty. Costs no new process."""
+        """The object's id, or empty. Costs no new process.
+
+        GitPython has the same in `get_object_header`, but that refuses the longer ids of a SHA-256 repository.
+        """
         with self._batch:
             self._objects.stdin.write(os.fsencode(name) + b"\n")
             self._objects.stdin.flush()
@@ -134,8 +144,14 @@ class Repo:
             raise GitError("git cat-file ended early. Run the same command again.")
         return "" if " " in answer else answer
 
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return self.git.attempt("merge-base", "--is-ancestor", commit, of).code == 0
+
     def tree(self, commit: str) -> str:
         return self.resolve(f"{commit}^{{tree}}")
+
+    def empty_tree(self) -> str:
+        return self.git("hash-object", "-t", "tree", "--stdin")
 
     def commit(self, tree: str, parent: str, message: str, *, sign: bool = False) -> str:
         signing = "-S" if sign and self.enabled("commit.gpgsign") else "--no-gpg-sign"

@@ -1,1 +1,1 @@
-"""Read-only views of a project, all from one summary."""
+"""Read-only views of a project. The files here gather the facts, and each folder shows them in one format."""

@@ -1,17 +1,18 @@
-"""One queue of all the user's projects, the most urgent first."""
+"""The state of each of the user's projects, the most urgent first."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
-from nightloop.errors import UserError, aim_advice, command, program
+from msgspec import Struct
+
+from nightloop.errors import UserError, aim_advice
+from nightloop.model.actions import Action, invoke
 from nightloop.state import registry
 from nightloop.state.project import Project
 from nightloop.system.text import one_line
-from nightloop.views import formatting
+from nightloop.views import sentences
 from nightloop.views.summary import Summary
-from nightloop.views.terminal import status_screen
 
-_COLOURS = {"high": "red", "medium": "yellow", "low": "cyan", "none": "green"}  # in order of urgency
-_FORGET = "status --forget-missing"
+_MOST_URGENT_FIRST = ("high", "medium", "low", "none")
 _WAITS = {
     "user": "waits on you",
     "agent": "waits on the agent",
@@ -21,63 +22,56 @@ _WAITS = {
 }
 
 
-class ProjectStatus(NamedTuple):
+class ProjectStatus(Struct):
+    """It keeps no Summary, or the events of every project would be in memory at once."""
+
     project: Project
     waits_on: str
     severity: str
     health: str
     reason: str
-    next_command: str
-    # Not the summary itself, or every project's events would be in memory at once.
-    account: str = ""  # the last run and the tally; empty if the project cannot be read
+    next_action: Action
+    overview: str = ""  # The last run and the tally. Empty if the project cannot be read.
     experiment: dict[str, Any] | None = None
 
     @property
     def waits(self) -> str:
         return _WAITS[self.waits_on]
 
-    def action(self, *, anywhere: bool = False) -> str:
-        if self.health == "missing":
-            return f"{program(anywhere=anywhere)} {_FORGET}"
-        return formatting.aimed(self.next_command, self.project, anywhere=anywhere)
+    @property
+    def is_missing(self) -> bool:
+        return self.health == "missing"
 
 
-def queue() -> list[ProjectStatus]:
-    aim_advice(None)  # each project's advice is aimed at that project
-    return sorted(map(standing, registry.projects()), key=lambda it: list(_COLOURS).index(it.severity))
+def by_urgency() -> list[ProjectStatus]:
+    aim_advice(None)  # An error about one project must not name the project that the user gave with --project.
+    return sorted(map(_status, registry.projects()), key=lambda status: _MOST_URGENT_FIRST.index(status.severity))
 
 
-def standing(project: Project) -> ProjectStatus:
+def _status(project: Project) -> ProjectStatus:
     try:
         if not project.state.is_dir():
             reason = "Its folder has gone, or is not mounted."
-            return ProjectStatus(project, "nobody", "none", "missing", reason, command(_FORGET))
+            return ProjectStatus(project, "nobody", "none", "missing", reason, invoke("status", "--forget-missing"))
         summary = Summary(project)
-        need = summary.needs[0] if summary.needs else None
+        reason = _reason(summary)
     except (UserError, OSError) as error:
-        return ProjectStatus(project, "user", "high", "unreadable", one_line(str(error)), command("doctor"))
-    reason = next(status_screen.waiting(summary)) if summary.limits else ""
-    if need:
-        more = f" ({len(summary.needs) - 1} more need you)" if summary.needs[1:] else ""
-        reason = one_line(f"Task {need.task_id}: {need.reason}" if need.task_id else need.reason, 200) + more
+        return ProjectStatus(project, "user", "high", "unreadable", one_line(str(error)), invoke("doctor"))
     return ProjectStatus(
         project,
         summary.waits_on,
         summary.severity,
         summary.health,
         reason,
-        summary.next_command,
-        account=f"{formatting.last_run(summary)} {formatting.tally(summary)}",
-        experiment=summary.experiment.data() if summary.experiment else None,
+        summary.next_action,
+        overview=f"{sentences.last_run(summary)} {sentences.tally(summary)}",
+        experiment=summary.experiment.brief() if summary.experiment else None,
     )
 
 
-def render(standings: list[ProjectStatus], width: int) -> str:
-    blocks = []
-    for it in standings:
-        heading = status_screen.fit(f"{it.project.root.name}: {it.waits}, severity {it.severity}", width)
-        lines = [status_screen.paint(heading, fg=_COLOURS[it.severity], bold=True)]
-        lines += status_screen.wrap(it.account, width, "  ", 2)
-        lines += [*status_screen.wrap(it.reason, width, "  ", 2), "  " + status_screen.paint(it.action(), fg="cyan")]
-        blocks.append("\n".join(lines))
-    return "\n\n".join(blocks) or f"No project yet. `{command('init')}` sets one up."
+def _reason(summary: Summary) -> str:
+    if not summary.needs:
+        return next(sentences.waiting(summary)) if summary.limits else ""
+    first, *others = summary.needs
+    reason = one_line(f"Task {first.task_id}: {first.reason}" if first.task_id else first.reason, 200)
+    return f"{reason} ({len(others)} more need you)" if others else reason

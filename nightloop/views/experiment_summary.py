@@ -1,57 +1,100 @@
-"""What an experiment adds to its project's summary, report and page. Imported only where there is a board."""
+"""What an experiment adds to its project's summary, report and page. It is imported only where there is a board."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
-from nightloop.modes.experiments import evaluation
-from nightloop.modes.experiments.routes import Route
+from nightloop.modes.experiments import evaluation, prompt_values
+from nightloop.modes.experiments.board import Board
+from nightloop.modes.experiments.evaluation import shown
+from nightloop.modes.experiments.routes import Classification, Route
 from nightloop.modes.experiments.status import ExperimentStatus
 from nightloop.state.project import Project
 from nightloop.system.text import one_line
-from nightloop.views.json import experiment_json
+from nightloop.views import command_lines, formatting
 from nightloop.views.needs_you import Need
-from nightloop.views.terminal import experiment_status
-from nightloop.views.web import experiment_plot
 
-_LISTED = 30
+_ROUTES_LISTED = 30
+
+Facts = list[tuple[str, str]]
 
 
-class Experiment:
+class ExperimentSummary:
     def __init__(self, project: Project) -> None:
-        self.standing = standing = ExperimentStatus(project)
-        self.action, self.next_command = standing.next.action, standing.next.command
-        self.headline = one_line(experiment_status.headline(standing))
-        self.readiness = experiment_status.readiness_facts(standing)
-        self.board = experiment_status.board_facts(standing.board) if standing.board else []
+        self.status = status = ExperimentStatus(project)
+        self.next_action = status.next.action
+        self.awaits_result = status.next.classification is Classification.AWAIT_EVAL
+        self.headline = one_line(_headline(status))
+        self.readiness_facts = [(name, _in_words(value)) for name, value in status.readiness().items()]
+        self.board_facts = _board_facts(status.board) if status.board else []
 
     @property
     def can_go_on(self) -> bool:
-        """Without the user, whether or not it has something for them."""
-        standing = self.standing
-        return standing.allow_write and not (standing.problem or standing.hand_back.kind)
+        """Whether it can go on without the user, even if it also has something for them."""
+        return self.status.allow_write and not (self.status.problem or self.status.hand_back)
 
     def needs(self) -> Iterator[Need]:
-        if self.action not in ("run", "wait"):
-            yield Need("experiment", self.standing.next.reason, self.next_command, title="Experiment")
+        if self.status.next.classification not in (Classification.DESIGN_NEXT_EXPERIMENT, Classification.AWAIT_EVAL):
+            yield Need("experiment", self.status.next.reason, self.next_action, title="Experiment")
 
-    @cached_property
-    def plot(self) -> experiment_plot.Plot | None:
-        return experiment_plot.build(self.standing)
-
-    def change(self, trial: Route) -> str:
-        found, board = trial.comparison, self.standing.board
+    def change(self, route: Route) -> str:
+        found, board = route.comparison, self.status.board
         return evaluation.change(found.baseline, found.candidate, board.metric.unit) if found and board else ""
 
-    def lines(self) -> list[str]:
-        """For the report."""
-        board, trials = self.standing.board, self.standing.trials[-_LISTED:]
-        return [
-            *([f"Objective: {board.objective}"] if board else []),
-            self.headline,
-            *(f"{trial.id} {trial.words}: {trial.route}. {trial.why}" for trial in trials),
-            *(f"{name}: {text}" for name, text in self.readiness),
+    def report_lines(self) -> list[str]:
+        lines = [f"Objective: {self.status.board.objective}"] if self.status.board else []
+        lines.append(self.headline)
+        lines += [
+            f"{route.id} {route.label}: {route.name}. {route.why}" for route in self.status.routes[-_ROUTES_LISTED:]
         ]
+        return lines + [f"{name}: {text}" for name, text in self.readiness_facts]
 
-    def data(self) -> dict[str, Any]:
-        return experiment_json.brief(self.standing)
+    def brief(self) -> dict[str, Any]:
+        """For JSON."""
+        status = self.status
+        return {
+            "objective": status.board and status.board.objective,
+            "value": status.value,
+            "kept": len(status.kept),
+            "used": status.used,
+            "next_action": status.next.classification.recommended_action,
+            "next_command": command_lines.in_project(self.next_action),
+            **status.readiness(),
+        }
+
+
+def _headline(status: ExperimentStatus) -> str:
+    if not status.board:
+        return "The board is not valid."
+    metric = status.board.metric
+    value = "has no current baseline" if status.value is None else f"is {shown(status.value, metric.unit)}"
+    return f"{metric.name} {value}. {status.tally(status.routes)}"
+
+
+def _board_facts(board: Board) -> Facts:
+    metric, gain = board.metric, board.metric.min_gain
+    least = f"{gain.value:g}%" if gain.percent else shown(gain.value, metric.unit)
+    how = f"{metric.direction} is better, {formatting.count(metric.repeats, 'repeat')}, least gain {least}"
+    facts = {
+        "Metric": f"{metric.name}, from `{metric.command}`: {how}",
+        "Measured by": ", ".join(board.measuring_files),
+        "Conditions": ", ".join(f"{name} {value}".strip() for name, value in board.conditions.items()),
+        "Windows": f"baseline {_length(board.baseline_window)}, decision {_length(board.decision_window)}",
+        "Guardrails": "; ".join(map(prompt_values.guardrail, board.guardrails)),
+        "May change": ", ".join(board.files),
+        "Verify": "; ".join(board.verify),
+        "Non-goals": "; ".join(board.non_goals),
+        "Forbidden": "; ".join(board.forbidden),
+    }
+    return [(name, text) for name, text in facts.items() if text]
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(value) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return str(value)
+
+
+def _length(seconds: float) -> str:
+    return f"{seconds / 86_400:g}d" if seconds % 86_400 == 0 else formatting.duration(seconds)

@@ -1,76 +1,103 @@
-"""What only the user can settle, each with the command that does it."""
+"""What only the user can settle about their tasks, each with the action that settles it."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
 
-from nightloop.backlog import Task
-from nightloop.errors import command
+from msgspec import Struct, structs
+
+from nightloop.model import steps
+from nightloop.model.actions import Accept, Action, Answer, Retry, Skip, Undo, invoke
+from nightloop.model.outcome import Outcome, TaskPart
+from nightloop.state import task_history
 from nightloop.state.project import Project
 from nightloop.system.text import one_line, some
-from nightloop.views.task_rows import Row
+from nightloop.views.task_rows import TaskRow
 
 
-class Need(NamedTuple):
+class Need(Struct):
     kind: str
     reason: str
-    command: str
+    action: Action
     task_id: str = ""
     title: str = ""
-    otherwise: str = ""  # the command for a user who disagrees
-    details: tuple[str, ...] = ()  # what `command` would agree to
+    otherwise: Action | None = None  # For a user who disagrees.
+    details: tuple[str, ...] = ()  # What `action` would agree to.
 
 
-def of_tasks(project: Project, rows: Mapping[str, Row], undoing: set[str], run_again: str) -> Iterator[Need]:
-    held: dict[str, list[str]] = {}
+def of_tasks(project: Project, rows: Mapping[str, TaskRow], unfinished_undos: set[str], run: Action) -> Iterator[Need]:
+    """`run` is the action that starts the next run."""
+    held: dict[str, list[str]] = {}  # By reason, since one file of the user's can hold up many tasks.
     for row in rows.values():
         task_id, title = row.task.id, row.task.title
-        if row.state == "blocked" and not row.task.skipped:
-            yield _blocked(project, row)._replace(task_id=task_id, title=title)
-        elif task_id in undoing and row.state == "done":
+        if row.state == "blocked" and not row.skipped:
+            yield structs.replace(_blocked(project, row), task_id=task_id, title=title)
+        elif task_id in unfinished_undos and row.state == "done":
             reason = "Undoing it did not finish: it is marked done, and its change may be gone."
-            yield Need("undoing", reason, command(f"undo {task_id}"), task_id, title)
+            yield Need("undoing", reason, Undo(task_id), task_id, title)
         elif row.held:
             held.setdefault(row.held, []).append(task_id)
         elif row.state == "pending":
-            for other in [other for other in row.waits_on if other in rows and rows[other].task.skipped][:1]:
-                reason = f"It waits on task {other}, which you skipped."
-                yield Need("stranded", reason, command(f"retry {other}"), task_id, title, command(f"skip {task_id}"))
-    for reason, ids in held.items():
-        title = rows[ids[0]].task.title + (f" (and {some(ids[1:])})" if ids[1:] else "")
-        yield Need("held", f"{reason} Clear the way, and a run delivers it.", run_again, ids[0], title)
+            skipped = next((other for other in row.waits_on if other in rows and rows[other].skipped), "")
+            if skipped:
+                reason = f"It waits on task {skipped}, which you skipped."
+                yield Need("stranded", reason, Retry(skipped), task_id, title, Skip(task_id))
+    for reason, (first, *others) in held.items():
+        title = rows[first].task.title + (f" (and {some(others)})" if others else "")
+        yield Need("held", f"{reason} Clear the way, and a run delivers it.", run, first, title)
+    for row in _waited_for_elsewhere(rows):
+        reason = (
+            f"It is done on {row.other_branch}, and tasks here wait for its change. Merge that branch or switch to it, "
+            "and run again. Or accept it, to go on without the change."
+        )
+        yield Need("elsewhere", reason, run, row.task.id, row.task.title, Accept(row.task.id))
 
 
-def _blocked(project: Project, row: Row) -> Need:
+def _waited_for_elsewhere(rows: Mapping[str, TaskRow]) -> list[TaskRow]:
+    """The tasks on other branches that a pending task needs, directly or through tasks that are done."""
+    wanted = {other for row in rows.values() for other in row.waits_on}
+    queue = list(wanted)
+    while queue:
+        row = rows.get(queue.pop())
+        if row and row.state == "done" and not row.other_branch:
+            new = set(row.task.depends) - wanted
+            wanted |= new
+            queue += new
+    return [row for row in rows.values() if row.other_branch and row.task.id in wanted]
+
+
+def _blocked(project: Project, row: TaskRow) -> Need:
     task, reason = row.task, row.reason
-    accept, retry, skip = (command(f"{verb} {task.id}") for verb in ("accept", "retry", "skip"))
-    if task.verdict == "NO_CHANGE":
-        return Need("no_change", reason, accept, otherwise=f'{retry} --note "what is missing"')
-    if task.verdict == "SCOPE_EXPAND":
-        paths = _proposal(project, task).get("files", [])
-        asked = (f"Add to Files: {one_line(', '.join(paths), 2000)}",) if paths else ()
-        agree = accept if paths else f"{accept} --files PATH"
-        return Need("scope", reason, agree, otherwise=f'{retry} --note "Stay inside Files"', details=asked)
-    if task.verdict == "SPLIT_TASK":
-        parts = _proposal(project, task).get("tasks", [])
-        whole = f'{retry} --note "Do it as one task"'
-        if not parts:
-            return Need("split", f"{reason} It names no parts: split it in backlog.md, or overrule it.", whole)
-        return Need("split", reason, accept, otherwise=whole, details=tuple(map(_part, parts)))
-    if task.verdict == "BLOCKED" and not (row.attempts and row.attempts[-1].decision.get("stage") == "impl_critic"):
-        return Need("question", reason, command(f'answer {task.id} "your answer"'), otherwise=skip)
-    if task.verdict == "FAIL":
+    if row.doubt and row.doubt.location.is_lost:
+        choices = (
+            "Retry it to have it done again, skip it to leave it out, or accept it if the work is there after all."
+        )
+        return Need("lost", f"{reason} {choices}", Retry(task.id), otherwise=Skip(task.id))
+    if row.doubt:
+        choices = "Accept it if that work is enough, or retry it to have it done as it now reads."
+        return Need("reworded", f"{reason} {choices}", Accept(task.id), otherwise=Retry(task.id))
+    if task.verdict == Outcome.NO_CHANGE:
+        return Need("no_change", reason, Accept(task.id), otherwise=Retry(task.id, "what is missing"))
+    if task.verdict == Outcome.SCOPE_EXPAND:
+        decline = Retry(task.id, "Stay inside Files")
+        if not (paths := task_history.of(project, task).proposal.files):
+            return Need("scope", reason, Accept(task.id, ("PATH",)), otherwise=decline)
+        asked = f"Add to Files: {one_line(', '.join(paths), 2000)}"
+        return Need("scope", reason, Accept(task.id), otherwise=decline, details=(asked,))
+    if task.verdict == Outcome.SPLIT_TASK:
+        decline = Retry(task.id, "Do it as one task")
+        if not (parts := task_history.of(project, task).proposal.tasks):
+            return Need("split", f"{reason} It names no parts: split it in backlog.md, or overrule it.", decline)
+        return Need("split", reason, Accept(task.id), otherwise=decline, details=tuple(map(_describe_part, parts)))
+    # A critic asks no questions. An attempt is blocked at that stage only when its diff is too large.
+    too_large = bool(row.attempts) and row.attempts[-1].ended_at == steps.REVIEW.stage
+    if task.verdict == Outcome.BLOCKED and not too_large:
+        return Need("question", reason, Answer(task.id, "your answer"), otherwise=Skip(task.id))
+    if task.verdict == Outcome.FAIL:
         times = "once" if task.fail_count == 1 else f"{task.fail_count} times"
-        return Need("failed", f"It failed {times}. {reason}", retry, otherwise=command(f"show {task.id}"))
-    return Need("blocked", reason, retry, otherwise=skip)
+        return Need("failed", f"It failed {times}. {reason}", Retry(task.id), otherwise=invoke("show", task.id))
+    return Need("blocked", reason, Retry(task.id), otherwise=Skip(task.id))
 
 
-def _proposal(project: Project, task: Task) -> dict[str, Any]:
-    from nightloop.state import task_history
-
-    return task_history.of(project, task).proposal
-
-
-def _part(part: Mapping[str, str]) -> str:
-    files = f"; Files: {', '.join(part['files'])}" if part.get("files") else ""
-    verify = f"; Verify: {part['verify']}" if part.get("verify") else ""
-    return one_line(f"Part: {part.get('title', '')}{files}{verify}", 5000)
+def _describe_part(part: TaskPart) -> str:
+    files = f"; Files: {', '.join(part.files)}" if part.files else ""
+    verify = f"; Verify: {part.verify}" if part.verify else ""
+    return one_line(f"Part: {part.title}{files}{verify}", 5000)

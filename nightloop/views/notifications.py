@@ -5,14 +5,17 @@ import re
 import time
 from contextlib import suppress
 
+from nightloop.attempt.finish import needs_the_user
 from nightloop.errors import UserError
-from nightloop.state.event_log import Event, Events, seconds
-from nightloop.state.journal import RETRIED
+from nightloop.model.events import Event, EventName, time_of
+from nightloop.model.outcome import Outcome
+from nightloop.model.steps import Mode
+from nightloop.state.event_log import EventLog
 from nightloop.state.project import Project
 from nightloop.state.settings import Settings
 from nightloop.system import process
 from nightloop.system.text import excerpt
-from nightloop.views import formatting, redaction
+from nightloop.views import command_lines, redaction, sentences
 from nightloop.views.summary import Summary
 
 TIMEOUT = 10
@@ -21,38 +24,40 @@ _MENTION = re.compile(r"@(?=\w)|<(?=[!@#])")  # which chat services would act on
 
 
 class Notifier:
-    def __init__(self, project: Project, settings: Settings, events: Events) -> None:
+    def __init__(self, project: Project, settings: Settings, events: EventLog) -> None:
         self._project, self._settings, self._events = project, settings, events
 
     def __call__(self, event: Event) -> None:
         name, reason = event["event"], event.get("reason", "")
-        if name not in ("run_complete", "not_started") and time.time() - seconds(event) > _STALE_SECONDS:
-            return  # a service that hangs has let these pile up, and the last message must still get its turn
-        if name == "limit":
+        if (
+            name not in (EventName.RUN_COMPLETE, EventName.NOT_STARTED)
+            and time.time() - time_of(event) > _STALE_SECONDS
+        ):
+            return  # These piled up behind a service that hangs. Dropping them gives the last message its turn.
+        if name == EventName.LIMIT:
             self._send("limit", "usage limit", reason)
-        elif name == "run_complete":
+        elif name == EventName.RUN_COMPLETE:
             first_line = reason.partition("\n")[0]  # the rest is a command's output
-            self._send("run_complete", "the run ended", f"{first_line}\n{self._outlook()}")
-        elif name == "not_started":
+            self._send("run_complete", "the run ended", f"{first_line}\n{self._tally_and_next()}")
+        elif name == EventName.NOT_STARTED:
             self._send("needs_user", "the run could not start", reason)
-        elif name == "held" or (name == "decision" and self._blocks(event)):
+        elif name == EventName.HELD or (name == EventName.ATTEMPT_END and self._blocks(event)):
             self._send("needs_user", f"task {event['task_id']} needs you", f"{reason}\n{self._advice(event)}")
 
-    def _blocks(self, decision: Event) -> bool:
-        if decision.get("owner") == "experiment" or decision["outcome"] == "PASS":
-            return False
-        used_up = decision["outcome"] == "FAIL" and decision["fail_count"] >= self._settings.max_attempts
-        return used_up or decision["outcome"] not in RETRIED
+    def _blocks(self, attempt_end: Event) -> bool:
+        blocks = needs_the_user(Outcome(attempt_end["outcome"]), attempt_end["fail_count"], self._settings.max_attempts)
+        return blocks and attempt_end.get("owner") != Mode.EXPERIMENT
 
-    def _outlook(self) -> str:
+    def _tally_and_next(self) -> str:
         with suppress(UserError):
             summary = Summary(self._project)
-            return f"{formatting.tally(summary)}\nNext: {summary.next_command}"
+            return f"{sentences.tally(summary)}\nNext: {command_lines.in_project(summary.next_action)}"
         return ""
 
     def _advice(self, event: Event) -> str:
         with suppress(UserError):
-            return "".join(need.command for need in Summary(self._project).needs if need.task_id == event["task_id"])
+            needs = [need for need in Summary(self._project).needs if need.task_id == event["task_id"]]
+            return command_lines.in_project(needs[0].action) if needs else ""
         return ""
 
     def _send(self, kind: str, title: str, body: str) -> None:
@@ -61,12 +66,10 @@ class Notifier:
             for text in (f"Nightloop, {self._project.root.name}: {title}", body)
         )
         if self._settings.notify_command and (problem := self._run_command(kind, title, body)):
-            self._events.emit("notice", text=f"No notification was sent: LOOP_NOTIFY_COMMAND {problem}.")
+            self._events.notice(f"No notification was sent: LOOP_NOTIFY_COMMAND {problem}.")
         for number, url in enumerate(self._settings.notify_urls.split(), 1):
             if problem := _apprise(url, title, body):  # a URL holds a password, so it is not quoted
-                self._events.emit(
-                    "notice", text=f"No notification was sent: URL {number} of LOOP_NOTIFY_URLS {problem}."
-                )
+                self._events.notice(f"No notification was sent: URL {number} of LOOP_NOTIFY_URLS {problem}.")
 
     def _run_command(self, kind: str, title: str, body: str) -> str:
         told = {"LOOP_NOTIFY_EVENT": kind, "LOOP_NOTIFY_TITLE": title, "LOOP_NOTIFY_BODY": body}

@@ -9,47 +9,50 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from nightloop.errors import UserError
+from nightloop.model.events import Event, EventName
 from nightloop.state import registry, run_lock
-from nightloop.state.event_log import Event, Events
+from nightloop.state.event_log import EventLog
 from nightloop.state.project import Project
 from nightloop.state.settings import Settings
 from nightloop.views.markdown import report
 from nightloop.views.summary import Summary
 from nightloop.views.terminal import event_lines
 
-_NOTIFY_SECONDS = 60  # that the end of a run waits for its notifications
-_REPORT_SECONDS = 2  # at least, between two writes of report.md
-_REPORT_SHARE = 0.02  # of the run's time, at most, goes into them
+_NOTIFY_SECONDS = 60  # How long the end of a run waits for its notifications.
+_REPORT_SECONDS = 2  # The least time between two writes of report.md.
+_REPORT_SHARE = 0.02  # The most of the run's processor time that goes into writing it.
 
 
 @contextmanager
-def watch(project: Project, settings: Settings, events: Events) -> Iterator[None]:
+def attached(project: Project, settings: Settings, events: EventLog) -> Iterator[None]:
     registry.register(project)
     with ExitStack() as stack:
         stack.callback(_flush)
         if sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
             from nightloop.views.terminal.live_run import LiveDisplay
 
-            board = LiveDisplay(project)
-            stack.enter_context(board.shown())
-            stack.enter_context(_relay(events, board))
+            display = LiveDisplay(project)
+            stack.enter_context(display.shown())
+            stack.enter_context(_in_own_thread(events, display))
         else:
-            stack.enter_context(_relay(events, _print))
+            stack.enter_context(_in_own_thread(events, _print))
         if settings.notify_urls or settings.notify_command:
             from nightloop.views.notifications import Notifier
 
-            stack.enter_context(_relay(events, Notifier(project, settings, events), _NOTIFY_SECONDS))
-        stack.enter_context(_current_report(project, events))
+            stack.enter_context(_in_own_thread(events, Notifier(project, settings, events), _NOTIFY_SECONDS))
+        stack.enter_context(_keeping_report_current(project, events))
         try:
             yield
         except UserError as error:
-            if not run_lock.holder(project.state):  # a timer that finds a run going is no news
-                events.show("not_started", reason=str(error))
+            if not run_lock.holder(
+                project.state
+            ):  # A run that a timer starts may find another going, which is no news.
+                events.show(EventName.NOT_STARTED, reason=str(error))
             raise
 
 
 @contextmanager
-def _relay(events: Events, view: Callable[[Event], None], patience: float | None = None) -> Iterator[None]:
+def _in_own_thread(events: EventLog, view: Callable[[Event], None], patience: float | None = None) -> Iterator[None]:
     waiting: queue.SimpleQueue[Event] = queue.SimpleQueue()
 
     def work() -> None:
@@ -69,7 +72,7 @@ def _relay(events: Events, view: Callable[[Event], None], patience: float | None
 
 
 @contextmanager
-def _current_report(project: Project, events: Events) -> Iterator[None]:
+def _keeping_report_current(project: Project, events: EventLog) -> Iterator[None]:
     stale, over = threading.Event(), threading.Event()
 
     def save() -> float:
@@ -86,7 +89,7 @@ def _current_report(project: Project, events: Events) -> Iterator[None]:
                 cost = save()
 
     def note(event: Event) -> None:
-        if event["event"] != "activity":
+        if event["event"] != EventName.ACTIVITY:
             stale.set()
 
     thread = threading.Thread(target=work, daemon=True)

@@ -1,102 +1,114 @@
-"""The one account of a project that every view draws on. It takes no lock and writes nothing."""
+"""The one account of a project that every view draws on. It takes no lock, and changes no task."""
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from nightloop.backlog import lint
-from nightloop.errors import command
-from nightloop.queries.attempt_log import Attempt, Past
-from nightloop.state import control, event_log, rewards, run_lock
-from nightloop.state.journal import Journal, Record
-from nightloop.state.project import Project
+from nightloop.model.actions import Action, EditFile, Resume, invoke
+from nightloop.model.attempt import Attempt
+from nightloop.model.events import Event, EventName
+from nightloop.model.steps import Mode
+from nightloop.queries import cost
+from nightloop.queries.attempt_log import LoggedAttempt
+from nightloop.queries.cost import Cost
+from nightloop.queries.readiness import TaskTracker
+from nightloop.state import control, rewards, run_lock
+from nightloop.state.journal import Journal
+from nightloop.state.project import FOLDER, Project
 from nightloop.system.text import one_line
 from nightloop.views import needs_you
 from nightloop.views.needs_you import Need
-from nightloop.views.task_rows import Row, rows
+from nightloop.views.task_rows import TaskRow, task_rows
 
 if TYPE_CHECKING:
-    from nightloop.views.experiment_summary import Experiment
+    from nightloop.views.experiment_summary import ExperimentSummary
 
-_EXPERIMENT = "experiment run -i 10"
-_ABOUT_TASKS = ("Tasks that need you", "backlog.md")  # endings of a run that other needs explain better
+_RUN_EXPERIMENT = invoke("experiment", "run", "-i", "10")
 
 
-class Landed(NamedTuple):
-    attempt: Attempt
-    tries: int
-    seconds: float  # this and `tokens` count the tries that failed too
-    tokens: int
+class Landed(Struct):
+    attempt: LoggedAttempt
+    commit: str  # As it is now. Empty for work that is uncommitted.
+    cost: Cost  # Of the task's failed attempts too.
 
 
 class Summary:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.now = time.time()
-        locked = run_lock.holder(project.state) is not None
+        is_locked = run_lock.holder(project.state) is not None
         self.control = control.read(project)
-        self.records = Journal(project).records()
-        self.backlog = project.backlog_or_empty()
-        self.past = Past(
-            event_log.read(project) if self.records else event_log.read(project, without='"event": "stage_start"')
-        )
-        self.rewards = rewards.read(project)
-        self.run = self.past.last_run
-        self.live = locked and not (self.run and self.run.end)
         self.limits = {cli: until for cli, until in self.control.limits.items() if until > self.now}
-        self.working = [record for record in self.records if self._is_worked_on(record)]
-        self.rows = rows(self.backlog, project.archive(), self.past, self.records, self.working)
-        self.night = self.past.night()
+        self.rewards = rewards.read(project)
+        tracker = TaskTracker(project, stage_starts=bool(Journal(project).attempts()))
+        self.readiness = tracker.readiness()
+        self.log = tracker.log
+        self.run = self.log.last_run
+        self.live = is_locked and not (self.run and self.run.end)
+        self.working = list(filter(self._is_worked_on, self.readiness.open_attempts))
+        self.rows = task_rows(project, self.log, self.readiness, {attempt.task.id for attempt in self.working})
+        self.night, self._loose_stages = self.log.night()
 
     @cached_property
     def counts(self) -> Counter[str]:
-        return Counter("skipped" if row.task.skipped else row.state for row in self.rows.values())
+        return Counter("skipped" if row.skipped else row.state for row in self.rows.values())
 
     @cached_property
     def landed(self) -> list[Landed]:
         """During the night, oldest first."""
-        return self.landings(self.night)
+        return self.still_landed(self.night)
 
-    def landings(self, attempts: list[Attempt]) -> list[Landed]:
+    def still_landed(self, attempts: Iterable[LoggedAttempt]) -> list[Landed]:
+        """Those of the attempts that landed, and whose change git still holds."""
         found = []
         for attempt in attempts:
-            if attempt.outcome == "PASS" and not attempt.undone:
-                chain = self.past.chains.get(attempt.task_id, [])
-                tries = chain if attempt in chain else [attempt]
-                spent = sum(it.seconds for it in tries), sum(it.tokens for it in tries)
-                found.append(Landed(attempt, attempt.number, *spent))
+            location = self.readiness.location(attempt)
+            if attempt.passed and not (attempt.undone or location.is_lost):
+                tries = self.log.current_attempts(attempt.task_id)
+                spent = cost.of_attempts(tries if attempt in tries else [attempt])
+                found.append(Landed(attempt, location.commit or attempt.commit, spent))
         return found
 
     @cached_property
+    def stages(self) -> list[Event]:
+        """All of the night's, the setup agent's included."""
+        return [*self._loose_stages, *(stage for attempt in self.night for stage in attempt.stages)]
+
+    @cached_property
     def tokens(self) -> int:
-        return sum(attempt.tokens for attempt in self.night)
+        return cost.of_stages(self.stages).tokens
 
     @cached_property
-    def ready(self) -> list[Row]:
-        return [row for row in self.rows.values() if row.ready]
+    def ready(self) -> list[TaskRow]:
+        rows = (self.rows[task.id] for task in self.readiness.ready())
+        return [row for row in rows if row.state == "pending"]
 
     @cached_property
-    def experiment(self) -> "Experiment | None":
+    def experiment(self) -> "ExperimentSummary | None":
         if not self.project.board_file.exists():
             return None
-        from nightloop.views.experiment_summary import Experiment
+        from nightloop.views.experiment_summary import ExperimentSummary
 
-        return Experiment(self.project)
+        return ExperimentSummary(self.project)
 
     @cached_property
     def needs(self) -> list[Need]:
-        return [*self._project_needs(), *needs_you.of_tasks(self.project, self.rows, self.past.undoing, self.run_again)]
+        of_tasks = needs_you.of_tasks(self.project, self.rows, self.log.unfinished_undos, self.run_again)
+        return [*self._project_needs(), *of_tasks]
 
     @property
     def health(self) -> str:
         """Of the last run: none, running, crashed, failed, or the status that it ended with."""
-        if self.live or not self.run:
-            return "running" if self.live else "none"
-        status = str(self.run.end.get("status", "crashed"))
-        failed = status == "needs_user" and not self.run.end.get("reason", "").startswith(_ABOUT_TASKS)
-        return "failed" if failed else status
+        if self.live:
+            return "running"
+        if not self.run:
+            return "none"
+        return "failed" if self.run.failed else str(self.run.end.get("status", "crashed"))
 
     @property
     def waits_on(self) -> str:
@@ -105,7 +117,7 @@ class Summary:
             return "user"
         if self.limits:
             return "limit"
-        if self.experiment and self.experiment.action == "wait" and not (self.live or self.ready):
+        if self.experiment and self.experiment.awaits_result and not (self.live or self.ready):
             return "evidence"
         return "agent" if self.live or self.working or self.ready or self.experiment else "nobody"
 
@@ -122,46 +134,47 @@ class Summary:
         return "none" if self.waits_on == "nobody" else "low"
 
     @property
-    def run_again(self) -> str:
-        if not self.backlog.tasks and self.experiment:
-            return command(_EXPERIMENT)
-        return command(f"run -i {max(30, 2 * self.counts['pending'])}")
+    def run_again(self) -> Action:
+        if not self.readiness.backlog.tasks and self.experiment:
+            return _RUN_EXPERIMENT
+        return invoke("run", "-i", str(max(30, 2 * self.counts["pending"])))
 
     @property
-    def next_command(self) -> str:
-        """The one recommended action."""
+    def next_action(self) -> Action:
+        """The one that is recommended."""
         if self.needs:
-            return self.needs[0].command
+            return self.needs[0].action
         if self.live or self.working:
-            return command("status --watch")
+            return invoke("status", "--watch")
         if self.ready:
             return self.run_again
         if self.experiment:
-            return self.experiment.next_command
-        if any(it.attempt.commit for it in self.landed):
-            return command("report --pr")
-        return command('add "what to do next"' if self.backlog.text else "init")
+            return self.experiment.next_action
+        if any(it.commit and self.readiness.location(it.attempt).is_here for it in self.landed):
+            return invoke("report", "--pr")
+        return invoke("add", "what to do next") if self.readiness.backlog.text else invoke("init")
 
-    def _is_worked_on(self, record: Record) -> bool:
-        if record.held or record.ending:
+    def _is_worked_on(self, attempt: Attempt) -> bool:
+        if attempt.held or attempt.ending:
             return False
-        if record.owner == "claim":
-            return bool(record.extra["lease_until"] > self.now)
-        attempt = self.past.by_loop.get(record.loop)  # a run takes up an earlier one's attempts only as it has room
-        if not (self.live and self.run and attempt):
+        if not attempt.ends_with_its_process:
+            return attempt.is_live
+        # A run takes up the open attempts of an earlier one only as it has room for them.
+        logged = self.log.attempts.get(attempt.id)
+        if not (self.live and self.run and logged):
             return False
-        return bool(attempt.last.get("run") == self.run.id and attempt.last["event"] != "parked")
+        return bool(logged.last.get("run") == self.run.id and logged.last["event"] != EventName.NO_ANSWER)
 
     def _project_needs(self) -> Iterator[Need]:
         if self.control.paused:
-            yield Need("paused", "The project is paused, so no task starts.", command("resume"))
+            yield Need("paused", "The project is paused, so no task starts.", Resume())
         if self.run and self.health == "failed":
             first, *rest = self.run.end.get("reason", "").splitlines() or [""]
-            reason = one_line(" ".join([first, *rest[-1:]]), 600)  # between them is a command's output
-            again = command(_EXPERIMENT) if self.run.start.get("kind") == "experiment" else self.run_again
-            yield Need("halted", f"The last run stopped. {reason}", again, otherwise=command("doctor"))
+            reason = one_line(" ".join([first, *rest[-1:]]), 600)  # The lines in between are a command's output.
+            again = _RUN_EXPERIMENT if self.run.start.get("kind") == Mode.EXPERIMENT else self.run_again
+            yield Need("halted", f"The last run stopped. {reason}", again, otherwise=invoke("doctor"))
         if self.experiment and not self.live:
             yield from self.experiment.needs()
-        for problem in lint(self.backlog)[:3] if self.backlog.text else ():
-            edit = f"${{EDITOR:-vi}} +{problem.line} .loop-agent/backlog.md"
-            yield Need("backlog", f"backlog.md, {problem}", edit)
+        if self.readiness.backlog.text:
+            for problem in lint(self.readiness.backlog)[:3]:
+                yield Need("backlog", f"backlog.md, {problem}", EditFile(f"{FOLDER}/backlog.md", problem.line))

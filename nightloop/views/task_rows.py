@@ -1,69 +1,86 @@
-"""Each task with what is known of it: the backlog's word, its attempts, and the journal's."""
+"""One row for each task, done or not, with its state and its attempts."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Literal
 
-from nightloop.backlog import Backlog, Task
-from nightloop.queries.attempt_log import Attempt, Past
-from nightloop.state.journal import Record
+from msgspec import Struct
+
+from nightloop.backlog import Task
+from nightloop.queries import cost, task_attempts
+from nightloop.queries.attempt_log import AttemptLog, LoggedAttempt
+from nightloop.queries.cost import Cost
+from nightloop.queries.readiness import Doubt, Readiness
+from nightloop.state.project import Project
 from nightloop.system.text import some
 
 
-class Row(NamedTuple):
+class TaskRow(Struct):
     task: Task
-    state: str  # pending, running, done or blocked
-    attempts: list[Attempt]
-    waits_on: list[str]  # the dependencies that are not done
-    held: str
+    state: Literal["pending", "running", "done", "blocked"]
+    attempts: list[LoggedAttempt]
+    waits_on: list[str] = []  # The dependencies that it cannot build on yet.
+    held: str = ""  # Why its passed work has not been delivered.
+    doubt: Doubt | None = None
+    commit: str = ""  # The commit that holds its change now.
+    other_branch: str = ""  # Where that commit is, if not on this branch.
 
     @property
-    def landing(self) -> Attempt | None:
+    def landing(self) -> LoggedAttempt | None:
         last = self.attempts[-1] if self.attempts else None
-        return last if last and last.outcome == "PASS" else None
+        return last if last and last.passed and self.state == "done" else None
 
     @property
-    def ready(self) -> bool:
-        return self.state == "pending" and not self.waits_on and not self.held
+    def skipped(self) -> bool:
+        return self.state == "blocked" and self.task.skipped and not self.doubt
+
+    @property
+    def label(self) -> str:
+        """Its state, in the word that people see."""
+        if self.skipped:
+            return "skipped"
+        return "held" if self.held else self.state
 
     @property
     def reason(self) -> str:
+        if self.doubt:
+            return self.doubt.reason
         if self.state == "blocked":
             return self.task.blocked_reason or self.task.failure_summary or "It is marked as blocked."
         if self.state == "done":
-            return ""
-        return self.held or (f"It waits on task {some(self.waits_on)}." if self.waits_on else self.task.failure_summary)
+            return f"Its change is on {self.other_branch}, and not on this branch." if self.other_branch else ""
+        if self.waits_on and not self.held:
+            return f"It waits on task {some(self.waits_on)}."
+        return self.held or self.task.failure_summary
 
     @property
-    def tokens(self) -> int:
-        return sum(attempt.tokens for attempt in self.attempts)
-
-    @property
-    def seconds(self) -> float:
-        return sum(attempt.seconds for attempt in self.attempts)
+    def cost(self) -> Cost:
+        return cost.of_attempts(self.attempts)
 
 
-def rows(
-    backlog: Backlog, archive: Backlog, past: Past, records: Collection[Record], working: Collection[Record]
-) -> dict[str, Row]:
-    held = {record.task.id: record.held for record in records}
-    running = {record.task.id for record in working}
-    found = {}
-    for task in (*_finished(backlog, archive, past), *backlog.tasks.values()):
-        chain = past.chains.get(task.id, [])
-        if chain and chain[-1].outcome == "PASS" and (task.state != "done" or chain[-1].undone):
-            chain = []
-        if chain and (chain[-1].title != task.title or chain[-1].owner == "experiment"):
-            chain = []
-        state = "running" if task.state == "pending" and task.id in running else task.state
-        waits_on = [other for other in task.depends if other not in backlog.done_ids and task.state != "done"]
-        found[task.id] = Row(task, state, chain, waits_on, held.get(task.id, "") if state == "pending" else "")
-    return found
+def task_rows(project: Project, log: AttemptLog, readiness: Readiness, running: Collection[str]) -> dict[str, TaskRow]:
+    """By task id: the archived tasks, and then the backlog's. `running` holds the ids that are being worked on."""
+    held = {attempt.task.id: attempt.held for attempt in readiness.open_attempts}
+    rows = {}
+    for task in (*_archived(log, readiness), *readiness.backlog.tasks.values()):
+        row = rows[task.id] = TaskRow(task, task.state, task_attempts.current(project, log, task))
+        if task.id in readiness.doubts:
+            row.state, row.doubt = "blocked", readiness.doubts[task.id]
+        elif task.id in readiness.done:
+            row.state = "done"
+        elif task.state == "pending":
+            row.state = "running" if task.id in running else "pending"
+            row.waits_on, row.held = readiness.waits_on(task), held.get(task.id, "")
+        if row.landing:
+            location = readiness.location(row.landing)
+            row.commit, row.other_branch = location.commit or row.landing.commit, location.branch
+    return rows
 
 
-def _finished(backlog: Backlog, archive: Backlog, past: Past) -> Iterator[Task]:
-    undone = {attempt.task_id for attempt in past.attempts if attempt.undone}
+def _archived(log: AttemptLog, readiness: Readiness) -> Iterator[Task]:
+    backlog, archive = readiness.backlog, readiness.archive
+    undone = {landing.task_id for landing in log.landings if landing.undone}
     for task in archive.tasks.values():
         if task.id not in backlog.tasks and (task.id in backlog.indexed or task.id not in undone):
             yield task
-    for task_id in sorted(backlog.indexed - archive.tasks.keys() - backlog.tasks.keys()):
-        yield Task(task_id, past.chains[task_id][-1].title if task_id in past.chains else "", "done")
+    for task_id in sorted(backlog.indexed - archive.tasks.keys() - backlog.tasks.keys()):  # Only the id is left.
+        yield Task(task_id, log.by_task[task_id][-1].title if task_id in log.by_task else "", "done")

@@ -7,8 +7,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from nightloop.errors import UserError
-from nightloop.modes.experiments import board, board_schema, fingerprints
-from nightloop.modes.experiments.board import Amount, Guardrail, Metric
+from nightloop.modes.experiments import board, fingerprints
+from nightloop.modes.experiments.board import Amount, Guardrail, Metric, schema
 
 CLEAN = """\
 objective: 'Search: make it fast'
@@ -168,7 +168,7 @@ def test_aliases_do_not_multiply():
 
 
 def test_the_schema_is_a_valid_json_schema():
-    as_written = json.loads(Path(board_schema.__file__).with_name("board.schema.json").read_bytes())
+    as_written = json.loads(Path(schema.__file__).with_name("schema.json").read_bytes())
     meta = Draft202012Validator(Draft202012Validator.META_SCHEMA)
     assert [error.message for error in meta.iter_errors(as_written)] == []
 

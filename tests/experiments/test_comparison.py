@@ -22,7 +22,7 @@ def judged(on, before, after, **guardrail):
     samples = {"baseline": {"m": before}, "candidate": {"m": after}}
     for side, values in guardrail.items():
         samples[side]["g"] = values
-    return evaluation.judge(on, samples)["result"]
+    return evaluation.judge(on, samples).result
 
 
 def kept(on, noise, shift):

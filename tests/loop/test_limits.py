@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from nightloop.state.event_log import seconds
+from nightloop.model.events import time_of
 from support import wait_for
 from support.project import DEFAULTS, gate, task
 
@@ -36,7 +36,7 @@ def test_waiting_goes_on_after_the_reset_with_the_edits_kept(project, stop):
     project.run("--wait", i=1)
     assert project.read("t1.txt") == "half\nrest\n" and project.outcomes() == ["PASS"]
     hit, over = project.events("limit")
-    assert seconds(over) >= hit["until"] - 0.001
+    assert time_of(over) >= hit["until"] - 0.001
 
 
 def test_a_limit_pauses_every_task_and_open_ones_finish_first(project):

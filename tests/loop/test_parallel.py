@@ -108,8 +108,8 @@ def test_an_earlier_tasks_verify_that_the_user_broke_is_not_held_against_a_task(
     project.reach("2")
     project.open("1")
     wait_for(lambda: project.outcomes("1"))
-    project.git("rm", "-q", "t1.txt")
-    project.git("commit", "-qm", "Not wanted")
+    project.git("mv", "t1.txt", "renamed.txt")
+    project.git("commit", "-qm", "A better name")
     project.open("2")
     project.finish(child)
     assert project.outcomes("2") == ["PASS"]

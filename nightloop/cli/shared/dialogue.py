@@ -8,14 +8,19 @@ import click
 
 from nightloop.cli.shared.options import on_terminal
 from nightloop.errors import UserError
+from nightloop.model import steps
+from nightloop.model.events import Event, EventName
 from nightloop.state.project import Project
 from nightloop.system.text import one_line, plain
 
 if TYPE_CHECKING:
-    from nightloop.run.runtime import Night
+    from nightloop.run.runtime import Runtime
     from nightloop.setup.draft import Draft
 
-_DOING = {"setup_agent": "The setup agent is writing…", "setup_critic": "The setup critic is reading…"}
+_DOING = {
+    steps.SETUP_AGENT.stage: "The setup agent is writing…",
+    steps.SETUP_CRITIC.stage: "The setup critic is reading…",
+}
 _PROBLEMS_SHOWN = 20
 
 
@@ -28,24 +33,24 @@ def exits_at_a_limit(function: Callable[..., int | None]) -> Callable[..., int |
 
     @functools.wraps(function)
     def wrapper(*arguments: Any, **options: Any) -> int | None:
-        from nightloop.model.exceptions import Halt
+        from nightloop.model.exceptions import StopRun
 
         try:
             return function(*arguments, **options)
-        except Halt as halt:
-            click.echo(f"nightloop: {plain(str(halt))}", err=True)
-            return halt.code or 1
+        except StopRun as stop:
+            click.echo(f"nightloop: {plain(str(stop))}", err=True)
+            return stop.code or 1
 
     return wrapper
 
 
-def open_night(project: Project, **flags: object) -> "Night":
+def open_setup_runtime(project: Project, **flags: object) -> "Runtime":
     """For the setup stage, which says what it is doing and never sleeps through a limit."""
-    from nightloop.run.runtime import Night
+    from nightloop.run.runtime import open_runtime
 
-    night = Night(project, project.settings(**flags, wait=False))
-    night.events.subscribers.append(_narrate)
-    return night
+    runtime = open_runtime(project, project.settings(**flags, wait=False))
+    runtime.events.subscribers.append(_narrate)
+    return runtime
 
 
 def accept(draft: "Draft") -> None:
@@ -127,19 +132,20 @@ def _show(draft: "Draft", findings: list[str], heading: str) -> None:
         lines.append(f"Task {task.id}: {task.title}" + ("" if task.state == "pending" else f" ({task.state})"))
         if task.state != "done":
             lines += [f"    files   {', '.join(task.files)}", *(f"    verify  {command}" for command in task.verify)]
-            lines += [f"    after   {', '.join(task.depends)}"] * bool(task.depends)
+            if task.depends:
+                lines.append(f"    after   {', '.join(task.depends)}")
     lines += ["", f"The whole text is in {draft.name}."]
     if findings:
         lines += [f"{heading} ({len(findings)}):", *(f"  {finding}" for finding in findings[:_PROBLEMS_SHOWN])]
     say("\n".join(lines))
 
 
-def _narrate(event: dict[str, Any]) -> None:
-    if event["event"] == "stage_start" and event["stage"] in _DOING:
+def _narrate(event: Event) -> None:
+    if event["event"] == EventName.STAGE_START and event["stage"] in _DOING:
         say(_DOING[event["stage"]])
-    elif event["event"] == "draft_refused":
+    elif event["event"] == EventName.DRAFT_REFUSED:
         say(f"  Not yet: {one_line(event['reason'])}")
-    elif event["event"] == "notice":
+    elif event["event"] == EventName.NOTICE:
         say(event["text"])
-    elif event["event"] == "activity" and on_terminal():
+    elif event["event"] == EventName.ACTIVITY and on_terminal():
         click.secho(f"  {one_line(event['text'], 76)}", dim=True)

@@ -13,16 +13,16 @@ from nightloop.state.project import Project
 from nightloop.system.text import one_line
 
 if TYPE_CHECKING:
-    from nightloop.run.runtime import Night
+    from nightloop.run.runtime import Runtime
 
 _NOTHING_NEW = "Nothing is new in that file."
 
 
-def take(dialogue: Dialogue, night: "Night", reading: importers.Reading) -> None:
+def take(dialogue: Dialogue, runtime: "Runtime", reading: importers.Reading) -> None:
     """The setup stage fills in Files and verify commands."""
     from nightloop.setup import drafting
 
-    project, backlog = night.project, night.project.backlog_or_empty()
+    project, backlog = runtime.project, runtime.project.backlog_or_empty()
     merged = importers.merge(reading, backlog, project.archive(), project.root)
     # With nobody to ask they go into the draft, where nothing runs them unless the draft is accepted.
     if accepted := _accepted(dialogue, merged.commands, unasked=True):
@@ -32,7 +32,7 @@ def take(dialogue: Dialogue, night: "Night", reading: importers.Reading) -> None
         say(_NOTHING_NEW)
         return
     added = merged.backlog.text[len(backlog.text) :]
-    draft = drafting.fill(night, added[added.index("## ") :])
+    draft = drafting.fill(runtime, added[added.index("## ") :])
     dialogue.approve(draft)
     accept(draft)
 

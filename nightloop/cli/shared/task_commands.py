@@ -1,4 +1,4 @@
-"""What the decision commands share."""
+"""What the commands that take a task's id share."""
 
 import functools
 import re
@@ -7,11 +7,13 @@ from typing import Any
 
 import click
 
+from nightloop import decisions
 from nightloop.cli.shared.options import with_project
 from nightloop.errors import UserError
+from nightloop.model.actions import Decision
 from nightloop.state.project import Project
 from nightloop.system.text import one_line, plain
-from nightloop.views import formatting
+from nightloop.views import command_lines
 from nightloop.views.markdown import report
 from nightloop.views.summary import Summary
 
@@ -22,7 +24,7 @@ def with_state(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def wrapper(project: Project, **options: Any) -> Any:
         if not project.state.is_dir():
-            project.backlog()  # says how to make one
+            project.backlog()  # This raises the error that says how to make one.
         return function(project, **options)
 
     return with_project(wrapper)
@@ -49,8 +51,8 @@ task_id = click.argument(
 )
 
 
-def conclude(project: Project, said: str) -> None:
-    click.echo(plain(said))
+def decide(project: Project, decision: Decision) -> None:
+    click.echo(plain(decisions.apply(project, decision)))
     summary = Summary(project)
     report.save(summary)
-    click.echo(f"Next: {formatting.aimed(summary.next_command, project)}")
+    click.echo(f"Next: {command_lines.from_here(summary.next_action, project)}")

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from nightloop.errors import UserError
-from nightloop.modes.experiments import board, board_schema
-from nightloop.modes.experiments.stats import DEFAULT_REPEATS
+from nightloop.modes.experiments import board
+from nightloop.modes.experiments.board import schema
 from nightloop.state.project import Project
 
 _TEMPLATE = """\
@@ -70,11 +70,11 @@ hand_back:
 allow_write: {allow_write}
 """
 _DEFAULTS = {
-    "name": board_schema.default("metric", "name"),
-    "repeats": DEFAULT_REPEATS,
-    "min_gain": board_schema.default("metric", "min_gain")["value"],
-    "quota": board_schema.default("quota"),
-    "dead_ends": board_schema.default("hand_back", "dead_ends"),
+    "name": schema.default("metric", "name"),
+    "repeats": schema.default("metric", "repeats"),
+    "min_gain": schema.default("metric", "min_gain")["value"],
+    "quota": schema.default("quota"),
+    "dead_ends": schema.default("hand_back", "dead_ends"),
 }
 
 

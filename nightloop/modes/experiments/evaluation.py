@@ -2,37 +2,38 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
+from nightloop.model.route import Evaluation, GuardrailResult, RouteResult, Samples
 from nightloop.modes.experiments import stats
 from nightloop.modes.experiments.board import Board, Guardrail
 
 BASELINE, CANDIDATE = "baseline", "candidate"
-Samples = dict[str, dict[str, list[float]]]  # side -> metric or guardrail -> values
 
 
-def judge(board: Board, samples: Samples) -> dict[str, Any]:
-    """`result` is gain, no_gain, regression, guardrail or invalid. The rest is the evidence for it."""
+def judge(board: Board, samples: Samples) -> Evaluation:
     metric = board.metric
     before, after = (samples.get(side, {}).get(metric.name, []) for side in (BASELINE, CANDIDATE))
     needed = stats.FEWEST_REPEATS if metric.noise is None else 1
     if min(len(before), len(after)) < needed:
-        return {"result": "invalid", "why": f"It takes {needed} or more values of {metric.name} on each side."}
+        return Evaluation(RouteResult.INVALID, f"It takes {needed} or more values of {metric.name} on each side.")
     found = stats.compare(before, after, metric.direction, metric.noise)
     guardrails = [_check(guardrail, samples) for guardrail in board.guardrails]
     least = metric.min_gain.of(found.baseline)
     why = f"{metric.name} {change(found.baseline, found.candidate, metric.unit)}, noise ±{shown(found.noise)}"
     if found.gain < -found.noise:
-        result, why = "regression", f"Worse: {why}."
+        result, why = RouteResult.REGRESSION, f"Worse: {why}."
     elif found.gain <= found.noise:
-        result, why = "no_gain", f"No gain beyond noise: {why}."
+        result, why = RouteResult.NO_GAIN, f"No gain beyond noise: {why}."
     elif found.gain < least * (1 - 1e-9):
-        result, why = "no_gain", f"Less than the least gain worth keeping, {shown(least, metric.unit)}: {why}."
-    elif broken := [it["problem"] for it in guardrails if it["problem"]]:
-        result, why = "guardrail", f"A guardrail broke: {'; '.join(broken)}. {why}."
+        result, why = (
+            RouteResult.NO_GAIN,
+            f"Less than the least gain worth keeping, {shown(least, metric.unit)}: {why}.",
+        )
+    elif broken := [it.problem for it in guardrails if it.problem]:
+        result, why = RouteResult.GUARDRAIL, f"A guardrail broke: {'; '.join(broken)}. {why}."
     else:
-        result, why = "gain", f"{why}."
-    return {"result": result, "why": why, "comparison": found._asdict(), "guardrails": guardrails}
+        result, why = RouteResult.GAIN, f"{why}."
+    return Evaluation(result, why, found._asdict(), guardrails)
 
 
 def sides_of(guardrail: Guardrail) -> tuple[str, ...]:
@@ -52,18 +53,18 @@ def change(before: float, after: float, unit: str) -> str:
 
 
 def together(comparisons: Sequence[stats.Comparison], unit: str) -> str:
-    """Each against its own baseline, so that a machine that has got faster earns nothing."""
+    """The total change. Each is taken against its own baseline, so a machine that has become faster adds nothing."""
     if all(it.baseline > 0 and it.candidate >= 0 for it in comparisons):
         return f"{math.prod(it.candidate / it.baseline for it in comparisons) - 1:+.1%}"
     total = sum(it.candidate - it.baseline for it in comparisons)
-    return "+" * (total > 0) + shown(total, unit)
+    return f"+{shown(total, unit)}" if total > 0 else shown(total, unit)
 
 
-def _check(guardrail: Guardrail, samples: Samples) -> dict[str, Any]:
+def _check(guardrail: Guardrail, samples: Samples) -> GuardrailResult:
     name, unit = guardrail.name, guardrail.unit
     values = {side: samples.get(side, {}).get(name) for side in sides_of(guardrail)}
     if not all(values.values()):
-        return {"name": name, "value": None, "problem": f"{name} has no value"}
+        return GuardrailResult(name, None, f"{name} has no value")
     centres = {side: stats.centre(found or []) for side, found in values.items()}
     value, problem = centres[CANDIDATE], ""
     for bound, sign, word in ((guardrail.least, -1, "below"), (guardrail.most, 1, "above")):
@@ -71,4 +72,4 @@ def _check(guardrail: Guardrail, samples: Samples) -> dict[str, Any]:
             limit = centres[BASELINE] + bound.of(centres[BASELINE]) if bound.percent else bound.value
             if sign * (value - limit) > 1e-12 * abs(limit):
                 problem = f"{name} is {shown(value, unit)}, {word} {shown(limit, unit)}"
-    return {"name": name, "value": value, "problem": problem}
+    return GuardrailResult(name, value, problem)

@@ -4,14 +4,16 @@ import time
 from dataclasses import dataclass
 
 from nightloop.errors import UserError, command
+from nightloop.model.attempt import ExperimentAttempt
+from nightloop.model.events import EventName
+from nightloop.model.route import RouteDetails, RouteResult, Samples
+from nightloop.model.steps import Mode
 from nightloop.modes.experiments import board as boards
 from nightloop.modes.experiments import evaluation, metric_output, record_files
 from nightloop.modes.experiments.board import Board
-from nightloop.modes.experiments.evaluation import BASELINE, CANDIDATE, Samples
-from nightloop.modes.experiments.routes import OWNER
+from nightloop.modes.experiments.evaluation import BASELINE, CANDIDATE
 from nightloop.modes.experiments.status import ExperimentStatus
-from nightloop.state.event_log import Events, new_run_id
-from nightloop.state.journal import Record
+from nightloop.state.event_log import EventLog, new_run_id
 from nightloop.state.project import Project
 from nightloop.system.git import Repo
 from nightloop.system.text import one_line, some
@@ -30,37 +32,37 @@ class ExternalResult:
     failed: bool = False  # there will be no result
 
 
-def record(project: Project, handed: ExternalResult) -> str:
+def record(project: Project, given: ExternalResult) -> str:
     """Returns what became of it, in words."""
     board, repo = boards.load(project), Repo(project.root)
-    events = Events(project, new_run_id())
+    events = EventLog(project, new_run_id())
     with project.lock():
-        standing = ExperimentStatus(project, repo)
-        if not standing.tree:
-            raise UserError(standing.problem or "The branch has no commit yet. Commit the code that was measured.")
-        if handed.fingerprint not in ("", standing.fingerprint):
+        status = ExperimentStatus(project, repo)
+        if not status.tree:
+            raise UserError(status.problem or "The branch has no commit yet. Commit the code that was measured.")
+        if given.fingerprint not in ("", status.fingerprint):
             raise UserError(
-                f"The result is not comparable: its fingerprint is not the board's, {standing.fingerprint}. "
+                f"The result is not comparable: its fingerprint is not the board's, {status.fingerprint}. "
                 "The command, the measuring files or the conditions differ. Measure again as the board now says."
             )
-        if handed.route:
-            said = _route(standing, board, handed, events)
-        elif waiting := _waiting(standing, handed.target):
-            _require_commit(repo, handed.commit, waiting.extra["tree"], waiting.task.id)
-            said = _for_waiting(standing, board, handed, waiting, events)
+        if given.route:
+            said = _route(status, board, given, events)
+        elif waiting := _waiting(status, given.target):
+            _require_commit(repo, given.commit, waiting.route.tree, waiting.task.id)
+            said = _for_waiting(status, board, given, waiting, events)
         else:
-            _require_commit(repo, handed.commit, standing.tree, "the branch's tip")
-            said = _baseline(standing, board, handed, events)
-    record_files.write_trials(ExperimentStatus(project, repo))
+            _require_commit(repo, given.commit, status.tree, "the branch's tip")
+            said = _baseline(status, board, given, events)
+    record_files.write_routes(ExperimentStatus(project, repo))
     return said
 
 
-def _waiting(standing: ExperimentStatus, target: str) -> Record | None:
+def _waiting(status: ExperimentStatus, target: str) -> ExperimentAttempt | None:
     """None stands for the baseline."""
-    for waiting in standing.ledger.records:
-        if waiting.extra.get("awaiting") and target.upper() in ("", waiting.task.id):
+    for waiting in status.history.open_attempts:
+        if waiting.route.awaiting and target.upper() in ("", waiting.task.id):
             return waiting
-    if target.lower() == BASELINE or (not target and standing.ledger.baseline_awaited):
+    if target.lower() == BASELINE or (not target and status.history.baseline_awaited):
         return None
     raise UserError(
         f"{one_line(target, 40) or 'Nothing'} {'does not await' if target else 'awaits'} a result. Use "
@@ -68,56 +70,61 @@ def _waiting(standing: ExperimentStatus, target: str) -> Record | None:
     )
 
 
-def _baseline(standing: ExperimentStatus, board: Board, handed: ExternalResult, events: Events) -> str:
-    values = _values(board, (*handed.values, *handed.baseline))
+def _baseline(status: ExperimentStatus, board: Board, given: ExternalResult, events: EventLog) -> str:
+    values = _values(board, (*given.values, *given.baseline))
     if board.metric.name not in values:
         raise UserError(f"There is no value of {board.metric.name}. Give one with --value.")
     events.emit(
-        "baseline", owner=OWNER, tree=standing.tree, fingerprint=standing.fingerprint, values=values, outside=True
+        EventName.BASELINE,
+        owner=Mode.EXPERIMENT,
+        tree=status.tree,
+        fingerprint=status.fingerprint,
+        values=values,
+        outside=True,
     )
     return "The baseline is recorded."
 
 
 def _for_waiting(
-    standing: ExperimentStatus, board: Board, handed: ExternalResult, waiting: Record, events: Events
+    status: ExperimentStatus, board: Board, given: ExternalResult, waiting: ExperimentAttempt, events: EventLog
 ) -> str:
-    name, notes = waiting.task.id, waiting.extra
-    if handed.failed:
-        events.emit("result_recorded", owner=OWNER, task_id=name, key=waiting.key)
+    name, details = waiting.task.id, waiting.route
+    if given.failed:
+        events.emit(EventName.RESULT_RECORDED, owner=Mode.EXPERIMENT, task_id=name, key=waiting.key)
         return f"{name} has no result. `{command('experiment run -i 0')}` discards it."
-    if (notes["base_tree"], notes["fingerprint"]) != (standing.tree, standing.fingerprint):
+    if (details.base_tree, details.fingerprint) != (status.tree, status.fingerprint):
         raise UserError(
             f"{name} is stale: the branch or the board has changed. `{command('experiment run')}` redoes it."
         )
-    if time.time() - notes["began"] > board.decision_window:
+    if time.time() - details.measuring_since > board.decision_window:
         raise UserError(f"{name} is stale: its decision window is over. Widen windows.decision to take the result.")
-    samples = _samples(standing, board, handed)
-    events.emit("result_recorded", owner=OWNER, task_id=name, key=waiting.key, samples=samples)
+    samples = _samples(status, board, given)
+    events.emit(EventName.RESULT_RECORDED, owner=Mode.EXPERIMENT, task_id=name, key=waiting.key, samples=samples)
     found = evaluation.judge(board, samples)
-    then = "lands" if found["result"] == "gain" else "discards"
-    return f"{name}: {found['why']}\n`{command('experiment run -i 0')}` {then} it."
+    then = "lands" if found.result is RouteResult.GAIN else "discards"
+    return f"{name}: {found.why}\n`{command('experiment run -i 0')}` {then} it."
 
 
-def _route(standing: ExperimentStatus, board: Board, handed: ExternalResult, events: Events) -> str:
-    name, samples = standing.ledger.next_id, _samples(standing, board, handed)
-    details = evaluation.judge(board, samples) | {"samples": samples, "outside": True}
-    details |= {"fingerprint": standing.fingerprint, "base_tree": standing.tree}
-    labels = {"task_id": name, "task_name": one_line(handed.route, 120) or "An unnamed route"}
-    events.emit("outside_result", owner=OWNER, **labels, reason=details["why"], details=details)
-    return f"{name}: {details['why']}\nIt is in the history. No code has changed."
+def _route(status: ExperimentStatus, board: Board, given: ExternalResult, events: EventLog) -> str:
+    name, samples = status.history.next_id, _samples(status, board, given)
+    details = RouteDetails(base_tree=status.tree, fingerprint=status.fingerprint, samples=samples, external=True)
+    details.record(evaluation.judge(board, samples))
+    labels = {"task_id": name, "task_name": one_line(given.route, 120) or "An unnamed route"}
+    events.emit(EventName.OUTSIDE_RESULT, owner=Mode.EXPERIMENT, **labels, reason=details.why, details=details)
+    return f"{name}: {details.why}\nIt is in the history. No code has changed."
 
 
-def _samples(standing: ExperimentStatus, board: Board, handed: ExternalResult) -> Samples:
+def _samples(status: ExperimentStatus, board: Board, given: ExternalResult) -> Samples:
     """Both sides come from elsewhere: this machine's baseline says nothing about another's."""
-    samples = {BASELINE: _values(board, handed.baseline), CANDIDATE: _values(board, handed.values)}
-    if not handed.baseline:
-        if not (earlier := [it for it in standing.baselines if it.outside]):
+    samples = {BASELINE: _values(board, given.baseline), CANDIDATE: _values(board, given.values)}
+    if not given.baseline:
+        if not (earlier := [it for it in status.baselines if it.outside]):
             raise UserError("A result from elsewhere needs a baseline from the same place. Add it with --baseline.")
         samples[BASELINE] = earlier[-1].values
     found = evaluation.judge(board, samples)
-    if found["result"] == "invalid":
-        raise UserError(f"{found['why']} Give more, or state the metric's `noise` on the board.")
-    if lacking := [it["name"] for it in found["guardrails"] if it["value"] is None]:
+    if found.result is RouteResult.INVALID:
+        raise UserError(f"{found.why} Give more, or state the metric's `noise` on the board.")
+    if lacking := [it.name for it in found.guardrails or () if it.value is None]:
         raise UserError(
             f"A guardrail has no value: {some(lacking)}. Add it as --value {lacking[0]}=NUMBER, "
             "and to --baseline too if its bound is a percentage."

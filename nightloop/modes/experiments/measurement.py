@@ -1,13 +1,18 @@
-"""Takes the samples: the sides in turns, in one workspace that is reset before each, with nothing of ours beside."""
+"""Takes an experiment's samples. The sides take turns in one workspace, which is reset before each sample."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from nightloop.checks.runner import CheckRunner
+from nightloop.model import steps
+from nightloop.model.events import EventName
+from nightloop.model.route import Samples, SamplesTaken
 from nightloop.modes.experiments import metric_output
 from nightloop.modes.experiments.board import Board, Guardrail, Metric
-from nightloop.modes.experiments.evaluation import Samples, sides_of
-from nightloop.run.runtime import Night
+from nightloop.modes.experiments.evaluation import sides_of
+from nightloop.state.event_log import EventLog
 from nightloop.state.project import user_folder
 from nightloop.system import files, process
 from nightloop.system.sandbox import Policy
@@ -15,17 +20,25 @@ from nightloop.system.text import one_line, quoted_output
 from nightloop.system.workspace import Workspace
 
 EXIT_NOT_YET = 75
-Taken = dict[str, dict[str, float]]  # "side-probe-repeat" -> the values that one run of a command gave
 
 
-class Failed(Exception):
+class MeasurementFailed(Exception):
     def __init__(self, side: str, reason: str, output: str) -> None:
         super().__init__(reason)
         self.side, self.output = side, output
 
 
+class _Sample(NamedTuple):
+    """One run of one command, on one side."""
+
+    measured: Metric | Guardrail
+    side: str
+    repeat: int
+    id: str
+
+
 @contextmanager
-def quiet(night: Night) -> Iterator[None]:
+def quiet_machine(checks: CheckRunner) -> Iterator[None]:
     """Keeps out this project's other commands, and the measurements of the user's other projects."""
     with ExitStack() as stack:
         while True:
@@ -33,98 +46,104 @@ def quiet(night: Night) -> Iterator[None]:
                 stack.enter_context(files.locked(user_folder() / "measuring.lock", wait=False))
                 break
             except BlockingIOError:
-                process.sleep(0.2)  # a blocking wait would not notice Ctrl-C
-        stack.enter_context(night.verifier.turn())
+                process.sleep(0.2)  # A blocking wait would not notice Ctrl-C.
+        stack.enter_context(checks.turn())
         yield
 
 
 @dataclass
 class Measurement:
-    night: Night
+    checks: CheckRunner
+    events: EventLog
     workspace: Workspace
     board: Board
-    name: str  # stays the same when a later run asks again
+    name: str  # It stays the same when a later run asks for the samples again.
     fingerprint: str
-    commits: dict[str, str]  # by side
-    taken: Taken
-    loop: int = 0  # the attempt, if any
+    commits: dict[str, str]  # By side.
+    taken: SamplesTaken
+    attempt_id: int = 0
 
     def take(self, save: Callable[[], None] = lambda: None) -> bool:
-        """Fills `taken`, calling `save` after each whole round. False if some answers were "not yet"."""
-        complete = True
-        with quiet(self.night):
-            for probe, slots in self._rounds():
-                round_: Taken = {}
-                for side, slot, repeat in slots:
-                    if slot not in self.taken:
-                        values = self._sample(probe, side, slot, repeat)
-                        complete &= values is not None
-                        round_ |= {slot: values} if values else {}
-                if round_:  # only now, so that no crash leaves a sample without its partner
-                    self.taken |= round_
+        """Fills `taken`, and calls `save` after each whole round. Returns False if any answer was "not yet"."""
+        is_complete = True
+        with quiet_machine(self.checks):
+            for samples in self._rounds():
+                values = {sample.id: self._values(sample) for sample in samples if sample.id not in self.taken}
+                answered = {sample_id: found for sample_id, found in values.items() if found}
+                is_complete = is_complete and len(answered) == len(values)
+                if answered:  # Only after the round, so that no crash leaves a sample without its partner.
+                    self.taken |= answered
                     save()
-        return complete
+        return is_complete
 
     def samples(self) -> Samples:
         found: Samples = {side: {} for side in self.commits}
-        for _, slots in self._rounds():
-            for side, slot, _ in slots:
-                for name, value in self.taken.get(slot, {}).items():
-                    found[side].setdefault(name, []).append(value)
+        for samples in self._rounds():
+            for sample in samples:
+                for name, value in self.taken.get(sample.id, {}).items():
+                    found[sample.side].setdefault(name, []).append(value)
         return found
 
-    def _rounds(self) -> Iterator[tuple[Metric | Guardrail, list[tuple[str, str, int]]]]:
+    def _rounds(self) -> Iterator[list[_Sample]]:
         """Each round swaps the order, so that neither side gains from a machine that warms up or slows down."""
-        probes: list[Metric | Guardrail] = [self.board.metric, *(it for it in self.board.guardrails if it.command)]
-        for number, probe in enumerate(probes):
-            sides = list(self.commits if isinstance(probe, Metric) or len(self.commits) == 1 else sides_of(probe))
-            for repeat in range(1, probe.repeats + 1):
-                yield probe, [(side, f"{side}-{number}-{repeat}", repeat) for side in sides[:: 1 if repeat % 2 else -1]]
+        commands: list[Metric | Guardrail] = [self.board.metric, *(it for it in self.board.guardrails if it.command)]
+        for number, measured in enumerate(commands):
+            sides = list(self.commits)
+            if isinstance(measured, Guardrail) and len(sides) > 1:
+                sides = list(sides_of(measured))
+            for repeat in range(1, measured.repeats + 1):
+                in_order = sides if repeat % 2 else reversed(sides)
+                yield [_Sample(measured, side, repeat, f"{side}-{number}-{repeat}") for side in in_order]
 
-    def _sample(self, probe: Metric | Guardrail, side: str, slot: str, repeat: int) -> dict[str, float] | None:
-        self.night.events.show(
-            "activity", loop=self.loop, stage="measure", text=f"{probe.name}, {side}, {repeat} of {probe.repeats}"
-        )
-        result = self._run(probe.command, self.commits[side], slot, repeat)
-        if result.ending == "exit" and (
-            result.code == EXIT_NOT_YET or (result.ok and metric_output.not_yet(result.stdout))
-        ):
+    def _values(self, sample: _Sample) -> dict[str, float] | None:
+        """None if the command answers "not yet"."""
+        measured = sample.measured
+        doing = f"{measured.name}, {sample.side}, {sample.repeat} of {measured.repeats}"
+        self.events.show(EventName.ACTIVITY, loop=self.attempt_id, stage=steps.MEASURE.stage, text=doing)
+        result = self._run(sample)
+        if result.ending == "exit" and result.code == EXIT_NOT_YET:
+            return None
+        if result.ok and metric_output.not_yet(result.stdout):
             return None
         try:
-            if not result.ok:
-                late = f"timed out after {self.board.timeout:g} s (metric.timeout)"
-                last = one_line((result.stderr.strip() or result.stdout.strip()).rpartition("\n")[2], 160)
-                raise metric_output.Unreadable(
-                    late if result.ending == "timeout" else f"exited {result.code} {last}".strip()
-                )
-            values = {
-                probe.name: result.seconds
-                if probe.timed
-                else metric_output.value(result.stdout, probe.name, probe.unit)
-            }
-            for rider in self.board.guardrails if probe is self.board.metric else ():
-                if not rider.command:
-                    values[rider.name] = metric_output.value(result.stdout, rider.name, rider.unit, by_name_only=True)
-            return values
+            return self._read(measured, result)
         except metric_output.Unreadable as error:
-            reason = f"On the {side}, `{one_line(probe.command, 120)}` {error}.".replace(f"{self.workspace.root}/", "")
-            raise Failed(side, reason, quoted_output(result.stdout + result.stderr)) from error
+            reason = f"On the {sample.side}, `{one_line(measured.command, 120)}` {error}."
+            output = quoted_output(result.stdout + result.stderr)
+            raise MeasurementFailed(sample.side, reason.replace(f"{self.workspace.root}/", ""), output) from error
 
-    def _run(self, command: str, commit: str, slot: str, repeat: int) -> process.Result:
-        workspace = self.workspace
+    def _read(self, measured: Metric | Guardrail, result: process.Result) -> dict[str, float]:
+        if result.ending == "timeout":
+            raise metric_output.Unreadable(f"timed out after {self.board.timeout:g} s (metric.timeout)")
+        if not result.ok:
+            last_line = (result.stderr.strip() or result.stdout.strip()).rpartition("\n")[2]
+            raise metric_output.Unreadable(f"exited {result.code} {one_line(last_line, 160)}".strip())
+        value = result.seconds if measured.timed else metric_output.value(result.stdout, measured.name, measured.unit)
+        values = {measured.name: value}
+        if isinstance(measured, Metric):  # A guardrail with no command of its own is read from the metric's output.
+            for guardrail in self.board.guardrails:
+                if not guardrail.command:
+                    values[guardrail.name] = metric_output.value(
+                        result.stdout, guardrail.name, guardrail.unit, by_name_only=True
+                    )
+        return values
+
+    def _run(self, sample: _Sample) -> process.Result:
+        workspace, commit = self.workspace, self.commits[sample.side]
         workspace.prepare(commit)
         workspace.writes += 1
         env = {
-            "LOOP_EVAL_ID": f"{self.name}-{slot}",
-            "LOOP_REPEAT": str(repeat),
+            "LOOP_EVAL_ID": f"{self.name}-{sample.id}",
+            "LOOP_REPEAT": str(sample.repeat),
             "LOOP_COMMIT": commit,
             "LOOP_FINGERPRINT": self.fingerprint,
         }
-        # Not `workspace.shell`, whose merged streams would put a warning where the value should be.
-        return self.night.sandbox.run(
-            ["bash", "-o", "pipefail", "-c", command],  # a failed build piped to `wc -c` would be a size of 0
+        # Not `workspace.shell`, which merges the streams, so that a warning could stand where the value should be.
+        return workspace.config.sandbox.run(
+            # Without pipefail, a failed build that is piped to `wc -c` would measure as a size of 0.
+            ["bash", "-o", "pipefail", "-c", sample.measured.command],
             Policy(writable=(workspace.root,), readable=workspace.readable),
             cwd=workspace.cwd,
-            env=workspace.environment(workspace.site.env) | env,
+            env=workspace.environment(workspace.config.env) | env,
             timeout=self.board.timeout,
         )

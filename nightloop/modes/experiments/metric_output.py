@@ -4,7 +4,7 @@ import json
 import re
 from contextlib import suppress
 
-from nightloop.modes.experiments.board_values import NUMBER
+from nightloop.modes.experiments.board.values import NUMBER
 from nightloop.system.text import one_line, plain
 
 LARGEST = 1e100  # The statistics square each value, and much larger ones would overflow.

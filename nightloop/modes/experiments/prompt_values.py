@@ -3,20 +3,21 @@
 import re
 
 from nightloop.backlog.task import Task
+from nightloop.model.route import RouteResult
 from nightloop.modes.experiments.board import Amount, Board, Guardrail
 from nightloop.modes.experiments.evaluation import shown
 from nightloop.modes.experiments.routes import DEAD_ENDS, Route
 from nightloop.modes.experiments.status import ExperimentStatus
 from nightloop.system.text import one_line
 
-PROMPT = "experiment_planner"
 UNNAMED = "The next route"
-_IN_FULL, _BY_NAME, _REWARDS = 20, 300, 10
-_UNDECIDED = ("running", "awaiting", "recorded", "stale")
+_ROUTES_IN_FULL, _ROUTES_BY_NAME, _REWARDS = 20, 300, 10
+_UNDECIDED = (RouteResult.RUNNING, RouteResult.AWAITING, RouteResult.RECORDED, RouteResult.STALE)
+_WORTH_REMEMBERING = (RouteResult.KEPT, RouteResult.TAKEN_BACK, *DEAD_ENDS)
 _LABEL = re.compile(r"^[\s#>*_-]*(?:route|hypothesis)[*_]*\s*(?::|$)[\s*_]*", re.IGNORECASE | re.MULTILINE)
 
 
-def task(board: Board, trial_id: str, route: str) -> Task:
+def task(board: Board, route_id: str, name: str) -> Task:
     metric = board.metric
     rules = [
         f"Objective: {board.objective}",
@@ -31,25 +32,28 @@ def task(board: Board, trial_id: str, route: str) -> Task:
         "Forbidden: special-casing the measurement's inputs, or changing how the metric is taken or printed.",
         "Completion criteria: one real attempt at the objective by this route, with behaviour otherwise unchanged.",
     ]
-    text = f"Experiment {trial_id}: {route}\n" + "".join(f"  - {rule}\n" for rule in rules)
-    return Task(trial_id, route, files=board.files, verify=board.verify, text=text)
+    text = f"Experiment {route_id}: {name}\n" + "".join(f"  - {rule}\n" for rule in rules)
+    return Task(route_id, name, files=board.files, verify=board.verify, text=text)
 
 
-def context(standing: ExperimentStatus) -> dict[str, object]:
+def for_planner(status: ExperimentStatus) -> dict[str, object]:
     """The planner's values. However long the history, they stay small, and dead ends are the last to go."""
-    board = standing.valid_board()
-    past = [trial for trial in standing.trials if trial.result not in _UNDECIDED]
-    older = [trial for trial in past[:-_IN_FULL] if trial.result in ("kept", "taken_back", *DEAD_ENDS)][-_BY_NAME:]
+    board = status.valid_board()
+    past = [route for route in status.routes if route.result not in _UNDECIDED]
+    older = [route for route in past[:-_ROUTES_IN_FULL] if route.result in _WORTH_REMEMBERING][-_ROUTES_BY_NAME:]
     return {
-        "value": "" if standing.value is None else shown(standing.value, board.metric.unit),
+        "value": "" if status.value is None else shown(status.value, board.metric.unit),
         "target": "" if board.target is None else shown(board.target, board.metric.unit),
         "hand_back": board.hand_back_when,
-        "history": [*map(_named, older), *(f"{_named(it)}\n    {one_line(it.why, 240)}" for it in past[-_IN_FULL:])],
-        "rewards": [str(reward) for reward in standing.ledger.rewards[-_REWARDS:]],
+        "history": [
+            *map(_named, older),
+            *(f"{_named(it)}\n    {one_line(it.why, 240)}" for it in past[-_ROUTES_IN_FULL:]),
+        ],
+        "rewards": [str(reward) for reward in status.history.rewards[-_REWARDS:]],
     }
 
 
-def route(answer: str) -> str:
+def route_name(answer: str) -> str:
     """The line after a `Route:` or `Hypothesis:` label, or else the first line."""
     label = _LABEL.search(answer)
     lines = (line.strip(" \t#>*`") for line in answer[label.end() if label else 0 :].splitlines())
@@ -60,8 +64,9 @@ def guardrail(it: Guardrail) -> str:
     return f"{it.name}{_bound('at least', it.least)}{_bound('at most', it.most)}"
 
 
-def _named(trial: Route) -> str:
-    return f"{trial.id} [{'DEAD END, ' * (trial.result in DEAD_ENDS)}{trial.words}] {trial.route}"
+def _named(route: Route) -> str:
+    warning = "DEAD END, " if route.result in DEAD_ENDS else ""
+    return f"{route.id} [{warning}{route.label}] {route.name}"
 
 
 def _bound(words: str, bound: Amount | None) -> str:

@@ -1,41 +1,69 @@
-"""The routes tried and the baselines taken, from the events and the journal."""
+"""The routes that were tried and the baselines that were taken, read from the events and the journal."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from enum import StrEnum, auto
+from typing import NamedTuple
 
-from nightloop.modes.experiments.evaluation import Samples
+import msgspec
+
+from nightloop.model import steps
+from nightloop.model.attempt import ExperimentAttempt
+from nightloop.model.events import Event, EventName, time_of
+from nightloop.model.outcome import EndedAt, Outcome
+from nightloop.model.route import RouteDetails, RouteResult
+from nightloop.model.steps import Mode
+from nightloop.modes.experiments.evaluation import BASELINE, CANDIDATE
 from nightloop.modes.experiments.stats import Comparison
 from nightloop.state import event_log, rewards
-from nightloop.state.event_log import Event
 from nightloop.state.evidence import Evidence
-from nightloop.state.journal import Journal, Record
+from nightloop.state.journal import Journal
 from nightloop.state.project import Project
 from nightloop.state.rewards import Reward
 
-OWNER = "experiment"
-DEAD_ENDS = ("no_gain", "regression", "guardrail")
-OPEN = ("running", "awaiting", "recorded", "held")
-UNCOUNTED = ("stale", "question")
+DEAD_ENDS = (RouteResult.NO_GAIN, RouteResult.REGRESSION, RouteResult.GUARDRAIL)
+OPEN = (RouteResult.RUNNING, RouteResult.AWAITING, RouteResult.RECORDED, RouteResult.HELD)
+BUILT_ON = (RouteResult.KEPT, RouteResult.HELD)  # Later routes start from these.
 
-# result -> classification, words
-RESULTS = {
-    "running": ("await_eval", "in progress"),
-    "awaiting": ("await_eval", "awaits its result"),
-    "recorded": ("inspect_result", "result is in"),
-    "held": ("inspect_result", "waits to land"),
-    "kept": ("needs_human_reward", "kept"),
-    "taken_back": ("design_next_experiment", "kept, and no longer on the branch"),
-    "gain": ("needs_human_reward", "gain elsewhere"),
-    "no_gain": ("design_next_experiment", "no gain"),
-    "regression": ("design_next_experiment", "worse"),
-    "guardrail": ("design_next_experiment", "broke a guardrail"),
-    "repeat": ("design_next_experiment", "tried before"),
-    "rejected": ("design_next_experiment", "failed its checks"),
-    "question": ("needs_human_reward", "asks you"),
-    "stale": ("inspect_result", "stale"),
-    "expired": ("inspect_result", "result too late"),
-    "invalid": ("inspect_result", "no valid result"),
-    "unsafe": ("blocked_by_safety", "off limits"),
+
+class Classification(StrEnum):
+    """Where a route or the whole experiment stands."""
+
+    AWAIT_EVAL = auto()
+    INSPECT_RESULT = auto()
+    DESIGN_NEXT_EXPERIMENT = auto()
+    NEEDS_HUMAN_REWARD = auto()
+    BLOCKED_BY_SAFETY = auto()
+
+    @property
+    def recommended_action(self) -> str:
+        return _RECOMMENDED_ACTIONS[self]
+
+
+_RECOMMENDED_ACTIONS = {
+    Classification.AWAIT_EVAL: "wait",
+    Classification.INSPECT_RESULT: "inspect",
+    Classification.DESIGN_NEXT_EXPERIMENT: "run",
+    Classification.NEEDS_HUMAN_REWARD: "ask_user",
+    Classification.BLOCKED_BY_SAFETY: "block",
+}
+_CLASSIFICATIONS_AND_LABELS = {
+    RouteResult.RUNNING: (Classification.AWAIT_EVAL, "in progress"),
+    RouteResult.AWAITING: (Classification.AWAIT_EVAL, "awaits its result"),
+    RouteResult.RECORDED: (Classification.INSPECT_RESULT, "result is in"),
+    RouteResult.HELD: (Classification.INSPECT_RESULT, "waits to land"),
+    RouteResult.KEPT: (Classification.NEEDS_HUMAN_REWARD, "kept"),
+    RouteResult.TAKEN_BACK: (Classification.DESIGN_NEXT_EXPERIMENT, "kept, and no longer on the branch"),
+    RouteResult.GAIN: (Classification.NEEDS_HUMAN_REWARD, "gain elsewhere"),
+    RouteResult.NO_GAIN: (Classification.DESIGN_NEXT_EXPERIMENT, "no gain"),
+    RouteResult.REGRESSION: (Classification.DESIGN_NEXT_EXPERIMENT, "worse"),
+    RouteResult.GUARDRAIL: (Classification.DESIGN_NEXT_EXPERIMENT, "broke a guardrail"),
+    RouteResult.REPEAT: (Classification.DESIGN_NEXT_EXPERIMENT, "tried before"),
+    RouteResult.REJECTED: (Classification.DESIGN_NEXT_EXPERIMENT, "failed its checks"),
+    RouteResult.QUESTION: (Classification.NEEDS_HUMAN_REWARD, "asks you"),
+    RouteResult.STALE: (Classification.INSPECT_RESULT, "stale"),
+    RouteResult.EXPIRED: (Classification.INSPECT_RESULT, "result too late"),
+    RouteResult.INVALID: (Classification.INSPECT_RESULT, "no valid result"),
+    RouteResult.UNSAFE: (Classification.BLOCKED_BY_SAFETY, "off limits"),
 }
 
 
@@ -44,126 +72,147 @@ class Baseline(NamedTuple):
     fingerprint: str
     at: float
     values: dict[str, list[float]]
-    outside: bool
+    outside: bool  # It was measured elsewhere, and handed in with `experiment record`.
 
 
 @dataclass
 class Route:
-    """One route, tried once."""
+    """One idea for improving the metric, tried once."""
 
-    id: str  # E1, E2, ...
-    route: str
-    result: str
+    id: str  # E1, E2 and so on.
+    name: str
+    result: RouteResult
     why: str
     at: float
-    details: dict[str, Any]
+    details: RouteDetails
     run: str = ""
-    loop: int = 0  # none for a result from elsewhere
-    commit: str = ""  # as landed
-    key: str = ""  # of its attempt
+    attempt_id: int = 0  # A route that was tried elsewhere has none.
+    commit: str = ""  # As it landed.
+    key: str = ""  # Of its attempt.
     rewards: list[Reward] = field(default_factory=list)
 
     @property
     def comparison(self) -> Comparison | None:
         """Only of a measurement that still stands."""
-        found = self.details.get("comparison")
-        return Comparison(**found) if found and self.result in ("kept", "held", "gain", *DEAD_ENDS) else None
+        stands = self.result in (*BUILT_ON, RouteResult.GAIN, *DEAD_ENDS)
+        return Comparison(**self.details.comparison) if stands and self.details.comparison else None
 
     @property
-    def samples(self) -> Samples:
-        return dict(self.details.get("samples", {}))
+    def classification(self) -> Classification:
+        classification, _ = _CLASSIFICATIONS_AND_LABELS[self.result]
+        if classification is Classification.NEEDS_HUMAN_REWARD and self.rewards:
+            return Classification.DESIGN_NEXT_EXPERIMENT
+        return classification
 
     @property
-    def classification(self) -> str:
-        name = RESULTS[self.result][0]
-        return "design_next_experiment" if name == "needs_human_reward" and self.rewards else name
+    def label(self) -> str:
+        return _CLASSIFICATIONS_AND_LABELS[self.result][1]
 
     @property
-    def words(self) -> str:
-        return RESULTS[self.result][1]
+    def uses_quota(self) -> bool:
+        return bool(self.attempt_id) and self.result not in (RouteResult.STALE, RouteResult.QUESTION)
 
 
 class RouteHistory:
     def __init__(self, project: Project) -> None:
-        self.project = project
+        self._project = project
         self.baselines: list[Baseline] = []
-        self.recorded: dict[str, Event] = {}  # by attempt key: results from elsewhere, for a run to decide on
+        self.recorded: dict[str, Event] = {}  # By attempt key: results from elsewhere, for a run to decide on.
         self.baseline_awaited = False
-        self.records = [record for record in Journal(project).records() if record.owner == OWNER]
-        self._trials: dict[str, Route] = {}
-        self._runs: dict[str, str] = {}  # by route, or by run for one that tried none
-        seen = set()
-        for event in event_log.read(project, containing=f'"{OWNER}"'):
-            if event.get("owner") == OWNER:
+        self.open_attempts = Journal(project).attempts_of(ExperimentAttempt)
+        self._routes: dict[str, Route] = {}
+        self._runs: dict[str, str] = {}  # By route id. A run that tried no route is under its own id.
+        for event in event_log.read(project, containing=f'"{Mode.EXPERIMENT}"'):
+            if event.get("owner") == Mode.EXPERIMENT:
                 self._fold(event)
-                seen.add(event.get("key") if event["event"] == "decision" else None)
-        for record in self.records:
-            if record.key not in seen:
-                self._trials[record.task.id] = self._open(record)
-        self.trials = sorted(self._trials.values(), key=lambda trial: int(trial.id[1:]))
-        ours = {*self._trials, *self._runs.values()}
-        self.rewards = [it for it in rewards.read(project) if (it.task_id or it.run) in ours]
-        for trial in self.trials:  # a reward for a whole run is one for each of its routes
-            trial.rewards = [it for it in self.rewards if (it.task_id or it.run) in (trial.id, trial.run)]
+        ended = {route.key for route in self._routes.values()}
+        for attempt in self.open_attempts:
+            if attempt.key not in ended:
+                self._add(self._open_route(attempt))
+        self.routes = sorted(self._routes.values(), key=lambda route: int(route.id[1:]))
+        targets = {*self._routes, *self._runs.values()}
+        self.rewards = [reward for reward in rewards.read(project) if (reward.task_id or reward.run) in targets]
+        for route in self.routes:  # A reward for a whole run counts for each of its routes.
+            route.rewards = [
+                reward for reward in self.rewards if (reward.task_id or reward.run) in (route.id, route.run)
+            ]
 
     @property
     def next_id(self) -> str:
-        return f"E{int(self.trials[-1].id[1:]) + 1 if self.trials else 1}"
+        return f"E{int(self.routes[-1].id[1:]) + 1 if self.routes else 1}"
 
-    def evidence(self, trial: Route) -> Evidence:
-        return Evidence(self.project, trial.loop)
+    def evidence(self, route: Route) -> Evidence:
+        return Evidence(self._project, route.attempt_id)
 
     def _fold(self, event: Event) -> None:
-        name, details, at = event["event"], event.get("details", {}), event_log.seconds(event)
+        name = event["event"]
         self._runs[event.get("task_id") or event.get("run", "")] = event.get("run", "")
-        if name == "baseline":
-            self.baselines.append(
-                Baseline(event["tree"], event["fingerprint"], at, event["values"], "outside" in event)
+        if name == EventName.BASELINE:
+            baseline = Baseline(
+                event["tree"], event["fingerprint"], time_of(event), event["values"], "outside" in event
             )
+            self.baselines.append(baseline)
             self.baseline_awaited = False
-        elif name == "await_eval" and "task_id" not in event:
+        elif name == EventName.AWAIT_EVAL and "task_id" not in event:
             self.baseline_awaited = True
-        elif name == "result_recorded":
+        elif name == EventName.RESULT_RECORDED:
             self.recorded[event["key"]] = event
-        elif name in ("decision", "outside_result"):
-            result = _result(event) if name == "decision" else details["result"]
-            why = details.get("why", "") if result == "kept" else event.get("reason", "")
-            labels = {label: event[label] for label in ("run", "loop", "key") if label in event}
-            commit = "" if "uncommitted" in event else event.get("commit_hash", "")
-            self._add(Route(event["task_id"], event["task_name"], result, why, at, details, commit=commit, **labels))
+        elif name in (EventName.ATTEMPT_END, EventName.OUTSIDE_RESULT):
+            self._add(_ended_route(event))
 
-    def _add(self, trial: Route) -> None:
-        self._trials[trial.id] = trial
-        if trial.comparison:  # whichever side the branch now holds was measured too
-            side, tree = ("candidate", "tree") if trial.result in ("kept", "held") else ("baseline", "base_tree")
-            details = trial.details
-            found = Baseline(details[tree], details["fingerprint"], trial.at, trial.samples[side], "outside" in details)
-            self.baselines.append(found)
+    def _add(self, route: Route) -> None:
+        self._routes[route.id] = route
+        if route.comparison:  # Whichever side the branch now holds was measured too, so it is a baseline for the next.
+            details = route.details
+            side, tree = (CANDIDATE, details.tree) if route.result in BUILT_ON else (BASELINE, details.base_tree)
+            self.baselines.append(
+                Baseline(tree, details.fingerprint, route.at, details.samples[side], details.external)
+            )
 
-    def _open(self, record: Record) -> Route:
-        details = record.extra
-        waiting = "recorded" if record.key in self.recorded else "awaiting" if details.get("awaiting") else "running"
-        result, at = "held" if record.held else waiting, details.get("began", details["claimed"])
-        run = self._runs.get(record.task.id, "")
-        details = details | {"candidate": record.snapshot}
-        trial = Route(record.task.id, record.task.title, result, record.held, at, details, run, record.loop)
-        self._add(trial)
-        return trial
+    def _open_route(self, attempt: ExperimentAttempt) -> Route:
+        if attempt.held:
+            result = RouteResult.HELD
+        elif attempt.key in self.recorded:
+            result = RouteResult.RECORDED
+        else:
+            result = RouteResult.AWAITING if attempt.route.awaiting else RouteResult.RUNNING
+        details = msgspec.structs.replace(attempt.route, candidate=attempt.snapshot)
+        at, run = details.measuring_since or details.started_at, self._runs.get(attempt.task.id, "")
+        return Route(attempt.task.id, attempt.task.title, result, attempt.held, at, details, run, attempt.id)
 
 
-def _result(decision: Event) -> str:
-    outcome, stage = decision["outcome"], decision.get("stage")
-    if outcome == "PASS":
-        return "kept"
-    if stage in ("state_files", "measuring_files", "gates") and outcome in ("FAIL", "VOID") and _unsafe(decision):
-        return "unsafe"
-    if outcome in ("VOID", "CLASH"):
-        return "stale"
-    if stage in ("measure", "history"):
-        return str(decision["details"]["result"])
-    return "question" if (outcome, stage) == ("BLOCKED", "planner") else "rejected"
+def _ended_route(event: Event) -> Route:
+    details = msgspec.convert(event.get("details", {}), RouteDetails)
+    result = _result(event, details)
+    return Route(
+        id=event["task_id"],
+        name=event["task_name"],
+        result=result,
+        why=details.why if result is RouteResult.KEPT else event.get("reason", ""),
+        at=time_of(event),
+        details=details,
+        run=event.get("run", ""),
+        attempt_id=event.get("loop", 0),
+        commit="" if "uncommitted" in event else event.get("commit_hash", ""),
+        key=event.get("key", ""),
+    )
 
 
-def _unsafe(decision: Event) -> bool:
-    """The gates also fail an attempt that changed nothing, which is harmless."""
-    return decision["stage"] != "gates" or bool(decision.get("files"))
+def _result(event: Event, details: RouteDetails) -> RouteResult:
+    outcome, stage = event.get("outcome"), event.get("stage")
+    if outcome == Outcome.PASS:
+        return RouteResult.KEPT
+    # The gates also fail an attempt that changed nothing, which is harmless.
+    refused_by_gates = stage == EndedAt.GATES and event.get("files")
+    is_off_limits = refused_by_gates or stage in (EndedAt.STATE_FILES, EndedAt.MEASURING_FILES)
+    if is_off_limits and outcome in (Outcome.FAIL, Outcome.VOID):
+        return RouteResult.UNSAFE
+    if outcome in (Outcome.VOID, Outcome.CLASH):
+        return RouteResult.STALE
+    if details.result and (
+        event["event"] == EventName.OUTSIDE_RESULT or stage in (steps.MEASURE.stage, EndedAt.HISTORY)
+    ):
+        return details.result
+    if outcome == Outcome.BLOCKED and stage == steps.PROPOSE.stage:
+        return RouteResult.QUESTION
+    return RouteResult.REJECTED

@@ -1,189 +1,177 @@
 """`experiment run`: a baseline, then one route after another until it is time to hand back."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from nightloop.attempt.context import Work, claim
-from nightloop.attempt.pipeline import attempt
-from nightloop.checks.runner import failure
+from nightloop.attempt.start import open_attempt
+from nightloop.checks.result import failure
 from nightloop.errors import EXIT_NEEDS_USER, UserError, command
-from nightloop.landing.queue import MergeQueue
-from nightloop.model.exceptions import Halt, Parked
+from nightloop.model import steps
+from nightloop.model.attempt import ExperimentAttempt
+from nightloop.model.events import EventName, RunStatus
+from nightloop.model.exceptions import NoAnswer, StopRun
+from nightloop.model.route import RouteDetails, RouteResult
+from nightloop.model.steps import Mode
 from nightloop.modes.experiments import board as boards
 from nightloop.modes.experiments import fingerprints, prompt_values, record_files, stats
 from nightloop.modes.experiments.board import Board
 from nightloop.modes.experiments.evaluation import BASELINE, shown
-from nightloop.modes.experiments.measurement import Failed, Measurement
-from nightloop.modes.experiments.routes import OWNER, Route
+from nightloop.modes.experiments.measurement import Measurement, MeasurementFailed
+from nightloop.modes.experiments.routes import Route
 from nightloop.modes.experiments.status import OPT_IN, ExperimentStatus
-from nightloop.modes.experiments.steps import NotYet, Steps
-from nightloop.queries import held_work
+from nightloop.modes.experiments.steps import stop_to_await
 from nightloop.run import preflight, session
-from nightloop.run.runtime import Night
-from nightloop.run.scheduler import sit_out
+from nightloop.run.outage import Outage
+from nightloop.run.runtime import Runtime
 from nightloop.state import control
-from nightloop.state.event_log import Event
-from nightloop.state.journal import Record
 from nightloop.system import process
 from nightloop.system.text import excerpt
 
-_STALE_RETRIES = 3  # in one run, on top of its iterations
+_STALE_RETRIES = 3  # In one run, on top of its iterations.
 
 
-class Driver:
-    def __init__(self, night: Night, *, allow_write: bool = False) -> None:
-        self._night, self._allow_write = night, allow_write
-        self._lane = MergeQueue(night)
-        self._waits = 0
+class ExperimentRun:
+    def __init__(self, runtime: Runtime, *, allow_write: bool = False) -> None:
+        self._runtime, self._allow_write = runtime, allow_write
+        self._project, self._events, self._tip = runtime.project, runtime.events, runtime.delivery.held.tip
+        self._outage = Outage(runtime.project, runtime.settings, runtime.events)
 
-    def run(self, iterations: float, *, deadline: float = float("inf"), allow_red: bool = False) -> int:
-        return self._session(lambda: self._work(iterations, allow_red), deadline)
+    def run(self, iterations: float, *, deadline: float = math.inf, allow_red: bool = False) -> int:
+        return self._session(lambda: self._try_routes(iterations, allow_red), deadline)
 
     def baseline(self) -> int:
         """Measures the branch as it is. No agent runs, and nothing changes."""
 
-        def observe() -> Halt:
-            self._night.sandbox.probe()
-            self._take_baseline(*self._look())
-            return Halt(f"The baseline is recorded. See `{command('experiment status')}`.", 0, "done")
+        def measure() -> StopRun:
+            self._runtime.sandbox.probe()
+            self._take_baseline(self._status())
+            return StopRun(f"The baseline is recorded. See `{command('experiment status')}`.", 0, RunStatus.DONE)
 
-        return self._session(observe, float("inf"))
+        return self._session(measure, math.inf)
 
-    def _session(self, body: Callable[[], Halt], deadline: float) -> int:
-        night = self._night
-        boards.load(night.project)
-        ends: list[Event] = []
-        night.events.subscribers.append(lambda event: ends.append(event) if "exit_code" in event else None)
-        code = session.session(night, body, deadline=deadline, kind="experiment")
-        record_files.write_run(self._standing(), ends[-1])
-        return code
+    def _session(self, work: Callable[[], StopRun], deadline: float) -> int:
+        boards.load(self._project)  # So that a mistake on the board is reported before a run is recorded.
+        end = session.session(self._runtime, work, deadline=deadline, kind=Mode.EXPERIMENT)
+        record_files.write_run(self._status(), self._events.run, end)
+        return end.code
 
-    def _work(self, iterations: float, allow_red: bool) -> NoReturn:
-        self._prepare(allow_red)
+    def _try_routes(self, iterations: float, allow_red: bool) -> NoReturn:
+        self._preflight(allow_red)
         retries = _STALE_RETRIES
         while True:
-            self._heed_the_user()
-            standing, board = self._look()
-            record_files.write_trials(standing)
-            record = next((it for it in standing.ledger.records if not it.held), None)
-            if record:
-                labels = {"task_name": record.task.title, "attempt": record.number, "owner": OWNER}
-                self._night.events.emit("task_resumed", **record.labels, **labels)
-            elif (stale := _stale(standing)) and retries:
+            self._obey_controls()
+            status = self._status()  # Read again for each route, so that edits and rewards count during a run.
+            board = status.valid_board()
+            record_files.write_routes(status)
+            attempt = next((it for it in status.history.open_attempts if not it.held), None)
+            stale = _stale_route(status)
+            if attempt:
+                self._events.emit(EventName.TASK_RESUMED, **attempt.full_labels)
+                if attempt.route.rules != fingerprints.rules(board):
+                    attempt.repeat(steps.MEASURE)  # That step will find it stale.
+            elif stale and retries:
                 retries -= 1
-                record = self._claim(standing, board, stale)
+                attempt = self._open_attempt(status, stale)
             else:
-                self._stop_if_due(standing, iterations)
+                self._stop_if_due(status, iterations)
                 iterations -= 1
-                record = self._claim(standing, board, stale)
-            self._try(record, Steps(standing, board))
+                attempt = self._open_attempt(status, stale)
+            self._work_on(attempt)
 
-    def _prepare(self, allow_red: bool) -> None:
-        """All that can stop the night, before anything is spent."""
-        night = self._night
-        standing, board = self._look()
-        if standing.allow_write:
-            preflight.rehearse(night, list(dict.fromkeys(["planner", *night.stages])), allow_red=allow_red)
+    def _preflight(self, allow_red: bool) -> None:
+        status = self._status()
+        board = status.valid_board()
+        if status.allow_write:
+            preflight.run(self._runtime, Mode.EXPERIMENT, allow_red=allow_red)
             self._require_sound(board)
-            if any(record.held for record in night.journal.records()):
-                with night.pool.take() as workspace:
-                    self._lane.land([], workspace)
-                standing, board = self._look()
+            if self._runtime.deliver_held_work():
+                status = self._status()
         else:
-            night.sandbox.probe()
-        if not standing.baseline and not standing.ledger.records:
-            self._take_baseline(standing, board)
-        if not standing.allow_write:
-            raise Halt(OPT_IN, EXIT_NEEDS_USER, "handed_back")
+            self._runtime.sandbox.probe()
+        if not status.baseline and not status.history.open_attempts:
+            self._take_baseline(status)
+        if not status.allow_write:
+            raise StopRun(OPT_IN, EXIT_NEEDS_USER, RunStatus.HANDED_BACK)
 
     def _require_sound(self, board: Board) -> None:
-        night = self._night
-        fingerprints.require_listed_files(night.repo, board, held_work.tip(night))
-        if not (board.verify or night.settings.check):
-            night.notice("Only the critic checks that the code still works. Add `verify:` to the board, or LOOP_CHECK.")
-        with night.pool.take() as workspace:
-            if red := failure(night.verifier.run(workspace, held_work.tip(night), [board.verify])):
+        runtime = self._runtime
+        fingerprints.require_listed_files(runtime.repo, board, self._tip())
+        if not (board.verify or runtime.settings.check):
+            self._events.notice(
+                "Only the critic checks that the code still works. Add `verify:` to the board, or LOOP_CHECK."
+            )
+        with runtime.pool.take() as workspace:
+            if red := failure(runtime.checks.run(workspace, self._tip(), [board.verify])):
                 raise UserError(f"The board's verify fails before any change: {red.reason} Fix that, and run again.")
 
-    def _take_baseline(self, standing: ExperimentStatus, board: Board) -> None:
-        night, tip = self._night, held_work.tip(self._night)
-        tree, fingerprint = night.repo.tree(tip), fingerprints.fingerprint(night.repo, board, tip)
-        name = f"B{len(standing.ledger.baselines) + 1}-{tree[:8]}-{fingerprint}"
-        with night.pool.take() as workspace, night.events.stage("measure"):
-            measurement = Measurement(night, workspace, board, name, fingerprint, {BASELINE: tip}, {})
+    def _take_baseline(self, status: ExperimentStatus) -> None:
+        runtime, board, tip = self._runtime, status.valid_board(), self._tip()
+        tree, fingerprint = runtime.repo.tree(tip), fingerprints.fingerprint(runtime.repo, board, tip)
+        name = f"B{len(status.history.baselines) + 1}-{tree[:8]}-{fingerprint}"
+        with runtime.pool.take() as workspace, self._events.timed(steps.MEASURE):
+            measurement = Measurement(
+                runtime.checks, self._events, workspace, board, name, fingerprint, {BASELINE: tip}, {}
+            )
             try:
-                complete = measurement.take()
-            except Failed as failed:
+                is_complete = measurement.take()
+            except MeasurementFailed as failed:
                 raise UserError(
                     f"{failed}\n{excerpt(failed.output, 2000).rstrip()}\n"
                     f"It runs on the committed files only. Fix that or {boards.NAME}, and run again."
                 ) from failed
-        if not complete:
-            self._await("The baseline")
+        if not is_complete:
+            raise stop_to_await(self._events, "The baseline")
         values, metric = measurement.samples()[BASELINE], board.metric
         text = f"{metric.name} is {shown(stats.centre(values[metric.name]), metric.unit)}"
-        night.events.emit("baseline", owner=OWNER, tree=tree, fingerprint=fingerprint, values=values, text=text)
+        self._events.emit(
+            EventName.BASELINE, owner=Mode.EXPERIMENT, tree=tree, fingerprint=fingerprint, values=values, text=text
+        )
 
-    def _claim(self, standing: ExperimentStatus, board: Board, stale: Route | None) -> Record:
-        self._night.agents.check_may_go_on()
-        task = prompt_values.task(board, standing.ledger.next_id, stale.route if stale else prompt_values.UNNAMED)
-        notes = {"claimed": time.time(), "rules": fingerprints.rules(board), **({"again": stale.id} if stale else {})}
-        record = claim(self._night, task, OWNER, listed=False, **notes)
-        assert record  # the run lock is ours, and the id is new
-        return record
+    def _open_attempt(self, status: ExperimentStatus, stale: Route | None) -> ExperimentAttempt:
+        self._runtime.stop.check()
+        board = status.valid_board()
+        task = prompt_values.task(board, status.history.next_id, stale.name if stale else prompt_values.UNNAMED)
+        route = RouteDetails(time.time(), fingerprints.rules(board), repeats_route=stale.id if stale else "")
+        return open_attempt(self._project, self._events, ExperimentAttempt, task, self._runtime.branch, route=route)
 
-    def _try(self, record: Record, steps: Steps) -> None:
-        if record.extra["rules"] != fingerprints.rules(steps.board) and "measure" in record.finished:
-            record.finished.remove("measure")  # which finds it stale
+    def _work_on(self, attempt: ExperimentAttempt) -> None:
         try:
-            with self._night.pool.take() as workspace:
-                attempt(Work(self._night, record, workspace), self._lane, steps.all())
-        except NotYet:
-            self._await(record.task.id, **record.labels)
-        except Parked as parked:
-            if not sit_out(self._night, self._waits):
-                raise Halt(f"{parked} The route stays open. Check the CLI, and run again.") from parked
-            self._waits += 1
+            self._runtime.work_on(attempt)
+        except NoAnswer as error:
+            self._outage.note_no_answer(attempt.id, error)
+            if not self._outage.wait_out():
+                raise StopRun(f"{error} The route stays open. Check the CLI, and run again.") from error
         else:
-            self._waits = 0
+            self._outage.note_attempt_finished()
 
-    def _await(self, what: str, **labels: object) -> NoReturn:
-        self._night.events.emit("await_eval", owner=OWNER, **labels)
-        advice = f"Run again to collect it, or hand it in with `{command('experiment record')}`."
-        raise Halt(f"{what} has no result yet. {advice}", 0, "await_eval")
-
-    def _stop_if_due(self, standing: ExperimentStatus, iterations: float) -> None:
-        ours = [trial for trial in standing.trials if trial.run == self._night.events.run]
-        tally = standing.tally(ours)
-        kind, why = standing.hand_back
-        if ours and ours[-1].result == "question":
-            raise Halt(f"{tally} The planner hands back: {ours[-1].why}", EXIT_NEEDS_USER, "handed_back")
-        if standing.active and (kind or iterations < 1):
-            raise Halt(f"{tally} {standing.active.id} needs you. {standing.active.why}", EXIT_NEEDS_USER, "handed_back")
-        if kind:
-            raise Halt(f"{tally} {why}", EXIT_NEEDS_USER if kind == "dead_ends" else 0, "handed_back")
+    def _stop_if_due(self, status: ExperimentStatus, iterations: float) -> None:
+        this_run = [route for route in status.routes if route.run == self._events.run]
+        tally, hand_back, active = status.tally(this_run), status.hand_back, status.active
+        if this_run and this_run[-1].result is RouteResult.QUESTION:
+            raise StopRun(f"{tally} The planner hands back: {this_run[-1].why}", EXIT_NEEDS_USER, RunStatus.HANDED_BACK)
+        if active and (hand_back or iterations < 1):
+            raise StopRun(f"{tally} {active.id} needs you. {active.why}", EXIT_NEEDS_USER, RunStatus.HANDED_BACK)
+        if hand_back:
+            raise StopRun(
+                f"{tally} {hand_back.why}", EXIT_NEEDS_USER if hand_back.is_stuck else 0, RunStatus.HANDED_BACK
+            )
         if iterations < 1:
-            raise Halt(f"{tally} Run again to go on.", 0, "iterations")
+            raise StopRun(f"{tally} Run again to go on.", 0, RunStatus.ITERATIONS)
 
-    def _heed_the_user(self) -> None:
-        while (wishes := control.read(self._night.project)).paused and not wishes.stop:
+    def _obey_controls(self) -> None:
+        while (controls := control.read(self._project)).paused and not controls.stop:
             process.sleep(1)
-        if wishes.stop:
-            raise Halt("Stopped, as you asked.", 0, "stopped")
+        if controls.stop:
+            raise StopRun("Stopped, as you asked.", 0, RunStatus.STOPPED)
 
-    def _standing(self) -> ExperimentStatus:
-        night = self._night
-        return ExperimentStatus(night.project, night.repo, tip=held_work.tip(night), allow_write=self._allow_write)
-
-    def _look(self) -> tuple[ExperimentStatus, Board]:
-        """Read again before each route, so that edits and rewards count during a run."""
-        standing = self._standing()
-        return standing, standing.valid_board()
+    def _status(self) -> ExperimentStatus:
+        return ExperimentStatus(self._project, self._runtime.repo, tip=self._tip(), allow_write=self._allow_write)
 
 
-def _stale(standing: ExperimentStatus) -> Route | None:
-    """A route that went stale, and has not been taken up again."""
-    taken_up = {trial.details.get("again") for trial in standing.trials}
-    stale = (trial for trial in standing.trials if trial.result == "stale" and trial.id not in taken_up)
-    return next((trial for trial in stale if trial.loop and "candidate" in trial.details), None)
+def _stale_route(status: ExperimentStatus) -> Route | None:
+    """One that went stale with a finished change, and has not been taken up again."""
+    taken_up = {route.details.repeats_route for route in status.routes}
+    stale = (route for route in status.routes if route.result is RouteResult.STALE and route.id not in taken_up)
+    return next((route for route in stale if route.attempt_id and route.details.candidate), None)

@@ -8,10 +8,7 @@ from collections.abc import Sequence
 from statistics import NormalDist, mean, variance
 from typing import NamedTuple
 
-from nightloop.modes.experiments import board_schema
-
 ALPHA = 0.01  # This share of the changes that do nothing will pass by luck.
-DEFAULT_REPEATS: int = board_schema.default("metric", "repeats")
 FEWEST_REPEATS = 3  # The noise cannot be estimated from fewer samples.
 _TRIMMED_SHARE = 0.2  # This share of the samples is dropped at each end.
 _FEWEST_TO_TRIM = 8  # Trimming fewer samples would leave too few to find a real gain.

@@ -18,5 +18,5 @@ def program() -> str:
     return shlex.quote(os.path.abspath(typed) if os.sep in typed else typed)
 
 
-def spelt(words: str) -> str:
+def agent_command(words: str) -> str:
     return f"{program()} {words}"

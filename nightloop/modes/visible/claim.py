@@ -1,157 +1,161 @@
-"""Opens an attempt for the TUI's agent: a lease, a workspace that it can write, and a sealed copy of the terms."""
+"""`claim`: opens an attempt for the TUI's agent, with a lease and a workspace that it can write."""
 
 import itertools
 import os
 import shlex
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 
 from nightloop.agents.limits import clock
-from nightloop.attempt import context, pipeline
-from nightloop.attempt.context import Work
+from nightloop.attempt.edits import Edits
+from nightloop.attempt.make_steps import REJECTIONS_SHOWN
+from nightloop.attempt.start import open_attempt
 from nightloop.backlog.task import Task
-from nightloop.checks import project_check
+from nightloop.checks.project_check import has_code
 from nightloop.errors import UserError
-from nightloop.landing import delivery
+from nightloop.model import steps
+from nightloop.model.attempt import Claim, ClaimedAttempt
+from nightloop.model.steps import Mode
 from nightloop.modes.visible import sealed_state
-from nightloop.modes.visible.agent_texts import spelt
-from nightloop.modes.visible.should_run import Outlook
-from nightloop.run import claim_leases, preflight
-from nightloop.run.runtime import Night
-from nightloop.state import journal, task_history
-from nightloop.state.journal import Record
+from nightloop.modes.visible.agent_texts import agent_command
+from nightloop.modes.visible.sealed_state import SealedClaim
+from nightloop.modes.visible.should_run import WorkAvailable
+from nightloop.run import claim_leases, preflight, recovery
+from nightloop.run.runtime import Runtime
+from nightloop.state import task_history
+from nightloop.state.journal import Journal
+from nightloop.state.project import Project
 from nightloop.system import files
 from nightloop.system.text import excerpt, plain, some
+from nightloop.system.workspace import Workspace
 from nightloop.system.workspace.dependencies import SetupFailed
 
-_ENVIRONMENT = "env.sh"
+_ENVIRONMENT_FILE = "env.sh"
+_FIRST_LEASE_SECONDS = 60  # The real lease starts once the workspace is ready, so a `claim` that is killed soon lapses.
 
 
-def claim(night: Night, task_id: str, agent: str) -> Work:
-    """An agent that asks again for what it holds gets it back as it is, with a new lease."""
-    with delivery.exclusive(night):  # finishes a landing that was killed
-        _choose(night, task_id, agent)
-    preflight.require_fit_repository(night)
-    night.sandbox.probe()
-    night.agents.preflight(["impl_critic"])
+def claim(runtime: Runtime, task_id: str, agent: str) -> tuple[ClaimedAttempt, Workspace]:
+    """An agent that asks again for the task that it holds gets it back as it is, with a new lease."""
+    project = runtime.project
+    with runtime.delivery.exclusive():  # This completes a landing that was killed.
+        _choose_task(runtime, task_id, agent)
+    preflight.require_fit_repository(runtime.delivery.destination, runtime.settings.branch_prefix)
+    runtime.sandbox.probe()
+    runtime.agents.preflight(steps.of(Mode.VISIBLE))
     with ExitStack() as stack:
-        with night.project.lock():
-            task = _choose(night, task_id, agent)
-            if record := next((it for it in night.journal.records() if it.task.id == task.id), None):
-                stack.enter_context(occupied(night, record))
-                record = unseal(night, record)
+        with project.lock():
+            task = _choose_task(runtime, task_id, agent)
+            attempt = runtime.journal.attempt_at(task.id)
+            if isinstance(attempt, ClaimedAttempt):
+                stack.enter_context(locked_workspace(project, attempt))
+                attempt = sealed_state.unseal(project, attempt)
             else:
-                record = begin(night, task, agent, stack.enter_context(_free_desk(night)))
-        return furnish(night, record)
+                attempt = open_claim(runtime, task, agent, stack.enter_context(_free_workspace(project)))
+        return attempt, prepare_workspace(runtime, attempt)
 
 
-def begin(night: Night, task: Task, agent: str, desk: int) -> Record:
-    """Call it with the project locked. The real lease starts in `furnish`, so a killed claim soon lapses."""
-    record = context.claim(night, task, "claim", agent=agent, desk=desk, lease_until=time.time() + 60)
-    assert record
-    new_project = bool(night.settings.check) and not project_check.has_code(night, night.destination.tip())
-    with night.journal.edit() as pages, sealed_state.edit(night.project) as sealed:
-        pages.check_awaits_green |= new_project
-        sealed.setup = sealed.setup or sealed_state.setup_of(night.project)
+def open_claim(runtime: Runtime, task: Task, agent: str, workspace_number: int) -> ClaimedAttempt:
+    """Call it with the project locked."""
+    project = runtime.project
+    lease = Claim(agent, workspace_number, time.time() + _FIRST_LEASE_SECONDS)
+    attempt = open_attempt(project, runtime.events, ClaimedAttempt, task, runtime.branch, claim=lease)
+    is_new_project = bool(runtime.settings.check) and not has_code(runtime.repo, runtime.delivery.destination.tip())
+    with runtime.journal.edit() as journal, sealed_state.edit(project) as sealed:
+        journal.check_awaits_green |= is_new_project
+        sealed.setup = sealed.setup or sealed_state.setup_of(project)
         sealed.rules[task.id] = sealed_state.rules_of(task)
-        notes = task_history.of(night.project, task).notes
-        sealed.claims[task.id] = {"record": record, "notes": notes, "check_awaits_green": pages.check_awaits_green}
-    return record
+        sealed.claims[task.id] = SealedClaim(attempt, task_history.of(project, task).notes, journal.check_awaits_green)
+    return attempt
 
 
-def furnish(night: Night, record: Record) -> Work:
-    """Call it with the desk's lock held."""
-    desk = claim_leases.at_desk(night, record)
-    if not record.base:
+def prepare_workspace(runtime: Runtime, attempt: ClaimedAttempt) -> Workspace:
+    """Call it with the workspace locked."""
+    workspace = claim_leases.workspace_of(runtime.project, runtime.pool.config, attempt)
+    if not attempt.base:
         try:
-            if not pipeline.advance(desk, pipeline.OPENING):
-                raise UserError(f"Task {record.task.id} could not start. See `{spelt('status')}`.")
-            desk.hand_over()
-            _write_environment(desk)
+            if not runtime.pipeline.advance(attempt, workspace, last=steps.IMPLEMENT):
+                raise UserError(f"Task {attempt.task.id} could not start. See `{agent_command('status')}`.")
+            Edits(attempt, workspace, runtime.journal).hand_to_agent()
+            _write_environment(workspace)
         except BaseException as error:
-            night.journal.close(record)
+            runtime.journal.close(attempt)
             if isinstance(error, SetupFailed):
-                raise UserError(f"{error}\n{excerpt(error.output, 2000)}\nThe user has to fix that.") from error
+                raise for_the_user(error) from error
             raise
-    renew(night, record)
-    return desk
+    renew_lease(runtime.project, attempt, runtime.settings.lease_seconds)
+    return workspace
 
 
-def renew(night: Night, record: Record) -> None:
-    record.extra["lease_until"] = time.time() + night.settings.lease_seconds
-    seal(night, record)
-    night.journal.save(record)
+def renew_lease(project: Project, attempt: ClaimedAttempt, seconds: int) -> None:
+    attempt.claim.lease_until = time.time() + seconds
+    sealed_state.seal(project, attempt)
+    Journal(project).save(attempt)
 
 
-def seal(night: Night, record: Record) -> None:
-    with sealed_state.edit(night.project) as sealed:
-        sealed.claims[record.task.id]["record"] = record
-
-
-def unseal(night: Night, listed: Record) -> Record:
-    """The record as Nightloop last wrote it, whatever the journal says now."""
-    sealed = sealed_state.read(night.project).claims.get(listed.task.id)
-    if not sealed or sealed["record"]["loop"] != listed.loop:
-        raise UserError(f"The journal's claim on task {listed.task.id} is not one that `claim` made. Let it expire.")
-    return journal.record_from(sealed["record"])
+def for_the_user(error: SetupFailed) -> UserError:
+    return UserError(f"{error}\n{excerpt(error.output, 2000)}\nThe user has to fix that.")
 
 
 @contextmanager
-def occupied(night: Night, record: Record) -> Iterator[None]:
+def locked_workspace(project: Project, attempt: ClaimedAttempt) -> Iterator[None]:
     with ExitStack() as stack:
         try:
-            stack.enter_context(_desk_lock(night, record.extra["desk"]))
+            stack.enter_context(claim_leases.lock(project, attempt.claim.workspace_number))
         except BlockingIOError:
-            raise UserError(f"A claim or submit of task {record.task.id} is still running. Wait for it.") from None
+            raise UserError(f"A claim or submit of task {attempt.task.id} is still running. Wait for it.") from None
         yield
 
 
-def briefing(desk: Work) -> str:
-    record, past, dirty = desk.record, desk.past, desk.night.repo.dirty()
-    parts = [
-        f"Claimed task {record.task.id} until {clock(record.extra['lease_until'])}.",
-        f"Workspace: {desk.workspace.cwd}",
-        record.task.text.rstrip(),
-        *([f"The approved plan:\n{record.plan}"] if record.plan else []),
-        *(f"The user says: {note}" for note in past.notes),
-        *(f"An earlier attempt ended at {it['stage']}: {it['reason']}" for it in past.findings[-3:]),
-        *(["Earlier work is already in the files: `git diff HEAD` shows it."] if record.snapshot else []),
-        *([f"The user's uncommitted changes to {some(dirty)} are not in the workspace."] if dirty else []),
-        "Edit only in that workspace, and only what Files covers. Run Verify there, and do not commit.",
-        f"Start commands there with `. {shlex.quote(str(desk.workspace.folder / _ENVIRONMENT))};`",
-        f"Then: {spelt(f'submit {record.task.id}')}",
+def briefing(project: Project, attempt: ClaimedAttempt, workspace: Workspace) -> str:
+    history = task_history.of(project, attempt.task)
+    lines = [
+        f"Claimed task {attempt.task.id} until {clock(attempt.claim.lease_until)}.",
+        f"Workspace: {workspace.cwd}",
+        attempt.task.text.rstrip(),
     ]
-    return plain("\n".join(parts))
+    if attempt.plan:
+        lines.append(f"The approved plan:\n{attempt.plan}")
+    lines += [f"The user says: {note}" for note in history.notes]
+    lines += [f"An earlier attempt ended at {it.stage}: {it.reason}" for it in history.rejections[-REJECTIONS_SHOWN:]]
+    if attempt.snapshot:
+        lines.append("Earlier work is already in the files: `git diff HEAD` shows it.")
+    if dirty := workspace.repo.dirty():
+        lines.append(f"The user's uncommitted changes to {some(dirty)} are not in the workspace.")
+    lines += [
+        "Edit only in that workspace, and only what Files covers. Run Verify there, and do not commit.",
+        f"Start commands there with `. {shlex.quote(str(workspace.folder / _ENVIRONMENT_FILE))};`",
+        f"Then: {agent_command(f'submit {attempt.task.id}')}",
+    ]
+    return plain("\n".join(lines))
 
 
-def _write_environment(desk: Work) -> None:
-    """Without it, the agent's Python would import the user's checkout instead of the workspace."""
-    wanted = desk.workspace.environment(os.environ)
+def _write_environment(workspace: Workspace) -> None:
+    """Without it, the agent's Python would import the user's checkout and not the workspace."""
+    wanted = workspace.environment(os.environ)
     lines = (f"export {name}={shlex.quote(value)}\n" for name, value in wanted.items() if value != os.getenv(name))
-    files.write_atomic(desk.workspace.folder / _ENVIRONMENT, "".join(lines), sync=False)
+    files.write_atomic(workspace.folder / _ENVIRONMENT_FILE, "".join(lines), sync=False)
 
 
-def _choose(night: Night, task_id: str, agent: str) -> Task:
-    claim_leases.release_expired(night)
-    answer = Outlook(night.project, agent, swept=True).answer(task_id)
-    if not answer.task:
-        raise UserError(f"Nothing was claimed ({answer.reason}). {answer.detail}")
-    return answer.task
-
-
-def _desk_lock(night: Night, number: int) -> AbstractContextManager[None]:
-    return files.locked(claim_leases.desk(night, number).with_suffix(".lock"), wait=False)
+def _choose_task(runtime: Runtime, task_id: str, agent: str) -> Task:
+    claim_leases.release_expired(runtime.project, runtime.pool.config, runtime.finisher)
+    readiness = recovery.restore_ticks(runtime.project, runtime.tracker, runtime.events)
+    reply = WorkAvailable(runtime.project, agent, readiness, after_release=True).reply(task_id)
+    if not reply.task:
+        raise UserError(f"Nothing was claimed ({reply.reason}). {reply.detail}")
+    return reply.task
 
 
 @contextmanager
-def _free_desk(night: Night) -> Iterator[int]:
-    taken = {record.extra["desk"] for record in night.journal.records() if record.owner == "claim"}
+def _free_workspace(project: Project) -> Iterator[int]:
+    """Locks a workspace that no claim uses, and yields its number."""
+    taken = {attempt.claim.workspace_number for attempt in Journal(project).attempts_of(ClaimedAttempt)}
     with ExitStack() as stack:
-        for number in itertools.filterfalse(taken.__contains__, itertools.count(1)):
-            try:
-                stack.enter_context(_desk_lock(night, number))
-                break
-            except BlockingIOError:
-                continue
+        for number in itertools.count(1):
+            if number not in taken:
+                try:
+                    stack.enter_context(claim_leases.lock(project, number))
+                    break
+                except BlockingIOError:
+                    continue
         yield number

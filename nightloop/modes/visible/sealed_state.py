@@ -1,29 +1,35 @@
-"""What claims are judged by. It is kept outside the project, where the TUI's sandbox does not let the agent write."""
+"""A copy of what claims are judged by, kept outside the project, where the TUI's sandbox lets no agent write."""
 
 import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+
+from msgspec import Struct, field
 
 from nightloop.backlog.task import Task
 from nightloop.errors import UserError
-from nightloop.modes.visible.agent_texts import spelt
+from nightloop.model.attempt import ClaimedAttempt
+from nightloop.modes.visible.agent_texts import agent_command
 from nightloop.state import json_files
 from nightloop.state.project import Project
 from nightloop.system import files
 
-# Lines of config.env that cannot change a verdict, or what runs outside the sandbox.
+# These lines of config.env cannot change a verdict, or what runs outside the sandbox.
 _HARMLESS = re.compile(r"#.*|(export )?LOOP_(DAILY_SLOTS|LEASE_SECONDS|JOBS|WAIT)=\w*|")
 
 
-@dataclass
-class Terms:
-    setup: dict[str, str] | None = None  # digests of config.env and the prompt overrides, from the first claim
-    rules: dict[str, list[list[str]]] = field(default_factory=dict)  # Files and Verify of each task that was begun
-    claims: dict[str, dict[str, Any]] = field(default_factory=dict)  # by task: its record, and what else submit uses
+class SealedClaim(Struct):
+    attempt: ClaimedAttempt = field(name="record")
+    notes: list[str]
+    check_awaits_green: bool
+
+
+class SealedState(Struct):
+    setup: dict[str, str] | None = None  # Digests of config.env and the prompt overrides, from the first claim on.
+    rules: dict[str, list[list[str]]] = {}  # By task id: the Files and Verify of each task that was begun.
+    claims: dict[str, SealedClaim] = {}  # By task id.
 
     def changed_setup(self, project: Project) -> str:
         """What to tell the user, if the settings or prompts are no longer those that they accepted."""
@@ -33,39 +39,60 @@ class Terms:
         return _unaccepted(f".loop-agent/{names[0]}") if names else ""
 
     def changed_rules(self, task: Task) -> str:
-        same = self.rules.get(task.id, rules_of(task)) == rules_of(task)
-        return "" if same else _unaccepted(f"The Files or Verify of task {task.id}")
+        is_same = self.rules.get(task.id, rules_of(task)) == rules_of(task)
+        return "" if is_same else _unaccepted(f"The Files or Verify of task {task.id}")
 
 
-def read(project: Project) -> Terms:
-    return Terms(**json_files.load(_path(project)))
+def read(project: Project) -> SealedState:
+    return json_files.load(_path(project), SealedState)
 
 
 @contextmanager
-def edit(project: Project) -> Iterator[Terms]:
+def edit(project: Project) -> Iterator[SealedState]:
     with project.lock():
-        terms = read(project)
-        yield terms
-        files.write_atomic(_path(project), json_files.dump(vars(terms)))
+        sealed = read(project)
+        yield sealed
+        files.write_atomic(_path(project), json_files.dump(sealed))
 
 
-def require_reach(project: Project, step: str) -> None:
-    """Refuses, before anything has changed, to go on inside the TUI's sandbox."""
+def seal(project: Project, attempt: ClaimedAttempt) -> None:
+    with edit(project) as sealed:
+        sealed.claims[attempt.task.id].attempt = attempt
+
+
+def unseal(project: Project, from_journal: ClaimedAttempt) -> ClaimedAttempt:
+    """The attempt as Nightloop last wrote it, whatever the journal says now."""
+    task_id = from_journal.task.id
+    claim = read(project).claims.get(task_id)
+    if not claim or claim.attempt.id != from_journal.id:
+        raise UserError(f"The journal's claim on task {task_id} is not one that `claim` made. Let it expire.")
+    return claim.attempt
+
+
+def forget(project: Project, task_id: str) -> None:
+    """For a task that has landed or gone to the user, who may now change its Files and Verify."""
+    with edit(project) as sealed:
+        sealed.rules.pop(task_id, None)
+        sealed.claims.pop(task_id, None)
+
+
+def require_write_access(project: Project, command_name: str) -> None:
+    """Refuses to go on inside the TUI's sandbox, before anything has changed."""
     try:
         project.private.mkdir(mode=0o700, parents=True, exist_ok=True)
         _path(project).with_suffix(".probe").touch()
     except OSError as error:
         raise UserError(
-            f"`{step}` writes outside the project and in .git, which is not allowed here ({error.strerror}). "
+            f"`{command_name}` writes outside the project and in .git, which is not allowed here ({error.strerror}). "
             "Run the same command with escalated permissions, for the user to approve."
         ) from error
 
 
 def accept_edits(project: Project) -> None:
     """Open claims stay as they were claimed."""
-    require_reach(project, "snapshot --accept-edits")
-    with edit(project) as terms:
-        terms.setup, terms.rules = setup_of(project), {}
+    require_write_access(project, "snapshot --accept-edits")
+    with edit(project) as sealed:
+        sealed.setup, sealed.rules = setup_of(project), {}
 
 
 def setup_of(project: Project) -> dict[str, str]:
@@ -80,7 +107,7 @@ def rules_of(task: Task) -> list[list[str]]:
 
 
 def _unaccepted(what: str) -> str:
-    accept = spelt("snapshot --accept-edits")
+    accept = agent_command("snapshot --accept-edits")
     return f"{what} changed after work began. Put it back, or the user confirms the edit with `{accept}`."
 
 

@@ -2,6 +2,7 @@
 
 import time
 from datetime import date
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 from nightloop.agents.limits import clock
@@ -9,125 +10,151 @@ from nightloop.backlog import lint
 from nightloop.backlog.scope import overlap
 from nightloop.backlog.task import Task
 from nightloop.errors import UserError, command
+from nightloop.model.attempt import Attempt, ClaimedAttempt
+from nightloop.model.events import time_of
+from nightloop.model.steps import Mode
 from nightloop.modes.visible import sealed_state
-from nightloop.queries import readiness
-from nightloop.state import control, event_log
-from nightloop.state.journal import Journal, Record
+from nightloop.queries.readiness import Readiness, TaskTracker
+from nightloop.state import control
+from nightloop.state.journal import Journal
 from nightloop.state.project import Project
 from nightloop.system.text import one_line, some
 
 
-class Answer(NamedTuple):
-    reason: str  # ready, or why not: decision, limit, budget, paused, nothing_runnable, done
+class Reason(StrEnum):
+    READY = auto()
+    DECISION = auto()
+    LIMIT = auto()
+    BUDGET = auto()
+    PAUSED = auto()
+    NOTHING_RUNNABLE = auto()
+    DONE = auto()
+
+
+class ShouldRun(NamedTuple):
+    reason: Reason
     detail: str
-    task: Task | None = None
+    task: Task | None = None  # Set when the answer is yes.
 
     def __str__(self) -> str:
         return f"yes: {self.detail}" if self.task else f"no ({self.reason}): {self.detail}"
 
 
-def is_live(record: Record) -> bool:
-    return record.owner != "claim" or bool(record.held) or record.extra["lease_until"] > time.time()
-
-
-class Outlook:
-    def __init__(self, project: Project, agent: str = "", *, swept: bool = False) -> None:
-        """`swept` says that expired claims were just released: one that is left is being made or submitted."""
-        self.project = project
+class WorkAvailable:
+    def __init__(
+        self, project: Project, agent: str, readiness: Readiness | None = None, *, after_release: bool = False
+    ) -> None:
+        """`after_release` says that expired claims were just released. One that is left is being made or submitted."""
+        self._project = project
         self.backlog = project.backlog()
-        self.open = [record for record in Journal(project).records() if swept or is_live(record)]
-        self.claims = [record for record in self.open if record.owner == "claim"]
-        self.mine = [it for it in self.claims if agent and it.extra["agent"] == agent and not it.held]
+        self.readiness = readiness or TaskTracker(project).readiness()
+        self._open = [attempt for attempt in self.readiness.open_attempts if after_release or attempt.is_live]
+        self.claims = [attempt for attempt in self._open if isinstance(attempt, ClaimedAttempt)]
+        self.own_claims = [it for it in self.claims if agent and it.claim.agent == agent and not it.held]
         self.slots = project.settings().daily_slots
-        self.spent = sum(
-            event.get("outcome") == "PASS" and date.fromtimestamp(event_log.seconds(event)) == date.today()
-            for event in event_log.read(project, containing='"owner": "claim"')
-        )
-        self._terms = sealed_state.read(project)
-        self._ready = readiness.ready(self.backlog, [it.task.id for it in self.open if it.held], longest_first=False)
+        landed_here = [landing for landing in self.readiness.log.landings if landing.mode is Mode.VISIBLE]
+        self.slots_spent = sum(date.fromtimestamp(time_of(landing.end)) == date.today() for landing in landed_here)
+        self._sealed = sealed_state.read(project)
+        self._ready = self.readiness.ready()
 
-    def answer(self, wanted: str = "") -> Answer:
-        """For the task `wanted`, or else for the best one."""
-        if stop := self._stop():
-            return stop
-        for record in self.mine:
-            if wanted in ("", record.task.id):
-                return Answer("ready", f"{_name(record.task)} is claimed by you, and not submitted.", record.task)
-        tasks = [self.backlog.task(wanted)] if wanted else self._ready
+    def reply(self, wanted: str = "") -> ShouldRun:
+        """For the task with the id `wanted`, or else for the best one."""
+        if refusal := self._refusal_of_all_work():
+            return refusal
+        for attempt in self.own_claims:
+            if wanted in ("", attempt.task.id):
+                return ShouldRun(
+                    Reason.READY, f"{_name(attempt.task)} is claimed by you, and not submitted.", attempt.task
+                )
+        if wanted in self.readiness.doubts:
+            return _waits_for_the_user(wanted, self.readiness.doubts[wanted].reason)
         refusals = []
-        for task in tasks:
-            if not (refusal := self._refusal(task)):
+        for task in [self.backlog.task(wanted)] if wanted else self._ready:
+            if not (refusal := self._refusal_of(task)):
                 return self._within_budget(task)
             refusals.append(refusal)
-        return refusals[0] if refusals else self._nothing_ready()
+        return refusals[0] if refusals else self._why_nothing_is_ready()
 
-    def unsettled_edit(self) -> str:
-        changes = (self._terms.changed_setup(self.project), *map(self._terms.changed_rules, self._ready))
+    def unaccepted_edit(self) -> str:
+        """What to tell the user about an edit that they have yet to confirm, if there is one."""
+        changes = (self._sealed.changed_setup(self._project), *map(self._sealed.changed_rules, self._ready))
         return next(filter(None, changes), "")
 
-    def _stop(self) -> Answer | None:
-        wishes = control.read(self.project)
-        if wishes.paused:
-            return Answer("paused", f"The user paused the project. `{command('resume')}` sets it going.")
-        for cli, until in wishes.limits.items():
+    def _refusal_of_all_work(self) -> ShouldRun | None:
+        controls = control.read(self._project)
+        if controls.paused:
+            return ShouldRun(Reason.PAUSED, f"The user paused the project. `{command('resume')}` sets it going.")
+        for cli, until in controls.limits.items():
             if until > time.time():
-                return Answer("limit", f"{cli} is at its usage limit until {clock(until)}.")
+                return ShouldRun(Reason.LIMIT, f"{cli} is at its usage limit until {clock(until)}.")
         if problems := lint(self.backlog):
-            return Answer("decision", f"The user has to fix backlog.md, {problems[0]}")
-        changed = self._terms.changed_setup(self.project)
-        return Answer("decision", changed) if changed else None
+            return ShouldRun(Reason.DECISION, f"The user has to fix backlog.md, {problems[0]}")
+        changed = self._sealed.changed_setup(self._project)
+        return ShouldRun(Reason.DECISION, changed) if changed else None
 
-    def _refusal(self, task: Task) -> Answer | None:
+    def _refusal_of(self, task: Task) -> ShouldRun | None:
         if task.state == "blocked":
-            return Answer("decision", f"Task {task.id} waits for the user: {one_line(task.blocked_reason)}")
-        for record in self.open:
-            if record.task.id == task.id or (not record.held and overlap(task.files, record.task.files)):
-                shares = "" if record.task.id == task.id else f"shares Files with task {record.task.id}, which "
-                return Answer("nothing_runnable", f"Task {task.id} {shares}is {_holder(record)}.")
+            return _waits_for_the_user(task.id, task.blocked_reason)
+        for attempt in self._open:
+            if attempt.task.id == task.id:
+                return ShouldRun(Reason.NOTHING_RUNNABLE, f"Task {task.id} is {_holder(attempt)}.")
+            if not attempt.held and overlap(task.files, attempt.task.files):
+                detail = f"Task {task.id} shares Files with task {attempt.task.id}, which is {_holder(attempt)}."
+                return ShouldRun(Reason.NOTHING_RUNNABLE, detail)
         if task not in self._ready:
-            lacking = [other for other in task.depends if other not in self.backlog.done_ids]
-            why = f"waits on task {some(lacking)}" if lacking else "is done"
-            return Answer("nothing_runnable", f"Task {task.id} {why}.")
-        changed = self._terms.changed_rules(task)
-        return Answer("decision", changed) if changed else None
+            missing = self.readiness.waits_on(task)
+            why = f"waits on task {some(missing)}" if missing else "is done"
+            return ShouldRun(Reason.NOTHING_RUNNABLE, f"Task {task.id} {why}.")
+        changed = self._sealed.changed_rules(task)
+        return ShouldRun(Reason.DECISION, changed) if changed else None
 
-    def _within_budget(self, task: Task) -> Answer:
-        left = self.slots - self.spent
+    def _within_budget(self, task: Task) -> ShouldRun:
+        left = self.slots - self.slots_spent
         if left <= 0:
-            return Answer("budget", f"Today's {self.slots} work slots are spent (LOOP_DAILY_SLOTS).")
+            return ShouldRun(Reason.BUDGET, f"Today's {self.slots} work slots are spent (LOOP_DAILY_SLOTS).")
         if left <= len(self.claims):
-            return Answer("budget", "Open claims may spend the rest of today's work slots (LOOP_DAILY_SLOTS).")
-        return Answer("ready", f"{_name(task)} is ready, and {left} of today's {self.slots} slots are left.", task)
+            return ShouldRun(Reason.BUDGET, "Open claims may spend the rest of today's work slots (LOOP_DAILY_SLOTS).")
+        return ShouldRun(
+            Reason.READY, f"{_name(task)} is ready, and {left} of today's {self.slots} slots are left.", task
+        )
 
-    def _nothing_ready(self) -> Answer:
-        for record in self.open:
-            if record.held:
-                return Answer("decision", f"Task {record.task.id}: {record.held}")
-        for task in self.backlog.tasks.values():
-            if task.state == "blocked" and not task.skipped and (refusal := self._refusal(task)):
-                return refusal
-        if stranded := [task.id for task in self.backlog.tasks.values() if task.state == "pending"]:
-            return Answer("decision", f"Task {some(stranded)} waits on a task that the user skipped.")
-        return Answer("done", "Nothing is runnable: no task is left.")
+    def _why_nothing_is_ready(self) -> ShouldRun:
+        for attempt in self._open:
+            if attempt.held:
+                return ShouldRun(Reason.DECISION, f"Task {attempt.task.id}: {attempt.held}")
+        for task_id, doubt in self.readiness.doubts.items():
+            return _waits_for_the_user(task_id, doubt.reason)
+        unfinished = self.readiness.unfinished()
+        for task in map(self.backlog.task, unfinished):
+            if task.state == "blocked":
+                return _waits_for_the_user(task.id, task.blocked_reason)
+        if unfinished:
+            detail = f"Task {some(unfinished)} waits on a task that the user skipped, or that is on another branch."
+            return ShouldRun(Reason.DECISION, detail)
+        return ShouldRun(Reason.DONE, "Nothing is runnable: no task is left.")
 
 
-def the_claim(project: Project, task_id: str, agent: str) -> Record | None:
+def find_claim(project: Project, task_id: str, agent: str) -> ClaimedAttempt | None:
     """The claim that a command means: the named one, or the agent's own, or the only one."""
-    claims = [record for record in Journal(project).records() if record.owner == "claim"]
+    claims = Journal(project).attempts_of(ClaimedAttempt)
     if task_id:
-        return next((record for record in claims if record.task.id == task_id), None)
-    own = [record for record in claims if record.extra["agent"] == agent or not agent]
-    found = [record for record in own if is_live(record) and not record.held] or own
+        return next((attempt for attempt in claims if attempt.task.id == task_id), None)
+    own = [attempt for attempt in claims if not agent or attempt.claim.agent == agent]
+    found = [attempt for attempt in own if attempt.is_live and not attempt.held] or own
     if len(found) > 1:
-        raise UserError(f"Tasks {some([record.task.id for record in found])} are claimed. Name the one you mean.")
+        raise UserError(f"Tasks {some([attempt.task.id for attempt in found])} are claimed. Name the one you mean.")
     return found[0] if found else None
 
 
-def _holder(record: Record) -> str:
-    if record.owner != "claim":
+def _waits_for_the_user(task_id: str, reason: str) -> ShouldRun:
+    return ShouldRun(Reason.DECISION, f"Task {task_id} waits for the user: {one_line(reason)}")
+
+
+def _holder(attempt: Attempt) -> str:
+    if not isinstance(attempt, ClaimedAttempt):
         return "open in a headless run"
-    by = f" by agent {one_line(record.extra['agent'], 60)}" if record.extra["agent"] else ""
-    return f"claimed{by} until {clock(record.extra['lease_until'])}"
+    by = f" by agent {one_line(attempt.claim.agent, 60)}" if attempt.claim.agent else ""
+    return f"claimed{by} until {clock(attempt.claim.lease_until)}"
 
 
 def _name(task: Task) -> str:

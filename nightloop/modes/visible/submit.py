@@ -1,139 +1,131 @@
-"""Judges a claim's change as it was claimed, and lands it. Killed anywhere, it can be run again."""
+"""`submit`: checks a claim's change against the task as it was claimed, and lands it. It is safe to repeat."""
 
 from dataclasses import replace
 
-from nightloop.attempt import agent_steps, check_steps, pipeline
-from nightloop.attempt.context import Work
+from nightloop.attempt.edits import Edits
 from nightloop.errors import EXIT_NEEDS_USER, UserError, command
-from nightloop.landing import delivery
-from nightloop.landing.queue import MergeQueue
+from nightloop.model import steps
+from nightloop.model.attempt import ClaimedAttempt
+from nightloop.model.outcome import Outcome
+from nightloop.model.steps import Mode
 from nightloop.modes.visible import claim, sealed_state
-from nightloop.modes.visible.agent_texts import spelt
-from nightloop.modes.visible.should_run import is_live
+from nightloop.modes.visible.agent_texts import agent_command
 from nightloop.run import claim_leases
-from nightloop.run.runtime import Night
+from nightloop.run.runtime import Runtime
 from nightloop.state import task_history
-from nightloop.state.journal import RETRIED, Record
+from nightloop.state.journal import Journal
+from nightloop.state.project import Project
 from nightloop.system.text import excerpt, plain
-from nightloop.system.workspace.pool import unsaved
-
-# These read the agent's workspace. The rest run in a private one, which the agent cannot have prepared.
-_AT_THE_DESK = (agent_steps.snapshot, check_steps.gate)
 
 
-def submit(night: Night, task_id: str) -> tuple[int, str]:
-    """The exit code, and what to tell the agent."""
-    with delivery.exclusive(night):  # finishes a landing that was killed
-        claim_leases.release_expired(night)
-    listed = _open(night, task_id)
-    if not listed:
-        return _without_claim(night, task_id)
-    if changed := sealed_state.read(night.project).changed_setup(night.project):
+def submit(runtime: Runtime, task_id: str) -> tuple[int, str]:
+    """Returns the exit code, and what to tell the agent."""
+    project = runtime.project
+    with runtime.delivery.exclusive():  # This completes a landing that was killed.
+        claim_leases.release_expired(project, runtime.pool.config, runtime.finisher)
+    in_journal = _live_claim(project, task_id)
+    if not in_journal:
+        return _report_without_claim(runtime, task_id)
+    if changed := sealed_state.read(project).changed_setup(project):
         raise UserError(changed)
-    with claim.occupied(night, listed):
-        record = claim.unseal(night, listed)
-        if not record.base:
-            raise UserError(f"The claim did not finish. Run `{spelt(f'claim {task_id}')}` again.")
-        if listed.ending and listed.ending.outcome != "PASS":
-            delivery.settle_again(night, record, listed.ending)
+    with claim.locked_workspace(project, in_journal):
+        attempt = sealed_state.unseal(project, in_journal)
+        if not attempt.base:
+            raise UserError(f"The claim did not finish. Run `{agent_command(f'claim {task_id}')}` again.")
+        if in_journal.ending and in_journal.ending.outcome is not Outcome.PASS:
+            runtime.finisher.finish_after_crash(attempt, in_journal.ending)
         else:
-            _judge(night, record)
-        return _report(night, record)
+            _check_and_land(runtime, attempt)
+        return _report(runtime, attempt)
 
 
-def _judge(night: Night, record: Record) -> None:
-    notes = _restore_terms(night, record)
-    if not record.held and not _take_change(night, record):
+def _check_and_land(runtime: Runtime, attempt: ClaimedAttempt) -> None:
+    project = runtime.project
+    sealed = sealed_state.read(project).claims[attempt.task.id]
+    # Undo what the agent may have written in the state folder since the claim.
+    with runtime.journal.edit() as journal:
+        journal.check_awaits_green &= sealed.check_awaits_green
+        if attempt.task.id in project.backlog().done_ids:
+            project.edit_backlog(lambda backlog: backlog.unarchive(attempt.task.id, project.archive()))
+    history = task_history.of(project, attempt.task)
+    history.notes = sealed.notes
+    claim.renew_lease(project, attempt, runtime.settings.lease_seconds)
+
+    if not attempt.held and not _take_change(runtime, attempt):
         return
-    with night.pool.take() as workspace:
-        work = Work(night, record, workspace)
-        work.past.notes = notes
-        for step in pipeline.JUDGING:
-            if not pipeline.advance(work, [step]):
+    # The other steps run in a private workspace, which the agent cannot have prepared.
+    with runtime.pool.take() as workspace:
+        for step in steps.of(Mode.VISIBLE, first=steps.SNAPSHOT):
+            if not runtime.pipeline.advance(attempt, workspace, last=step, history=history):
                 return
-            claim.seal(night, record)
-        MergeQueue(night).land([] if record.held else [record], workspace)
-    if record.held:
-        claim.seal(night, record)
+            sealed_state.seal(project, attempt)  # A later submit trusts only the steps that are sealed.
+        runtime.queue.land(None if attempt.held else attempt, workspace)
+    if attempt.held:
+        sealed_state.seal(project, attempt)
 
 
-def _restore_terms(night: Night, record: Record) -> list[str]:
-    """Undoes what the agent may have written in the state folder since the claim. Returns the user's notes."""
-    sealed, task_id = sealed_state.read(night.project).claims[record.task.id], record.task.id
-    with night.journal.edit() as pages:
-        pages.check_awaits_green &= sealed["check_awaits_green"]
-        if task_id in night.project.backlog().done_ids:
-            night.project.edit_backlog(lambda backlog: backlog.unarchive(task_id, night.project.archive()))
-    claim.renew(night, record)
-    return list(sealed["notes"])
-
-
-def _take_change(night: Night, record: Record) -> bool:
-    """Steps that an earlier submit finished stand only if the files are still the same."""
-    desk, judged = claim_leases.at_desk(night, record), record.snapshot
-    mark = unsaved(desk.workspace.folder)
-    mark.write_text(record.key)
-    record.finished = [name for name in record.finished if name != agent_steps.snapshot.__name__]
-    if not pipeline.advance(desk, _AT_THE_DESK[:1]):
+def _take_change(runtime: Runtime, attempt: ClaimedAttempt) -> bool:
+    """Takes a new snapshot of the agent's workspace, and gates it there. Returns False if that ended the attempt."""
+    workspace = claim_leases.workspace_of(runtime.project, runtime.pool.config, attempt)
+    edits, checked_before = Edits(attempt, workspace, runtime.journal), attempt.snapshot
+    edits.mark_unsaved()
+    attempt.repeat(steps.SNAPSHOT)
+    if not runtime.pipeline.advance(attempt, workspace, last=steps.SNAPSHOT):
         return False
-    if record.snapshot != judged:
-        stale = {step.__name__ for step in pipeline.JUDGING[1:]}
-        record.finished = [name for name in record.finished if name not in stale]
-    if not pipeline.advance(desk, _AT_THE_DESK):
+    if attempt.snapshot != checked_before:  # What an earlier submit checked stands only for the same files.
+        attempt.repeat_checks()
+    if not runtime.pipeline.advance(attempt, workspace, last=steps.GATE):
         return False
-    mark.write_text(record.key)  # the agent may go on editing if this submit is cut short
+    edits.mark_unsaved()  # If this submit is cut short, the agent may go on editing.
     return True
 
 
-def _report(night: Night, record: Record) -> tuple[int, str]:
-    task_id = record.task.id
-    if waiting := _open(night, task_id):
-        again = f"Once the user has cleared the way, `{spelt(f'submit {task_id}')}` delivers it."
-        return EXIT_NEEDS_USER, f"HELD: task {task_id}. {waiting.held} {again}"
-    past = task_history.load(night.project, task_id)
-    task = night.project.backlog().tasks.get(task_id)
-    if past.commit:
-        _forget(night, task_id)
-        return _landed(task_id, past)
-    last = past.findings[-1]
-    findings = f"{last['outcome']}: task {task_id}, at {last['stage']}. {last['reason']}"
-    findings = plain(f"{findings}\n{excerpt(last['output'], 2000)}").rstrip()
-    if last["outcome"] not in RETRIED or not task or task.state != "pending":
-        _forget(night, task_id)
+def _report(runtime: Runtime, attempt: ClaimedAttempt) -> tuple[int, str]:
+    project, task_id = runtime.project, attempt.task.id
+    if held := _live_claim(project, task_id):
+        again = f"Once the user has cleared the way, `{agent_command(f'submit {task_id}')}` delivers it."
+        return EXIT_NEEDS_USER, f"HELD: task {task_id}. {held.held} {again}"
+    history = task_history.load(project, task_id)
+    if history.commit:
+        return _report_landing(project, task_id, history.commit)
+    last = history.rejections[-1]
+    findings = plain(
+        f"{last.outcome}: task {task_id}, at {last.stage}. {last.reason}\n{excerpt(last.output, 2000)}"
+    ).rstrip()
+    task = project.backlog().tasks.get(task_id)
+    if not (last.outcome.is_retried and task and task.state == "pending"):
+        sealed_state.forget(project, task_id)
         return EXIT_NEEDS_USER, f"{findings}\nThe claim is over. The task waits for the user: `{command('status')}`."
-    with night.project.lock():
-        if _open(night, task_id):
+    with project.lock():
+        if runtime.journal.attempt_at(task_id):
             return EXIT_NEEDS_USER, f"{findings}\nAnother worker has taken the task over, with your change."
-        again_as = replace(record.task, fail_count=task.fail_count)
-        following = claim.begin(night, again_as, record.extra["agent"], record.extra["desk"])
-    desk = claim.furnish(night, following)
+        as_claimed = replace(attempt.task, fail_count=task.fail_count)
+        following = claim.open_claim(runtime, as_claimed, attempt.claim.agent, attempt.claim.workspace_number)
+    workspace = claim.prepare_workspace(runtime, following)
     state = "holds your change" if following.snapshot else "was reset"
-    advice = f"The claim goes on, and {desk.workspace.cwd} {state}. Fix this there, and submit again."
-    return EXIT_NEEDS_USER, f"{findings}\n{advice}"
+    return (
+        EXIT_NEEDS_USER,
+        f"{findings}\nThe claim goes on, and {workspace.cwd} {state}. Fix this there, and submit again.",
+    )
 
 
-def _without_claim(night: Night, task_id: str) -> tuple[int, str]:
-    past = task_history.load(night.project, task_id)
-    if past.commit and task_id in night.project.backlog().done_ids:
-        _forget(night, task_id)
-        return _landed(task_id, past)
-    night.project.backlog().task(task_id)
-    ended = f" The last attempt ended: {past.findings[-1]['reason']}" if past.findings else ""
-    kept = " Its edits are kept." if past.repair else ""
-    raise UserError(f"Task {task_id} is not claimed.{ended}{kept} Run `{spelt(f'claim {task_id}')}` first.")
+def _report_without_claim(runtime: Runtime, task_id: str) -> tuple[int, str]:
+    project, readiness = runtime.project, runtime.tracker.readiness()
+    if task_id in readiness.doubts:
+        raise UserError(f"Task {task_id} waits for the user. {readiness.doubts[task_id].reason}")
+    if landing := readiness.landing(task_id):
+        return _report_landing(project, task_id, landing.end["commit_hash"])
+    history = task_history.of(project, project.backlog().task(task_id))
+    ended = f" The last attempt ended: {history.rejections[-1].reason}" if history.rejections else ""
+    kept = " Its edits are kept." if history.repair else ""
+    raise UserError(f"Task {task_id} is not claimed.{ended}{kept} Run `{agent_command(f'claim {task_id}')}` first.")
 
 
-def _landed(task_id: str, past: task_history.History) -> tuple[int, str]:
-    return 0, f"PASS: task {task_id} landed as {past.commit[:10]}."
+def _report_landing(project: Project, task_id: str, commit: str) -> tuple[int, str]:
+    sealed_state.forget(project, task_id)
+    return 0, f"PASS: task {task_id} landed as {commit[:10]}."
 
 
-def _forget(night: Night, task_id: str) -> None:
-    """The task has landed or gone to the user, who may change its Files and Verify."""
-    with sealed_state.edit(night.project) as sealed:
-        sealed.rules.pop(task_id, None)
-        sealed.claims.pop(task_id, None)
-
-
-def _open(night: Night, task_id: str) -> Record | None:
-    claims = (record for record in night.journal.records() if record.owner == "claim" and is_live(record))
-    return next((record for record in claims if record.task.id == task_id), None)
+def _live_claim(project: Project, task_id: str) -> ClaimedAttempt | None:
+    attempt = Journal(project).attempt_at(task_id)
+    return attempt if isinstance(attempt, ClaimedAttempt) and attempt.is_live else None

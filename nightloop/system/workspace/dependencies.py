@@ -55,7 +55,7 @@ class _Provided:
 
 class Dependencies:
     def __init__(self, workspace: "Workspace") -> None:
-        self._workspace, self._config, self._root = workspace, workspace.site, workspace.root
+        self._workspace, self._config, self._root = workspace, workspace.config, workspace.root
         self._file = workspace.folder / "provided.json"
         self._provided = _Provided()
         with suppress(FileNotFoundError, ValueError, TypeError):

@@ -11,12 +11,12 @@ from nightloop.system.workspace.user_checkout import hooks_folder
 
 
 def installed(workspace: Workspace, hook: str) -> bool:
-    return os.access(_folder(workspace.site.repo, workspace.root) / hook, os.X_OK)
+    return os.access(_folder(workspace.repo, workspace.root) / hook, os.X_OK)
 
 
 def run(workspace: Workspace, hook: str, *arguments: str, timeout: float) -> Result:
     """Runs a hook. The change must be staged in the workspace's own index, as it would be during `git commit`."""
-    folder = _folder(workspace.site.repo, workspace.root)
+    folder = _folder(workspace.repo, workspace.root)
     argv = ["git", "-c", f"core.hooksPath={folder}", "hook", "run", hook, "--", *arguments]
     return workspace.shell(shlex.join(argv), timeout)
 

@@ -12,8 +12,8 @@ from nightloop.system.workspace.config import WorkspaceConfig
 
 
 class Pool:
-    def __init__(self, site: WorkspaceConfig, folder: Path) -> None:
-        self.site = site
+    def __init__(self, config: WorkspaceConfig, folder: Path) -> None:
+        self.config = config
         self.folder = folder
         self._known: dict[Path, tuple[Workspace, bytes]] = {}
 
@@ -25,7 +25,7 @@ class Pool:
                 self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 folder = self.folder / f"w{worker}"
                 try:
-                    if not unsaved(folder).exists():
+                    if not unsaved_mark(folder).exists():
                         stack.enter_context(files.locked(folder.with_suffix(".lock"), wait=False))
                         break
                 except BlockingIOError:
@@ -34,12 +34,12 @@ class Pool:
             stamp = folder / "last-user"
             workspace, ours = self._known.get(folder) or (None, os.urandom(8))
             if not (workspace and stamp.exists() and stamp.read_bytes() == ours):
-                workspace = Workspace(self.site, folder, worker)
+                workspace = Workspace(self.config, folder, worker)
                 stamp.write_bytes(ours)
                 self._known[folder] = workspace, ours
             yield workspace
 
 
-def unsaved(folder: Path) -> Path:
+def unsaved_mark(folder: Path) -> Path:
     """The file that marks a workspace whose edits are in no commit yet. It names their attempt."""
     return folder / "unsaved"

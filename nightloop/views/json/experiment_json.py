@@ -2,55 +2,47 @@
 
 from typing import Any
 
+import msgspec
+
 from nightloop.modes.experiments import record_files
 from nightloop.modes.experiments.board import Amount, Board
 from nightloop.modes.experiments.routes import Route
 from nightloop.modes.experiments.status import ExperimentStatus
 from nightloop.state.json_files import VERSION
 from nightloop.views import redaction
+from nightloop.views.experiment_summary import ExperimentSummary
 
 
-def brief(standing: ExperimentStatus) -> dict[str, Any]:
-    return {
-        "objective": standing.board and standing.board.objective,
-        "value": standing.value,
-        "kept": len(standing.kept),
-        "used": standing.used,
-        "next_action": standing.next.action,
-        "next_command": standing.next.command,
-        **standing.readiness(),
-    }
-
-
-def status(standing: ExperimentStatus) -> Any:
+def overview(summary: ExperimentSummary) -> Any:
+    status = summary.status
     data = {
         "version": VERSION,
-        "project": standing.project.root.name,
-        **brief(standing),
-        "board": standing.board and _board(standing.board),
-        "problem": standing.problem or None,
-        "fingerprint": standing.fingerprint or None,
-        "baseline": standing.baseline and standing.baseline.values,
-        "active_route": standing.active and _route(standing, standing.active),
-        "kept": [_route(standing, trial) for trial in standing.kept],
-        "history": [_route(standing, trial) for trial in standing.trials],
-        "rewards": [reward._asdict() for reward in standing.ledger.rewards],
+        "project": status.project.root.name,
+        **summary.brief(),
+        "board": status.board and _board(status.board),
+        "problem": status.problem or None,
+        "fingerprint": status.fingerprint or None,
+        "baseline": status.baseline and status.baseline.values,
+        "active_route": status.active and _route(status, status.active),
+        "kept": [_route(status, route) for route in status.kept],
+        "history": [_route(status, route) for route in status.routes],
+        "rewards": [reward._asdict() for reward in status.history.rewards],
     }
-    return redaction.cleaned(data, standing.project.root)
+    return redaction.cleaned(data, status.project.root)
 
 
-def route(standing: ExperimentStatus, trial: Route) -> Any:
-    data = {"version": VERSION, **_route(standing, trial), "samples": trial.samples}
-    return redaction.cleaned(data, standing.project.root)
+def one_route(status: ExperimentStatus, route: Route) -> Any:
+    data = {"version": VERSION, **_route(status, route), "samples": route.details.samples}
+    return redaction.cleaned(data, status.project.root)
 
 
-def _route(standing: ExperimentStatus, trial: Route) -> dict[str, Any]:
-    return record_files.compact(standing, trial) | {
-        "route": trial.route,
-        "reason": trial.why,
-        "candidate": trial.details.get("candidate") or None,
-        "guardrails": trial.details.get("guardrails", []),
-        "rewards": [reward.reward for reward in trial.rewards],
+def _route(status: ExperimentStatus, route: Route) -> dict[str, Any]:
+    return record_files.compact(status, route) | {
+        "route": route.name,
+        "reason": route.why,
+        "candidate": route.details.candidate or None,
+        "guardrails": msgspec.to_builtins(route.details.guardrails or []),
+        "rewards": [reward.reward for reward in route.rewards],
     }
 
 

@@ -2,20 +2,19 @@
 
 from typing import Any
 
-from nightloop.queries.attempt_log import Run
+from nightloop.queries.attempt_log import LoggedRun
 from nightloop.state.json_files import VERSION
 from nightloop.state.project import Project
 from nightloop.state.rewards import Reward
-from nightloop.views import redaction
+from nightloop.views import command_lines, redaction
 from nightloop.views.all_projects import ProjectStatus
+from nightloop.views.needs_you import Need
 from nightloop.views.summary import Summary
-from nightloop.views.task_rows import Row
-
-_ATTENTION = ("waits_on", "severity", "health", "next_command")
+from nightloop.views.task_rows import TaskRow
 
 
-def queue(standings: list[ProjectStatus]) -> Any:
-    projects = [redaction.cleaned(_standing(it), it.project.root) for it in standings]
+def all_projects(statuses: list[ProjectStatus]) -> Any:
+    projects = [redaction.cleaned(_project(status), status.project.root) for status in statuses]
     return {"version": VERSION, "projects": projects}
 
 
@@ -27,32 +26,49 @@ def status(summary: Summary) -> Any:
     data = {
         "version": VERSION,
         "project": summary.project.root.name,
-        **{key: getattr(summary, key) for key in _ATTENTION},
+        **_urgency(summary),
         "running": summary.live,
         "paused": summary.control.paused,
         "limits": summary.limits,
         "counts": {state: summary.counts[state] for state in ("pending", "running", "done", "blocked", "skipped")},
-        "needs": [need._asdict() for need in summary.needs],
+        "needs": [_need(need) for need in summary.needs],
         "night": {
-            "landed": [it.attempt.task_id for it in summary.landed],
+            "landed": [landed.attempt.task_id for landed in summary.landed],
             "attempts": len(summary.night),
             "tokens": summary.tokens,
         },
         "tasks": [_task(row) for row in summary.rows.values()],
-        "experiment": summary.experiment and summary.experiment.data(),
-        "runs": [_run(run) for run in list(summary.past.runs.values())[-20:]],
+        "experiment": summary.experiment and summary.experiment.brief(),
+        "runs": [_run(run) for run in list(summary.log.runs.values())[-20:]],
         "rewards": [reward._asdict() for reward in summary.rewards[-20:]],
     }
     return redaction.cleaned(data, summary.project.root)
 
 
-def _standing(it: ProjectStatus) -> dict[str, Any]:
-    named = {"id": it.project.private.name, "project": it.project.root.name}
-    return named | {key: getattr(it, key) for key in ("reason", "experiment", *_ATTENTION)}
+def _urgency(of: Summary | ProjectStatus) -> dict[str, str]:
+    next_command = command_lines.in_project(of.next_action)
+    return {"waits_on": of.waits_on, "severity": of.severity, "health": of.health, "next_command": next_command}
 
 
-def _task(row: Row) -> dict[str, Any]:
-    task, landing = row.task, row.landing
+def _project(status: ProjectStatus) -> dict[str, Any]:
+    named = {"id": status.project.private.name, "project": status.project.root.name}
+    return {**named, "reason": status.reason, "experiment": status.experiment, **_urgency(status)}
+
+
+def _need(need: Need) -> dict[str, Any]:
+    return {
+        "kind": need.kind,
+        "reason": need.reason,
+        "command": command_lines.in_project(need.action),
+        "task_id": need.task_id,
+        "title": need.title,
+        "otherwise": command_lines.in_project(need.otherwise) if need.otherwise else "",
+        "details": need.details,
+    }
+
+
+def _task(row: TaskRow) -> dict[str, Any]:
+    task, landing, cost = row.task, row.landing, row.cost
     return {
         "id": task.id,
         "title": task.title,
@@ -60,21 +76,21 @@ def _task(row: Row) -> dict[str, Any]:
         "depends": task.depends,
         "fail_count": task.fail_count,
         "reason": row.reason,
-        "commit": (landing and landing.commit) or None,
-        "skipped": task.skipped,
+        "commit": row.commit or None,
+        "skipped": row.skipped,
         "held": bool(row.held),
         "attempts": len(row.attempts),
-        "seconds": round(row.seconds, 3),
-        "tokens": row.tokens,
-        "size": landing and {key: landing.decision.get(key, 0) for key in ("files", "added", "removed")},
+        "seconds": round(cost.seconds, 3),
+        "tokens": cost.tokens,
+        "size": landing and {key: landing.end.get(key, 0) for key in ("files", "added", "removed")},
         "flags": landing.flags if landing else [],
     }
 
 
-def _run(run: Run) -> dict[str, Any]:
+def _run(run: LoggedRun) -> dict[str, Any]:
     return {
         "id": run.id,
-        "branch": run.start.get("branch"),
+        "branch": run.branch or None,
         "started": run.start["timestamp"],
         "ended": run.end.get("timestamp"),
         "status": run.end.get("status"),

@@ -1,25 +1,30 @@
 """`report --pr`: what a reviewer needs, and nothing private."""
 
 from nightloop.errors import UserError
-from nightloop.queries.landed import still_on
+from nightloop.model import steps
+from nightloop.model.location import Place
+from nightloop.queries import commits
 from nightloop.system.git import Repo
 from nightloop.views import formatting, redaction
 from nightloop.views.markdown import report
 from nightloop.views.summary import Landed, Summary
 
+_UNFINISHED_LISTED = 20
+
 
 def body(summary: Summary, base: str = "") -> str:
-    def text(raw: str) -> str:
-        return report.escape(redaction.shareable(raw, summary.project.root))
+    def safe(text: str) -> str:
+        return report.escape(redaction.shareable(text, summary.project.root))
 
-    def item(it: Landed) -> str:
-        row = summary.rows.get(it.attempt.task_id)
-        verify = row.task.verify if row and row.landing is it.attempt else ()
-        reviewed = any(stage["stage"] == "impl_critic" for stage in it.attempt.stages)
-        lines = [f"Verified with {text(f'`{command}`')}" for command in verify]
-        lines += [f"Measured: {text(why)}"] if (why := it.attempt.decision.get("details", {}).get("why")) else []
-        lines += [] if reviewed else ["No critic reviewed it"]
-        return report.landed(it, text) + "".join(f"\n  - {line}" for line in lines)
+    def item(landed: Landed) -> str:
+        attempt, row = landed.attempt, summary.rows.get(landed.attempt.task_id)
+        verify = row.task.verify if row and row.landing is attempt else ()
+        lines = [f"Verified with {safe(f'`{command}`')}" for command in verify]
+        if measured := attempt.end.get("details", {}).get("why"):
+            lines.append(f"Measured: {safe(measured)}")
+        if not any(stage["stage"] == steps.REVIEW.stage for stage in attempt.stages):
+            lines.append("No critic reviewed it")
+        return report.landed_item(landed, safe) + "".join(f"\n  - {line}" for line in lines)
 
     landed = _on_this_branch(summary, base)
     if not landed:
@@ -27,29 +32,27 @@ def body(summary: Summary, base: str = "") -> str:
             "No task has landed on this branch since its base. Switch to the night's branch, or set --base."
         )
     # A reason can quote an agent or a command's output, so only the state is given.
-    left = [
-        f"Task {row.task.id}: {text(row.task.title)} ({formatting.state(row)})"
-        for row in summary.rows.values()
-        if row.state != "done"
-    ]
+    rows = [row for row in summary.rows.values() if row.state != "done"]
+    unfinished = [f"Task {row.task.id}: {safe(row.task.title)} ({row.label})" for row in rows[:_UNFINISHED_LISTED]]
+    if len(rows) > _UNFINISHED_LISTED:
+        unfinished.append(f"and {len(rows) - _UNFINISHED_LISTED} more")
+    one_each = "" if any(summary.readiness.location(it.attempt).squashed for it in landed) else ", one commit each"
     return (
-        f"Nightloop landed {formatting.count(len(landed), 'task')}, one commit each.\n"
+        f"Nightloop landed {formatting.count(len(landed), 'task')}{one_each}.\n"
         + report.section("Changes", map(item, landed))
-        + report.section("Not done", left[:20] + [f"and {len(left) - 20} more"] * (len(left) > 20))
+        + report.section("Not done", unfinished)
     )
 
 
 def _on_this_branch(summary: Summary, base: str) -> list[Landed]:
-    """By trailer, which a rebase keeps. With no base to compare with, the last night's."""
+    """The landings that the checked-out branch has and `base` lacks. With no base to compare with, the last night's."""
     repo = Repo(summary.project.root)
     usual = (name for name in ("origin/HEAD", "main", "master") if name != repo.branch() and repo.resolve(name))
     base = base or next(usual, "")
     if not base:
-        return summary.landed
-    if not (commit := repo.resolve(f"{' '.join(base.split())}^0")):
+        return [it for it in summary.landed if summary.readiness.location(it.attempt).place is not Place.ELSEWHERE]
+    base_commit = repo.resolve(f"{' '.join(base.split())}^0")
+    if not base_commit:
         raise UserError(f"There is no branch {base}. Give --base the branch that this one merges into.")
-    commits = still_on(repo, f"{commit}..HEAD")
-    attempts = [attempt for attempt in summary.past.attempts if attempt.decision.get("key") in commits]
-    for attempt in attempts:
-        attempt.decision["commit_hash"] = commits[attempt.decision["key"]]
-    return summary.landings(attempts)
+    added = {commit.id for commit in commits.between(repo, base_commit, "HEAD")}
+    return [landed for landed in summary.still_landed(summary.log.landings) if landed.commit in added]

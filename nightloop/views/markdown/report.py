@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable, Iterable
 
+from nightloop.model.actions import Action
 from nightloop.system import files
 from nightloop.system.text import one_line
-from nightloop.views import formatting
+from nightloop.views import command_lines, formatting, sentences
 from nightloop.views.redaction import without_secrets
 from nightloop.views.summary import Landed, Summary
-from nightloop.views.terminal import status_screen
 
-# A code span is inert, so it stays. The rest is markup, or would notify someone or close an issue.
+# A code span has no effect, so it stays. The rest is markup, or would notify someone or close an issue.
 _ACTIVE = re.compile(r"(?P<code>(?<!`)`[^`]+`(?!`))|(?P<link>[@#](?=\w)|://)|[\\`*\[\]<>&~$]|(?<!\w)_|_(?!\w)")
 
 
@@ -26,43 +26,43 @@ def section(title: str, items: Iterable[str]) -> str:
     return f"\n## {title}\n\n{listed}" if listed else ""
 
 
-def landed(it: Landed, text: Callable[[str], str] = escape) -> str:
-    attempt, tries = it.attempt, formatting.count(it.tries, "attempt")
-    spent = f"{formatting.duration(it.seconds)}, {formatting.amount(it.tokens)} tokens"
-    facts = f"{formatting.size(attempt.decision)}, {tries}, {spent}"
+def landed_item(it: Landed, text: Callable[[str], str] = escape) -> str:
+    attempt, tries = it.attempt, formatting.count(it.attempt.number, "attempt")
+    spent = f"{formatting.duration(it.cost.seconds)}, {formatting.amount(it.cost.tokens)} tokens"
+    facts = f"{formatting.size(attempt.end)}, {tries}, {spent}"
     flags = "".join(f"\n  - Flag: {text(flag)}" for flag in attempt.flags)
-    return f"Task {attempt.task_id}: {text(attempt.title)} ({attempt.commit[:7] or 'uncommitted'}; {facts}){flags}"
+    return f"Task {attempt.task_id}: {text(attempt.title)} ({it.commit[:7] or 'uncommitted'}; {facts}){flags}"
 
 
 def report(summary: Summary) -> str:
-    def typed(advice: str) -> str:
-        return f"`{formatting.aimed(advice, summary.project, anywhere=True)}`"
+    def typed(action: Action) -> str:
+        return f"`{command_lines.from_anywhere(action, summary.project)}`"
 
     needs = (
         (f"Task {need.task_id}: {escape(need.title)}. " if need.task_id else "")
         + escape(need.reason)
         + "".join(f"\n  - {escape(detail)}" for detail in need.details)
-        + f"\n  - {typed(need.command)}"
+        + f"\n  - {typed(need.action)}"
         for need in summary.needs
     )
     return "".join(
         [
-            f"# {escape(summary.project.root.name)}\n\n{escape(formatting.last_run(summary))}\n",
-            f"{escape(formatting.tally(summary))}\n",
+            f"# {escape(summary.project.root.name)}\n\n{escape(sentences.last_run(summary))}\n",
+            f"{escape(sentences.tally(summary))}\n",
             section("Needs you", needs),
-            section("Landed", map(landed, summary.landed)),
-            section("Experiment", map(escape, summary.experiment.lines() if summary.experiment else ())),
-            section("Running", (f"Task {escape(line)}" for line in status_screen.running(summary))),
-            section("Waiting", map(escape, status_screen.waiting(summary))),
+            section("Landed", map(landed_item, summary.landed)),
+            section("Experiment", map(escape, summary.experiment.report_lines() if summary.experiment else ())),
+            section("Running", (f"Task {escape(line)}" for line in sentences.running(summary))),
+            section("Waiting", map(escape, sentences.waiting(summary))),
             section("Ready", (f"Task {row.task.id}: {escape(row.task.title)}" for row in summary.ready[:20])),
-            section("Your judgments", map(escape, status_screen.judgments(summary))),
-            f"\nNext: {typed(summary.next_command)}\n",
+            section("Your judgments", map(escape, sentences.judgments(summary))),
+            f"\nNext: {typed(summary.next_action)}\n",
         ]
     )
 
 
 def save(summary: Summary) -> str:
     text = report(summary)
-    with summary.project.lock():  # recovery sweeps up half-written files under it
+    with summary.project.lock():  # Recovery deletes half-written files while it holds this lock.
         files.write_atomic(summary.project.state / "report.md", text, sync=False)
     return text

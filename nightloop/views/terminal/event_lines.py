@@ -1,51 +1,61 @@
 """A run's events in words: one plain line each."""
 
-from nightloop.queries.attempt_log import tokens
-from nightloop.state.event_log import Event
+from nightloop.model import steps
+from nightloop.model.events import Event, EventName
+from nightloop.model.outcome import Outcome
+from nightloop.model.steps import Mode
+from nightloop.queries.cost import tokens
 from nightloop.system.text import one_line, plain, some
 from nightloop.views import formatting
 
-_NOTABLE_SECONDS = 10  # a quicker stage gets no line: it would bury the outcomes
+_NOTABLE_SECONDS = 10  # A quicker stage gets no line, or such lines would bury the outcomes.
 
 
 def describe(event: Event) -> str:
     """Empty for an event that is not worth a line. What the runner says to the user is kept whole."""
-    name = event["event"]
-    if name in ("notice", "run_complete"):
+    if event["event"] in (EventName.NOTICE, EventName.RUN_COMPLETE):
         return plain(event.get("text") or event.get("reason", ""))
-    return one_line(_sentence(name, event), 2000)
+    return one_line(_sentence(event), 2000)
 
 
-def _sentence(name: str, event: Event) -> str:
+def _sentence(event: Event) -> str:
+    name, reason = event["event"], event.get("reason", "")
     task = f"Task {event['task_id']}" if "task_id" in event else ""
-    reason, stage = event.get("reason", ""), event.get("stage", "")
     match name:
-        case "run_start":
+        case EventName.RUN_START:
             return (
                 f"Run {event.get('run')} on {event.get('branch')} with {event.get('cli')}, {event.get('jobs')} at once"
             )
-        case "task_selected" | "task_resumed":
-            verb = "started" if name == "task_selected" else "resumed"
+        case EventName.TASK_SELECTED | EventName.TASK_RESUMED:
+            verb = "started" if name == EventName.TASK_SELECTED else "resumed"
             return f"{task} {verb}, attempt {event.get('attempt')}: {event.get('task_name', '')}"
-        case "stage_end" if event["seconds"] >= _NOTABLE_SECONDS and stage != "landing":  # its outcome came first
+        # A landing gets no line of its own, since its outcome has been printed by then.
+        case EventName.STAGE_END if event["seconds"] >= _NOTABLE_SECONDS and event["stage"] != steps.LANDING.stage:
             spent = f", {formatting.amount(tokens(event))} tokens" if tokens(event) else ""
-            return f"{task} {formatting.stage(stage)} took {formatting.duration(event['seconds'])}{spent}"
-        case "limit" | "parked":
+            return f"{task} {formatting.stage(event['stage'])} took {formatting.duration(event['seconds'])}{spent}"
+        case EventName.LIMIT | EventName.NO_ANSWER:
             return str(reason)
-        case "decision" if event["outcome"] == "PASS":
-            where = "uncommitted" if event.get("uncommitted") else f"as {event.get('commit_hash', '')[:7]}"
-            flags = "".join(f" ! {flag}" for flag in event.get("flags", ()))
-            flags += f". {why}" if (why := event.get("details", {}).get("why")) else ""
-            return f"{task} landed {where} ({formatting.size(event)}): {event.get('task_name', '')}{flags}"
-        case "decision" if event.get("owner") == "experiment":
-            return f"{task} discarded: {reason}"
-        case "decision":
-            return f"{task} {formatting.outcome(event['outcome'])} ({stage}): {reason.removeprefix('Verify failed: ')}"
-        case "limit_over":
+        case EventName.ATTEMPT_END:
+            return f"{task} {_how_it_ended(event)}"
+        case EventName.LIMIT_OVER:
             return f"The limit on {event.get('cli')} is over."
-        case "refund":
+        case EventName.REFUND:
             return f"No failure is charged to task {some(event['tasks'])}: {reason}"
-        case "activity" | "stage_start" | "stage_end" | "not_started":  # the command prints that error itself
+        case EventName.ACTIVITY | EventName.STAGE_START | EventName.STAGE_END:
+            return ""
+        case EventName.NOT_STARTED:  # The command prints that error itself.
             return ""
     said = reason or event.get("text", "")
     return f"{task} {name.replace('_', ' ')}{': ' if said else ''}{said}"
+
+
+def _how_it_ended(event: Event) -> str:
+    outcome, reason = Outcome(event["outcome"]), event.get("reason", "")
+    if outcome is Outcome.PASS:
+        where = "uncommitted" if event.get("uncommitted") else f"as {event.get('commit_hash', '')[:7]}"
+        flags = "".join(f" ! {flag}" for flag in event.get("flags", ()))
+        measured = f". {why}" if (why := event.get("details", {}).get("why")) else ""
+        return f"landed {where} ({formatting.size(event)}): {event.get('task_name', '')}{flags}{measured}"
+    if event.get("owner") == Mode.EXPERIMENT:
+        return f"discarded: {reason}"
+    return f"{formatting.outcome(outcome)} ({event.get('stage', '')}): {reason.removeprefix('Verify failed: ')}"

@@ -12,20 +12,27 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from nightloop.errors import UserError
-from nightloop.queries.attempt_log import tokens
+from nightloop.model.events import Event, EventName
+from nightloop.model.outcome import Outcome
+from nightloop.queries.cost import tokens
 from nightloop.state import control
-from nightloop.state.event_log import Event
 from nightloop.state.project import Project
 from nightloop.system.text import one_line
 from nightloop.views import formatting
 from nightloop.views.terminal import event_lines
 
-_COLOURS = {"PASS": "green", "FAIL": "yellow", "CLASH": "yellow", "VOID": "yellow"}
-_IN_ROWS = ("task_selected", "task_resumed", "stage_start", "stage_end", "activity")
+_COLOURS = {outcome: "yellow" for outcome in Outcome if outcome.is_retried} | {Outcome.PASS: "green"}
+_SHOWN_IN_ROWS = (
+    EventName.TASK_SELECTED,
+    EventName.TASK_RESUMED,
+    EventName.STAGE_START,
+    EventName.STAGE_END,
+    EventName.ACTIVITY,
+)
 
 
 @dataclass
-class _Flight:
+class _Row:
     name: str
     since: float
     stage: str = "starting"
@@ -36,7 +43,7 @@ class LiveDisplay:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._console = Console(highlight=False)
-        self._flights: dict[int, _Flight] = {}  # by attempt; 0 for a stage of no task
+        self._rows: dict[int, _Row] = {}  # By attempt id. A stage that belongs to no attempt has 0.
         self._began = time.time()
         self._tokens = self._done = self._total = 0
 
@@ -58,34 +65,36 @@ class LiveDisplay:
 
     def __call__(self, event: Event) -> None:
         name = event["event"]
-        self._follow(name, event)
-        if name in ("run_start", "decision"):
+        self._update_rows(name, event)
+        if name in (EventName.RUN_START, EventName.ATTEMPT_END):
             self._count()
-        if name not in _IN_ROWS and (line := event_lines.describe(event)):
-            colour = _COLOURS.get(event["outcome"], "red") if name == "decision" else ""
+        if name not in _SHOWN_IN_ROWS and (line := event_lines.describe(event)):
+            colour = _COLOURS.get(event["outcome"], "red") if name == EventName.ATTEMPT_END else ""
             stamped = Text.assemble(
                 (time.strftime("%H:%M:%S "), "dim"), (line, "bold" if "exit_code" in event else colour)
             )
             self._console.print(stamped, soft_wrap=True)
 
-    def _follow(self, name: str, event: Event) -> None:
-        loop = event.get("loop", 0)
-        if name in ("task_selected", "task_resumed"):
+    def _update_rows(self, name: str, event: Event) -> None:
+        attempt_id = event.get("loop", 0)
+        if name in (EventName.TASK_SELECTED, EventName.TASK_RESUMED):
             again = f" (attempt {event['attempt']})" if event.get("attempt", 1) > 1 else ""
-            self._flights[loop] = _Flight(
+            self._rows[attempt_id] = _Row(
                 one_line(f"{event['task_id']}{again} {event.get('task_name', '')}"), time.time()
             )
-        elif name == "route" and loop in self._flights:
-            self._flights[loop].name = one_line(f"{event['task_id']} {event['text']}")
-        elif name == "stage_start" and not loop:
-            self._flights[0] = _Flight("", time.time())
-        self._tokens += tokens(event) if name == "stage_end" else 0
-        if name in ("decision", "held", "parked") or (name == "stage_end" and not loop):
-            self._flights.pop(loop, None)
-        elif (flight := self._flights.get(loop)) and name == "activity":
-            flight.doing = one_line(event.get("text", ""))
-        elif flight and name in ("stage_start", "stage_end"):
-            flight.stage, flight.doing = formatting.stage(event["stage"]) if name == "stage_start" else "waiting", ""
+        elif name == EventName.ROUTE and attempt_id in self._rows:
+            self._rows[attempt_id].name = one_line(f"{event['task_id']} {event['text']}")
+        elif name == EventName.STAGE_START and not attempt_id:
+            self._rows[0] = _Row("", time.time())
+        self._tokens += tokens(event) if name == EventName.STAGE_END else 0
+        if name in (EventName.ATTEMPT_END, EventName.HELD, EventName.NO_ANSWER) or (
+            name == EventName.STAGE_END and not attempt_id
+        ):
+            self._rows.pop(attempt_id, None)
+        elif (row := self._rows.get(attempt_id)) and name == EventName.ACTIVITY:
+            row.doing = one_line(event.get("text", ""))
+        elif row and name in (EventName.STAGE_START, EventName.STAGE_END):
+            row.stage, row.doing = formatting.stage(event["stage"]) if name == EventName.STAGE_START else "waiting", ""
 
     def _count(self) -> None:
         with suppress(UserError):  # an experiment has no backlog
@@ -95,24 +104,24 @@ class LiveDisplay:
 
     def _draw(self) -> RenderableType:
         width, now = self._console.width, time.time()
-        rows = _grid(Column(max_width=max(width // 3, 12)), Column(width=13), Column(width=6), Column(ratio=1))
-        for flight in list(self._flights.values()):
-            stage, elapsed = Text(flight.stage, "cyan"), Text(formatting.duration(now - flight.since))
-            rows.add_row(Text(flight.name), stage, elapsed, Text(flight.doing, "dim"))
+        table = _grid(Column(max_width=max(width // 3, 12)), Column(width=13), Column(width=6), Column(ratio=1))
+        for row in list(self._rows.values()):
+            stage, elapsed = Text(row.stage, "cyan"), Text(formatting.duration(now - row.since))
+            table.add_row(Text(row.name), stage, elapsed, Text(row.doing, "dim"))
         done = f"{self._done}/{self._total} done, " if self._total else ""
         facts = Text(f"{done}{formatting.duration(now - self._began)}, {formatting.amount(self._tokens)} tokens")
         overall = _grid(Column(width=max(width // 4, 8)), Column(ratio=1))
         overall.add_row(ProgressBar(self._total or None, self._done, complete_style="green"), facts)
-        return Group(Text(), rows, overall, *(Text(hold, "yellow") for hold in self._holds()))
+        return Group(Text(), table, overall, *(Text(wait, "yellow") for wait in self._waits()))
 
-    def _holds(self) -> Iterator[str]:
+    def _waits(self) -> Iterator[str]:
         with suppress(UserError, OSError):
-            wishes = control.read(self._project)
-            for cli, until in wishes.limits.items():
+            controls = control.read(self._project)
+            for cli, until in controls.limits.items():
                 left = formatting.duration(until - time.time())
                 yield f"{cli} is at its limit until {formatting.clock(until)}, in {left}."
-            if wishes.stop or wishes.paused:
-                yield "Stopping after the tasks in flight." if wishes.stop else "Paused."
+            if controls.stop or controls.paused:
+                yield "Stopping after the tasks in row." if controls.stop else "Paused."
 
 
 def _grid(*columns: Column) -> Table:

@@ -1,180 +1,112 @@
 """`status` as text: what needs the user first, cut to fit the terminal."""
 
-import os
-import textwrap
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from datetime import datetime
-from typing import Any
-
-import click
+from collections.abc import Sequence
 
 from nightloop.errors import command
-from nightloop.state import event_log
-from nightloop.system.text import one_line, some
-from nightloop.views import formatting
+from nightloop.system.text import one_line
+from nightloop.views import command_lines, formatting, sentences
 from nightloop.views.needs_you import Need
 from nightloop.views.summary import Landed, Summary
+from nightloop.views.terminal.layout import UNBOUNDED, cells, fit, pad, paint, wrap
 
-UNBOUNDED = 100_000
-Entry = list[str]  # lines that are shown whole or not at all
+Item = list[str]  # Lines that are shown together or not at all.
 
-
-def paint(text: str, **style: Any) -> str:
-    return text if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" else click.style(text, **style)
-
-
-def cells(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    import unicodedata
-
-    return sum(0 if unicodedata.combining(it) else 1 + (unicodedata.east_asian_width(it) in "WF") for it in text)
-
-
-def fit(text: str, width: int) -> str:
-    """One line of plain text, at most `width` cells wide."""
-    width = max(width, 2)
-    line = one_line(text, width)
-    while (over := cells(line) - width) > 0:
-        line = line[: -1 - max(over // 2, 1)] + "…"
-    return line
-
-
-def pad(text: str, width: int) -> str:
-    line = fit(text, width)
-    return line + " " * (width - cells(line))
-
-
-def wrap(text: str, width: int, indent: str = "", most: int = UNBOUNDED) -> list[str]:
-    text, room = one_line(text, 5000), max(width - len(indent), 10)
-    lines = [text] if cells(text) <= room else textwrap.wrap(text, room * len(text) // cells(text))
-    if len(lines) > most:
-        lines[most - 1 :] = [" ".join(lines[most - 1 :])]
-    return [indent + fit(line, room) for line in lines if line]
-
-
-def size() -> tuple[int, int]:
-    """A pipe gets everything. Not through shutil, whose import would take a tenth of the time that `status` has."""
-    found = (0, 0)
-    with suppress(OSError):
-        found = os.get_terminal_size(1)
-    given = (os.environ.get(name, "") for name in ("COLUMNS", "LINES"))
-    width, height = ((it.isdecimal() and int(it)) or known or UNBOUNDED for it, known in zip(given, found, strict=True))
-    return width, height - 1  # for the prompt
+_NEEDS_YOU, _LANDED = "Needs you", "Landed"
+_SHORTEST_NAME = 22  # Columns of figures are dropped until a task's name has this much room.
 
 
 def render(summary: Summary, width: int, height: int) -> str:
-    head = [
-        *(
-            paint(it, bold=True)
-            for it in wrap(f"{summary.project.root.name}: {formatting.last_run(summary)}", width, "", 2)
-        ),
-        *wrap(formatting.tally(summary), width, most=2),
-    ]
-    brief = 2 if height < UNBOUNDED // 2 else UNBOUNDED
+    title = f"{summary.project.root.name}: {sentences.last_run(summary)}"
+    head = [paint(line, bold=True) for line in wrap(title, width, most_lines=2)]
+    head += wrap(sentences.tally(summary), width, most_lines=2)
+
+    advice = command_lines.from_here(summary.next_action, summary.project)
+    foot = ["", *wrap(sentences.up_next(summary), width, most_lines=1), f"Next: {paint(advice, bold=True)}"]
+    if summary.needs and not summary.live and summary.next_action != summary.run_again:
+        foot.append(f"Then: {command_lines.from_here(summary.run_again, summary.project)}")
+
+    most_lines = 2 if height < UNBOUNDED // 2 else UNBOUNDED
     sections = [
-        ("Needs you", "red", [need(summary, it, width, brief) for it in summary.needs]),
-        ("Landed", "green", _landed(summary.landed, width)),
-        ("Running", "cyan", [wrap(line, width, "  ", 1) for line in running(summary)]),
-        ("Waiting", "yellow", [wrap(line, width, "  ", 2) for line in waiting(summary)]),
-        ("Your judgments", "magenta", [wrap(line, width, "  ", brief) for line in judgments(summary)]),
+        (_NEEDS_YOU, "red", [need_lines(summary, need, width, most_lines) for need in summary.needs]),
+        (_LANDED, "green", _landed(summary.landed, width)),
+        ("Running", "cyan", [wrap(line, width, "  ", 1) for line in sentences.running(summary)]),
+        ("Waiting", "yellow", [wrap(line, width, "  ", 2) for line in sentences.waiting(summary)]),
+        ("Your judgments", "magenta", [wrap(line, width, "  ", most_lines) for line in sentences.judgments(summary)]),
     ]
-    sections = [section for section in sections if section[2]]
-    advice = formatting.aimed(summary.next_command, summary.project)
-    foot = ["", *wrap(up_next(summary), width, most=1), f"Next: {paint(advice, bold=True)}"]
-    if summary.needs and not summary.live and summary.next_command != summary.run_again:
-        foot.append(f"Then: {formatting.aimed(summary.run_again, summary.project)}")
+    sections = [(name, colour, items) for name, colour, items in sections if items]
     room = height - len(head) - len(foot) - 2 * len(sections)
-    shown = {}
-    # Each section is sure of a line. Landed is the long one, so it gets what the others leave.
-    for at, (title, _, entries) in enumerate(sorted(sections, key=lambda section: section[0] == "Landed"), 1):
-        shown[title] = _cut(entries, room - (len(sections) - at), width, at_least=title == "Needs you")
-        room -= len(shown[title])
-    body = [
-        line
-        for title, colour, entries in sections
-        for line in ("", paint(f"{title} ({len(entries)})", fg=colour, bold=True), *shown[title])
-    ]
+    shown = _share_out({name: items for name, _, items in sections}, room, width)
+    body = []
+    for name, colour, items in sections:
+        body += ["", paint(f"{name} ({len(items)})", fg=colour, bold=True), *shown[name]]
     return "\n".join([*head, *body, *foot])
 
 
-def running(summary: Summary) -> Iterator[str]:
-    for record in summary.working:
-        last = attempt.last if (attempt := summary.past.by_loop.get(record.loop)) else {}
-        if last.get("event") == "stage_start":
-            doing = (
-                f"{formatting.stage(last['stage'])} for {formatting.duration(summary.now - event_log.seconds(last))}"
-            )
-        else:
-            doing = "claimed" if record.owner == "claim" else "waiting"
-        yield f"{record.task.id} {doing}, attempt {record.number}: {record.task.title}"
-
-
-def waiting(summary: Summary) -> Iterator[str]:
-    for cli, until in summary.limits.items():
-        then = "The run goes on then." if summary.live else "Run again then."
-        yield f"{cli} is at its usage limit until {formatting.clock(until)}. {then}"
-    if later := [row.task.id for row in summary.rows.values() if row.state == "pending" and row.waits_on]:
-        yield f"On other tasks: {some(later)}"
-
-
-def judgments(summary: Summary) -> Iterator[str]:
-    for reward in reversed(summary.rewards[-3:]):
-        yield f"{formatting.clock(datetime.fromisoformat(reward.recorded_at).timestamp())} {reward}"
-
-
-def up_next(summary: Summary) -> str:
-    ready = [f"{row.task.id} {one_line(row.task.title, 40)}" for row in summary.ready[:3]]
-    return f"Ready ({len(summary.ready)}): {some(ready + [''] * (len(summary.ready) - 3), 3)}" if ready else ""
-
-
-def need(summary: Summary, need: Need, width: int, most: int = UNBOUNDED) -> Entry:
+def need_lines(summary: Summary, need: Need, width: int, most_lines: int = UNBOUNDED) -> Item:
     lines = [paint(line, bold=True) for line in wrap(f"{need.task_id} {need.title}", width, "  ", 1)]
     indent = "    " if lines else "  "
-    lines += wrap(need.reason, width, indent, most)
+    lines += wrap(need.reason, width, indent, most_lines)
     lines += [line for detail in need.details for line in wrap(detail, width, indent)]
-    # A command is never cut: it is there to be copied.
-    advice = formatting.aimed(need.command, summary.project)
-    other = f"   or: {formatting.aimed(need.otherwise, summary.project)}" if need.otherwise else ""
-    fits = len(indent + advice + other) <= width
-    return [*lines, indent + paint(advice, fg="cyan") + (paint(other, dim=True) if other and fits else "")]
+    # The command is never cut, since it is there to be copied.
+    advice = command_lines.from_here(need.action, summary.project)
+    last_line = indent + paint(advice, fg="cyan")
+    if need.otherwise:
+        alternative = f"   or: {command_lines.from_here(need.otherwise, summary.project)}"
+        if len(indent + advice + alternative) <= width:
+            last_line += paint(alternative, dim=True)
+    return [*lines, last_line]
 
 
-def _landed(landed: Sequence[Landed], width: int) -> list[Entry]:
-    """The flagged ones first, since the end of the list may be cut."""
+def _landed(landed: Sequence[Landed], width: int) -> list[Item]:
+    """The flagged ones come first, since the end of the list may be cut."""
     landed = sorted(landed, key=lambda it: not it.attempt.flags)
     names = [one_line(f"{it.attempt.task_id} {it.attempt.title}", 60) for it in landed]
     columns = [
-        [it.attempt.commit[:7] or "uncommitted" for it in landed],
-        [formatting.size(it.attempt.decision) for it in landed],
-        [formatting.count(it.tries, "try", "tries") for it in landed],
-        [formatting.duration(it.seconds) for it in landed],
-        [f"{formatting.amount(it.tokens)} tok" for it in landed],
+        [it.commit[:7] or "uncommitted" for it in landed],
+        [formatting.size(it.attempt.end) for it in landed],
+        [formatting.count(it.attempt.number, "try", "tries") for it in landed],
+        [formatting.duration(it.cost.seconds) for it in landed],
+        [f"{formatting.amount(it.cost.tokens)} tok" for it in landed],
     ]
     widths = [max(map(len, column), default=0) for column in columns]
-    longest = max(map(cells, names), default=0)
-    while widths[1:] and width - 2 - sum(widths) - 2 * len(widths) < min(longest, 22):
+    longest_name = max(map(cells, names), default=0)
+
+    def room_for_names() -> int:
+        return width - 2 - sum(column_width + 2 for column_width in widths)
+
+    while len(widths) > 1 and room_for_names() < min(longest_name, _SHORTEST_NAME):
         widths.pop()
-    name_width = min(longest, width - 2 - sum(widths) - 2 * len(widths))
-    entries = []
-    for at, it in enumerate(landed):
-        facts = "".join(f"  {column[at]:>{wide}}" for column, wide in zip(columns, widths, strict=False))
+    name_width = min(longest_name, room_for_names())
+    items = []
+    for row, it in enumerate(landed):
+        figures = "".join(f"  {column[row]:>{wide}}" for column, wide in zip(columns, widths, strict=False))
         flags = wrap(f"! {'; '.join(it.attempt.flags)}", width, "    ", 1) if it.attempt.flags else []
-        line = f"  {pad(names[at], name_width)}{paint(facts, dim=True)}"
-        entries.append([line, *(paint(flag, fg="yellow") for flag in flags)])
-    return entries
-
-
-def _cut(entries: list[Entry], room: int, width: int, *, at_least: int) -> list[str]:
-    lines: list[str] = []
-    if sum(map(len, entries)) <= room:
-        return [line for entry in entries for line in entry]
-    for at, entry in enumerate(entries):
-        if at >= at_least and len(lines) + len(entry) >= room:
-            return [
-                *lines,
-                paint("  " + fit(f"{len(entries) - at} more: {command('status --full')}", width - 2), dim=True),
+        items.append(
+            [
+                f"  {pad(names[row], name_width)}{paint(figures, dim=True)}",
+                *(paint(flag, fg="yellow") for flag in flags),
             ]
-        lines += entry
+        )
+    return items
+
+
+def _share_out(sections: dict[str, list[Item]], room: int, width: int) -> dict[str, list[str]]:
+    """Every section is sure of one line. The landings are the long one, so they get what the others leave."""
+    shown: dict[str, list[str]] = {}
+    for name in sorted(sections, key=lambda name: name == _LANDED):
+        still_to_come = len(sections) - len(shown) - 1
+        shown[name] = _cut(sections[name], room - still_to_come, width, at_least=1 if name == _NEEDS_YOU else 0)
+        room -= len(shown[name])
+    return shown
+
+
+def _cut(items: list[Item], room: int, width: int, *, at_least: int) -> list[str]:
+    if sum(map(len, items)) <= room:
+        return [line for item in items for line in item]
+    lines: list[str] = []
+    for position, item in enumerate(items):
+        if position >= at_least and len(lines) + len(item) >= room:
+            more = fit(f"{len(items) - position} more: {command('status --full')}", width - 2)
+            return [*lines, paint(f"  {more}", dim=True)]
+        lines += item
     return lines

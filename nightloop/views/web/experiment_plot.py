@@ -15,7 +15,7 @@ _LOG_FROM = 30  # the ratio of the largest value to the smallest
 
 
 class Column(NamedTuple):
-    trial: Route
+    route: Route
     left: float
     labelled: bool
     marks: dict[str, float]  # candidate, baseline, and the noise band's top and bottom; empty if not comparable
@@ -30,28 +30,28 @@ class Plot(NamedTuple):
     height: int = HEIGHT
 
 
-def build(standing: ExperimentStatus) -> Plot | None:
-    trials = standing.trials[-MOST_ROUTES:]
-    found = {trial.id: trial.comparison for trial in trials if trial.comparison and standing.is_comparable(trial)}
-    if not (found and standing.board):
+def build(status: ExperimentStatus) -> Plot | None:
+    routes = status.routes[-MOST_ROUTES:]
+    found = {route.id: route.comparison for route in routes if route.comparison and status.is_comparable(route)}
+    if not (found and status.board):
         return None
     values = [value for it in found.values() for value in (it.baseline, it.candidate)]
     edges = [it.baseline + sign * it.noise for it in found.values() for sign in (-1, 1)]
-    target = standing.board.target
+    target = status.board.target
     values += [] if target is None else [target]
     logarithmic = min(values) > 0 and max(values) > _LOG_FROM * min(values)
     low, high = min(values + edges), max(values + edges)
     if min(values) > 0:  # a wide band must not take the axis below zero
         low = max(low, min(values) / 2)
     place = _scale(low, high, math.log if logarithmic else float)
-    width, every = 100 / len(trials), math.ceil(len(trials) / _MOST_LABELS)
+    width, every = 100 / len(routes), math.ceil(len(routes) / _MOST_LABELS)
     columns = []
-    for at, trial in enumerate(trials):
+    for at, route in enumerate(routes):
         marks = {}
-        if it := found.get(trial.id):
+        if it := found.get(route.id):
             marks = {"candidate": it.candidate, "baseline": it.baseline}
             marks |= {"top": it.baseline + it.noise, "bottom": it.baseline - it.noise}
-        columns.append(Column(trial, round(at * width, 3), at % every == 0, {k: place(v) for k, v in marks.items()}))
+        columns.append(Column(route, round(at * width, 3), at % every == 0, {k: place(v) for k, v in marks.items()}))
     ticks = [(place(value), shown(value)) for value in (_decades if logarithmic else _round_steps)(low, high)]
     return Plot(columns, round(width, 3), ticks, None if target is None else place(target), logarithmic)
 

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from statistics import fmean
 from typing import NamedTuple
 
-from nightloop.views.task_rows import Row
+from nightloop.views.task_rows import TaskRow
 
 MAX_NODES = 200
 WIDTH, HEIGHT = 150, 30
@@ -14,7 +14,7 @@ _COLUMN, _ROW = WIDTH + 36, HEIGHT + 10
 
 
 class Node(NamedTuple):
-    row: Row
+    row: TaskRow
     x: int
     y: int
 
@@ -27,7 +27,7 @@ class Graph(NamedTuple):
     left_out: int
 
 
-def build(rows: Mapping[str, Row]) -> Graph | None:
+def build(rows: Mapping[str, TaskRow]) -> Graph | None:
     """Of the tasks that depend or are depended on. In a large backlog, the open ones come first."""
     needed = {other for row in rows.values() for other in row.task.depends}
     linked = [row for row in rows.values() if row.task.depends or row.task.id in needed]

@@ -11,13 +11,14 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from nightloop.queries.attempt_log import Attempt, tokens
+from nightloop.queries.attempt_log import LoggedAttempt
+from nightloop.queries.cost import tokens
 from nightloop.state import rewards
 from nightloop.system.text import excerpt
-from nightloop.views import attempt_details, formatting, redaction
+from nightloop.views import attempt_details, command_lines, formatting, redaction, sentences
 from nightloop.views.all_projects import ProjectStatus
 from nightloop.views.summary import Summary
-from nightloop.views.terminal import status_screen
+from nightloop.views.terminal import layout
 from nightloop.views.web import graph, timeline
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -29,7 +30,7 @@ POLICY = (
 )
 _PART_LIMIT, _PAGE_LIMIT = 100_000, 4_000_000  # characters of evidence
 
-Tried = list[tuple[Attempt, dict[str, str]]]
+Tried = list[tuple[LoggedAttempt, dict[str, str]]]
 
 
 def project(summary: Summary, token: str = "") -> str:
@@ -39,7 +40,8 @@ def project(summary: Summary, token: str = "") -> str:
         title=summary.project.root.name,
         summary=summary,
         token=token,
-        aimed=partial(formatting.aimed, project=summary.project, anywhere=True),
+        typed=partial(command_lines.from_anywhere, project=summary.project),
+        plot=_plot(summary),
         timeline=timeline.build(summary),
         graph=graph.build(summary.rows),
         spending=_spending(summary),
@@ -47,14 +49,22 @@ def project(summary: Summary, token: str = "") -> str:
     )
 
 
-def projects(standings: list[ProjectStatus], token: str) -> str:
-    return _render("projects.html", title="Projects", standings=standings, token=token)
+def projects(statuses: list[ProjectStatus], token: str) -> str:
+    return _render("projects.html", title="Projects", statuses=statuses, token=token)
+
+
+def _plot(summary: Summary) -> object:
+    if not summary.experiment:
+        return None
+    from nightloop.views.web import experiment_plot  # Imported late, since most projects have no experiment.
+
+    return experiment_plot.build(summary.experiment.status)
 
 
 def _spending(summary: Summary) -> list[tuple[str, int, int, float]]:
     """By stage: tokens, those of them that came from the provider's cache, and seconds."""
     spent, cached, seconds = Counter[str](), Counter[str](), dict[str, float]()
-    for stage in (stage for attempt in summary.night for stage in attempt.stages):
+    for stage in summary.stages:
         name = stage["stage"]
         spent[name] += tokens(stage)
         cached[name] += stage.get("cached_tokens", 0)
@@ -69,7 +79,7 @@ def _evidence(summary: Summary) -> Iterator[tuple[str, Tried]]:
     for latest in (*needing, *reversed(summary.night)):
         if latest.task_id not in seen:
             seen.add(latest.task_id)
-            chain, tried = summary.past.chains.get(latest.task_id) or [latest], Tried()
+            chain, tried = summary.log.current_attempts(latest.task_id) or [latest], Tried()
             for attempt in chain:
                 parts = attempt_details.parts(summary.project, attempt) if room > 0 else {}
                 parts = {title: excerpt(text, _PART_LIMIT) for title, text in parts.items()}
@@ -80,7 +90,7 @@ def _evidence(summary: Summary) -> Iterator[tuple[str, Tried]]:
 
 def _diff(text: str) -> Markup:
     """Of a part, whose secrets are hidden already. Escaping leaves what tells the kind of a line as it is."""
-    runs = attempt_details.diff_runs(str(escape(text)))
+    runs = attempt_details.diff_sections(str(escape(text)))
     return Markup("".join(f'<span class="{kind}">{lines}</span>' for kind, lines in runs))
 
 
@@ -102,10 +112,12 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters["diff"] = _diff
     environment.globals |= {
-        "words": formatting,
-        "screen": status_screen,
+        "formatting": formatting,
+        "sentences": sentences,
+        "command_lines": command_lines,
+        "fit": layout.fit,
         "headline": attempt_details.headline,
-        "kind": timeline.kind,
+        "kind": timeline.colour,
         "node_size": (graph.WIDTH, graph.HEIGHT),
         "reward_values": rewards.VALUES,
         "policy": Markup(POLICY),

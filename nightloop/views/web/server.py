@@ -3,7 +3,6 @@
 import hashlib
 import json
 import secrets
-import shlex
 import socketserver
 import time
 from collections.abc import Callable, Iterable
@@ -13,11 +12,12 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 from urllib.parse import parse_qs
 
-from nightloop.errors import UserError, command
+from nightloop.errors import UserError
+from nightloop.model.actions import invoke
 from nightloop.state import registry, rewards
 from nightloop.state.project import Project
 from nightloop.system.text import plain
-from nightloop.views import all_projects, formatting
+from nightloop.views import all_projects, command_lines
 from nightloop.views.json import status_json
 from nightloop.views.summary import Summary
 from nightloop.views.web import pages
@@ -92,9 +92,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _get(self, path: str) -> None:
         token = self.server.token
         if path == "/status.json":
-            self._send(HTTPStatus.OK, *self._json(status_json.queue(all_projects.queue())))
+            self._send(HTTPStatus.OK, *self._json(status_json.all_projects(all_projects.by_urgency())))
         elif path == "/":
-            self._page(registry.projects(), lambda: pages.projects(all_projects.queue(), token))
+            self._page(registry.projects(), lambda: pages.projects(all_projects.by_urgency(), token))
         else:
             project = _project(path.removeprefix("/project/"))
             self._page([project], lambda: pages.project(Summary(project), token))
@@ -113,14 +113,12 @@ class _Handler(BaseHTTPRequestHandler):
         project = _project(form.get("project", ""))
         target = form.get("target") or form.get("task_id") or form.get("run", "")
         reward = rewards.draft(project, target, **{name: form.get(name, "") for name in _FIELDS})
-        flags = [
-            f"--{name.replace('_', '-')}={shlex.quote(text)}" for name in _FIELDS if (text := getattr(reward, name))
-        ]
-        typed = command(" ".join(["reward", shlex.quote(reward.task_id or reward.run), *flags]))
+        flags = [f"--{name.replace('_', '-')}={text}" for name in _FIELDS if (text := getattr(reward, name))]
+        action = invoke("reward", reward.task_id or reward.run, *flags)
         answer = {
             "ok": True,
             **status_json.reward(project, reward, appended=False),
-            "command": formatting.aimed(typed, project, anywhere=True),
+            "command": command_lines.from_anywhere(action, project),
         }
         self._send(HTTPStatus.OK, *self._json(answer))
 

@@ -5,22 +5,21 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nightloop.queries.attempt_log import Attempt
-from nightloop.state.event_log import seconds
+from nightloop.model import steps
+from nightloop.model.events import EventName, time_of
+from nightloop.queries.attempt_log import LoggedAttempt
 from nightloop.views import formatting
 from nightloop.views.summary import Summary
 
 MAX_LANES = 200
 _STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200)
-_KINDS = {
-    "planner": "plan",
-    "plan_critic": "review",
-    "impl_critic": "review",
-    "implementer": "implement",
-    "landing": "land",
-}
 
-Span = tuple[float, float, str, str]  # start, end, kind, label
+
+class Span(NamedTuple):
+    start: float
+    end: float
+    kind: str
+    label: str
 
 
 class Bar(NamedTuple):
@@ -43,8 +42,8 @@ class Timeline(NamedTuple):
     left_out: int
 
 
-def kind(stage: str) -> str:
-    return _KINDS.get(stage, "verify")
+def colour(stage: str) -> str:
+    return steps.BY_STAGE[stage].colour if stage in steps.BY_STAGE else "verify"
 
 
 def build(summary: Summary) -> Timeline | None:
@@ -54,49 +53,54 @@ def build(summary: Summary) -> Timeline | None:
     if not tasks:
         return None
     shown = list(tasks.items())[-MAX_LANES:]
-    start = min(span[0] for _, spans in shown for span in spans)
-    end = max(start + 1, summary.now * summary.live, *(span[1] for _, spans in shown for span in spans))
+    start = min(span.start for _, spans in shown for span in spans)
+    end = max(start + 1, summary.now if summary.live else 0, *(span.end for _, spans in shown for span in spans))
 
     def place(span: Span) -> Bar:
-        left, right = (100 * (min(max(moment, start), end) - start) / (end - start) for moment in span[:2])
-        length = f", {formatting.duration(span[1] - span[0])}" if span[1] > span[0] else ""
-        return Bar(round(left, 3), round(right - left, 3), span[2], f"{span[3]} ({formatting.clock(span[0])}{length})")
+        left, right = (
+            100 * (min(max(moment, start), end) - start) / (end - start) for moment in (span.start, span.end)
+        )
+        length = f", {formatting.duration(span.end - span.start)}" if span.end > span.start else ""
+        return Bar(
+            round(left, 3), round(right - left, 3), span.kind, f"{span.label} ({formatting.clock(span.start)}{length})"
+        )
 
     lanes = [Lane(task_id, title, list(map(place, spans))) for (task_id, title), spans in shown]
-    waits = [place(span) for span in _waits(summary, end) if span[1] > start and span[0] < end]
+    waits = [place(span) for span in _waits(summary, end) if span.end > start and span.start < end]
     return Timeline(lanes, waits, _ticks(start, end), len(tasks) - len(lanes))
 
 
-def _spans(summary: Summary, attempt: Attempt) -> Iterator[Span]:
-    working = any(record.loop == attempt.loop for record in summary.working)
-    last = seconds(attempt.last)
-    yield seconds(attempt.first), summary.now if working else last, "wait", f"Attempt {attempt.number}"
+def _spans(summary: Summary, attempt: LoggedAttempt) -> Iterator[Span]:
+    working = any(at_work.id == attempt.id for at_work in summary.working)
+    last = time_of(attempt.last)
+    yield Span(time_of(attempt.first), summary.now if working else last, "wait", f"Attempt {attempt.number}")
     for stage in attempt.stages:
-        ended, name = seconds(stage), stage["stage"]
-        yield ended - stage.get("seconds", 0), ended, kind(name), formatting.stage(name)
-    if working and attempt.last["event"] == "stage_start":
-        yield last, summary.now, kind(attempt.last["stage"]), formatting.stage(attempt.last["stage"])
+        ended, name = time_of(stage), stage["stage"]
+        yield Span(ended - stage.get("seconds", 0), ended, colour(name), formatting.stage(name))
+    if working and attempt.last["event"] == EventName.STAGE_START:
+        yield Span(last, summary.now, colour(attempt.last["stage"]), formatting.stage(attempt.last["stage"]))
     if attempt.outcome:
-        yield last, last, "passed" if attempt.outcome == "PASS" else "failed", formatting.outcome(attempt.outcome)
+        yield Span(last, last, "passed" if attempt.passed else "failed", formatting.outcome(attempt.outcome))
 
 
 def _waits(summary: Summary, end: float) -> Iterator[Span]:
     began: dict[str, tuple[float, float]] = {}  # what is waited for -> since, and until at the latest
-    for event in summary.past.marks:
+    for event in summary.log.other_events:
         name = event["event"]
-        what = f"usage limit of {event.get('cli')}" if name.startswith("limit") else "pause"
-        if name in ("limit", "limit_over", "resume") and what in began:
+        what = f"usage limit of {event.get('cli')}" if name in (EventName.LIMIT, EventName.LIMIT_OVER) else "pause"
+        if name in (EventName.LIMIT, EventName.LIMIT_OVER, EventName.RESUME) and what in began:
             since, until = began.pop(what)
-            yield since, min(until, seconds(event)), "limit", what
-        if name in ("limit", "pause"):
-            began.setdefault(what, (seconds(event), event.get("until", math.inf)))
+            yield Span(since, min(until, time_of(event)), "limit", what)
+        if name in (EventName.LIMIT, EventName.PAUSE):
+            began.setdefault(what, (time_of(event), event.get("until", math.inf)))
     for what, (since, until) in began.items():
-        yield since, min(until, end), "limit", what
+        yield Span(since, min(until, end), "limit", what)
 
 
 def _ticks(start: float, end: float) -> list[tuple[float, str]]:
     step = next((step for step in _STEPS if (end - start) / step <= 8), math.ceil((end - start) / 8))
-    first = math.ceil(start) + -(math.ceil(start) + time.localtime(start).tm_gmtoff) % step
+    local_start = math.ceil(start) + time.localtime(start).tm_gmtoff
+    first = math.ceil(start) + (-local_start % step)  # The first round moment by the local clock.
     form = "%H:%M:%S" if step < 60 else "%H:%M"
     return [
         (round(100 * (moment - start) / (end - start), 3), time.strftime(form, time.localtime(moment)))

@@ -7,10 +7,10 @@ unknown key, a missing key or a value out of range is left for validation to rep
 from copy import deepcopy
 from typing import Any
 
-from nightloop.modes.experiments import board_values
-from nightloop.modes.experiments.board_schema import SCHEMA, Schema
-from nightloop.modes.experiments.board_values import fold
-from nightloop.modes.experiments.board_yaml import Entry
+from nightloop.modes.experiments.board import values
+from nightloop.modes.experiments.board.schema import SCHEMA, Schema
+from nightloop.modes.experiments.board.values import fold
+from nightloop.modes.experiments.board.yaml_values import Entry
 
 
 class Section(dict[str, Any]):
@@ -88,7 +88,7 @@ def _value(entry: Entry, schema: Schema, unit: str) -> object:
         return _section(entry, schema, unit)
     if "items" in schema:
         return _list(entry, schema, unit)
-    return board_values.read(entry, schema, unit)
+    return values.read(entry, schema, unit)
 
 
 def _list(entry: Entry, schema: Schema, unit: str) -> list[object]:

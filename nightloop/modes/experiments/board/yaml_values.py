@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
 from nightloop.errors import UserError
-from nightloop.modes.experiments import board_yaml_repair
+from nightloop.modes.experiments.board import yaml_repair
 from nightloop.system.text import one_line, plain
 
 MAX_ITEMS = 200
@@ -117,7 +117,7 @@ class Entry:
 
 
 def parse(text: str, file: str) -> Entry:
-    node, source = board_yaml_repair.parse(text, file)
+    node, source = yaml_repair.parse(text, file)
     return Entry(node, name="", line=1, source=source, file=file)
 
 

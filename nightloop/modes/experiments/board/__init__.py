@@ -1,10 +1,10 @@
 """`board.yaml`: what to improve, how it is measured, and the limits. People edit it; Nightloop never rewrites it.
 
-`board.schema.json` states the keys and what each may hold. A board is read in four steps:
+`schema.json` states the keys and what each may hold. A board is read in four steps:
 
-1. `board_yaml` parses the text into entries that know their lines.
-2. `board_normalise` turns the entries into plain data, and fills in the defaults.
-3. `board_validation` checks that data against the schema.
+1. `yaml_values` parses the text into entries that know their lines.
+2. `normalise` turns the entries into plain data, and fills in the defaults.
+3. `validation` checks that data against the schema.
 4. This module checks the rules that involve several keys, and builds the `Board`.
 
 Users have stored hashes of the repr of `Amount`, `Metric` and `Guardrail` (see `fingerprints.rules`). A change to
@@ -16,9 +16,10 @@ from typing import NamedTuple
 
 from nightloop.backlog.scope import covers
 from nightloop.errors import UserError, command
-from nightloop.modes.experiments import board_yaml, command_files
-from nightloop.modes.experiments.board_normalise import Section, normalise
-from nightloop.modes.experiments.board_validation import validate
+from nightloop.modes.experiments import command_files
+from nightloop.modes.experiments.board import yaml_values
+from nightloop.modes.experiments.board.normalise import Section, normalise
+from nightloop.modes.experiments.board.validation import validate
 from nightloop.modes.experiments.stats import FEWEST_REPEATS
 from nightloop.state.project import FOLDER, Project
 from nightloop.system.files import read_text
@@ -86,7 +87,7 @@ def load(project: Project) -> Board:
 
 
 def parse(text: str) -> Board:
-    board = normalise(board_yaml.parse(text, NAME))
+    board = normalise(yaml_values.parse(text, NAME))
     validate(board)
     metric = _metric(board["metric"])
     guardrails = _guardrails(board["guardrails"], metric)

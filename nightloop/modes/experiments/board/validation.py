@@ -3,9 +3,9 @@
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nightloop.modes.experiments.board_normalise import Section, key_spellings
-from nightloop.modes.experiments.board_schema import Schema
-from nightloop.modes.experiments.board_values import fold
+from nightloop.modes.experiments.board.normalise import Section, key_spellings
+from nightloop.modes.experiments.board.schema import Schema
+from nightloop.modes.experiments.board.values import fold
 from nightloop.system.text import one_line
 
 if TYPE_CHECKING:

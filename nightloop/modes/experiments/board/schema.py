@@ -1,6 +1,6 @@
-"""Loads `board.schema.json`, which states the board's keys, synonyms, types, ranges, choices and defaults.
+"""Loads `schema.json`, which states the board's keys, synonyms, types, ranges, choices and defaults.
 
-To add a key, describe it in that file, then give it a field and fill the field in `board.py`. Keys are read in the
+To add a key, describe it in that file, then give it a field and fill the field in `__init__.py`. Keys are read in the
 order of the schema, so `read` must come before the defaults that depend on it, and `unit` before any number.
 
 Our own keywords say how a value may be typed, and what to tell the user when it is wrong:
@@ -8,7 +8,7 @@ Our own keywords say how a value may be typed, and what to tell the user when it
     x-synonyms          Other names for this key.
     x-choice-synonyms   Other words for each choice in `enum`.
     x-choice-suffix     Words that may follow a choice, as in "lower is better".
-    x-read-as           The reader in `board_values.py` to use, in place of the one for the value's `type`.
+    x-read-as           The reader in `values.py` to use, in place of the one for the value's `type`.
     x-default-if-timed  The default in a section that has `read: time`.
     x-shorthand-for     The key that is meant when a section is given as one value.
     x-named-by          The list may be typed as `name: section` pairs, and each name then fills this key.
@@ -27,7 +27,7 @@ Schema = dict[str, Any]
 
 
 def _load() -> Schema:
-    schema = json.loads(Path(__file__).with_name("board.schema.json").read_bytes())
+    schema = json.loads(Path(__file__).with_name("schema.json").read_bytes())
     definitions = schema.pop("$defs")
     return _without_references(schema, definitions)
 

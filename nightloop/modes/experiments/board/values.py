@@ -8,8 +8,8 @@ import posixpath
 import re
 from itertools import pairwise
 
-from nightloop.modes.experiments.board_schema import Schema
-from nightloop.modes.experiments.board_yaml import Entry
+from nightloop.modes.experiments.board.schema import Schema
+from nightloop.modes.experiments.board.yaml_values import Entry
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 

@@ -1,0 +1,79 @@
+"""The steps that make a change: choosing its base, planning, implementing, and taking its snapshot."""
+
+from nightloop.attempt.context import StepContext, reason_for_giving_up
+from nightloop.gates import scope
+from nightloop.model.outcome import EndedAt, Outcome
+from nightloop.state import progress
+from nightloop.state.evidence import PLAN
+from nightloop.system.text import excerpt, one_line, some
+from nightloop.system.workspace.tree import TooLarge
+
+LONGEST_PLAN = 40_000
+REJECTIONS_SHOWN = 3
+
+
+def begin(context: StepContext) -> None:
+    """Starts at the tip, with the change that the last attempt left to repair."""
+    attempt, repo, repair = context.attempt, context.repo, context.history.repair
+    attempt.base = context.tools.tip()
+    attempt.first_base = attempt.first_base or attempt.base
+    repo.pin(f"bases/{attempt.id}", attempt.base)  # The user may rewrite the branch while the attempt is open.
+    if not (repair and repo.resolve(f"{repair}^")):
+        return
+    tree, conflicts = repo.replay(repair, attempt.base)
+    if conflicts:
+        context.tools.events.notice(
+            f"Task {attempt.task.id} starts clean: its earlier change conflicts in {some(conflicts)}."
+        )
+        return
+    context.edits.set_snapshot(tree)
+    _drop_declined_paths(context)
+    attempt.inherited = attempt.snapshot
+
+
+def plan(context: StepContext) -> None:
+    context.edits.check_out()
+    answer = context.ask(
+        progress=progress.read(context.tools.project.window_file),
+        started=bool(context.attempt.snapshot),
+        findings=context.history.rejections[-REJECTIONS_SHOWN:],
+    )
+    context.attempt.plan = excerpt(context.text_of(answer), LONGEST_PLAN)
+    context.evidence.write(PLAN, context.attempt.plan)
+
+
+def review_plan(context: StepContext) -> None:
+    if context.attempt.plan:  # There is none if the attempt began in a run with `--skip plan`.
+        context.require_approval(plan=context.attempt.plan)
+
+
+def implement(context: StepContext) -> None:
+    attempt, history = context.attempt, context.history
+    context.edits.hand_to_agent()
+    answer = context.ask(
+        plan=attempt.plan, findings=history.rejections[-REJECTIONS_SHOWN:], started=bool(attempt.snapshot)
+    )
+    if not context.edits.are_unsaved():
+        # The first time, the user or a disk cleaner may have done it, so the task is not charged.
+        outcome = Outcome.FAIL if history.ended(Outcome.VOID, EndedAt.WORKSPACE) else Outcome.VOID
+        raise context.end(outcome, "The workspace was deleted while the implementer worked in it.", EndedAt.WORKSPACE)
+    if answer.kind != "answer" or reason_for_giving_up(answer.text):
+        snapshot(context)  # The attempt is about to end, and the next one should go on from these edits.
+    attempt.last_words = one_line(context.text_of(answer)[-300:])
+
+
+def snapshot(context: StepContext) -> None:
+    try:
+        context.edits.save()
+    except TooLarge as error:
+        reason = f"{error} Leave generated files out, or have git ignore them."
+        raise context.end(Outcome.FAIL, reason, EndedAt.GATES) from error
+
+
+def _drop_declined_paths(context: StepContext) -> None:
+    """A scope proposal keeps its stray paths in case the user accepts them. Those that were not accepted go now."""
+    if not context.history.strays:
+        return
+    findings = scope.check(context.attempt.task, context.edits.change())
+    if declined := [path for finding in findings for path in finding.paths if path in context.history.strays]:
+        context.edits.set_snapshot(context.edits.tree_without(declined))

@@ -1,0 +1,51 @@
+"""What one run of a verify command or the project check showed."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nightloop.system.text import one_line
+
+_NAMES_AN_ERROR = re.compile(r"^\s*(FAILED|not ok|--- FAIL|✖|●) \w|\w*(Error|Exception|error): \S")
+_TEST_COUNTS = (
+    r"^Ran (\d+) tests? in",
+    r"^[#ℹ] tests (\d+)$",
+    r"^Tests:.* (\d+) total",
+    r"\b(\d+) (?:passed|failed|passing)\b",
+)
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    command: str
+    problem: str  # Such as "exited 1". Empty for a pass.
+    output: str
+    seconds: float
+    from_cache: bool = False  # It passed on this tree earlier, perhaps in another workspace.
+
+    @property
+    def reason(self) -> str:
+        lines = self.output.strip().split("\n")
+        # The very last line is often only a tally, so the last one that names an error says more.
+        telling = next(filter(_NAMES_AN_ERROR.search, reversed(lines)), lines[-1])
+        return f"`{self.command}` {self.problem}" + (f": {one_line(telling, 160)}" if telling else ".")
+
+    @property
+    def test_count(self) -> int | None:
+        """How many tests it ran, where the output says."""
+        for pattern in _TEST_COUNTS:
+            if counts := re.findall(pattern, self.output, re.MULTILINE):
+                return sum(map(int, counts))
+        return 0 if re.search(r"no tests ran|No tests? (files )?found|no tests to run", self.output) else None
+
+    def __str__(self) -> str:
+        return f"$ {self.command}\n{self.output.rstrip()}\n[{self.problem or 'passed'}]\n"
+
+
+def without_timings(output: str) -> str:
+    """So that two runs that failed in the same way have the same output."""
+    return re.sub(r"\d+\.\d+|\d+ ?ms", "", output)
+
+
+def failure(results: Sequence[CheckResult]) -> CheckResult | None:
+    return results[-1] if results and results[-1].problem else None

@@ -1,0 +1,88 @@
+"""How an attempt ends, and what a critic can answer."""
+
+from enum import StrEnum
+
+from msgspec import Struct, field
+
+
+class Outcome(StrEnum):
+    PASS = "PASS"  # The change landed.
+    FAIL = "FAIL"  # A gate, a command or a critic refused it. This counts towards LOOP_MAX_ATTEMPTS.
+    CLASH = "CLASH"  # It passed alone, but not together with what landed in the meantime.
+    VOID = "VOID"  # Something outside the attempt cancelled it, such as an edit to its task.
+    BLOCKED = "BLOCKED"
+    NO_CHANGE = "NO_CHANGE"
+    BUDGET = "BUDGET"
+    SCOPE_EXPAND = "SCOPE_EXPAND"
+    SPLIT_TASK = "SPLIT_TASK"
+    ERROR = "ERROR"  # The runner met an error that it has no rule for.
+
+    @property
+    def is_retried(self) -> bool:
+        """Whether the task gets another attempt without the user being asked."""
+        return self in (Outcome.FAIL, Outcome.CLASH, Outcome.VOID)
+
+
+class EndedAt(StrEnum):
+    """Where an attempt can end, other than in one of the stages of `model.steps`."""
+
+    GATES = "gates"
+    SCOPE = "scope"
+    SETUP = "setup"
+    WORKSPACE = "workspace"
+    STATE_FILES = "state_files"
+    RESUME = "resume"
+    CLAIM = "claim"
+    MEASURING_FILES = "measuring_files"
+    HISTORY = "history"
+
+
+class TaskPart(Struct, omit_defaults=True):
+    """One of the tasks that a critic would split a task into."""
+
+    title: str = ""
+    description: str = ""
+    files: list[str] = []
+    verify: str = ""
+
+
+class Proposal(Struct, omit_defaults=True):
+    """A change to a task that waits for the user's `accept`."""
+
+    files: list[str] = []
+    tasks: list[TaskPart] = []
+
+
+class Verdict(Struct, omit_defaults=True):
+    """A critic's answer, after it has been checked against agents/verdict.json."""
+
+    outcome: Outcome = field(name="verdict")
+    reason: str
+    files: list[str] = []
+    tasks: list[TaskPart] = []
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome is Outcome.PASS
+
+
+class Ending(Struct):
+    """How an attempt ended. It is journalled before it is applied, so that a crash while applying it loses nothing."""
+
+    outcome: Outcome
+    reason: str = ""
+    stage: str = ""  # A stage's name, or one of EndedAt.
+    output: str = ""  # Of the command that failed.
+    repair: str = ""  # The commit whose change the next attempt starts with. Empty for a clean start.
+    proposal: Proposal = field(default_factory=Proposal)
+    strays: list[str] = []  # The paths that it changed outside the task's Files.
+    fail_count: int = 0
+
+
+class Rejection(Struct):
+    """What a task remembers of an attempt that did not land. Prompt templates get these as `findings`."""
+
+    outcome: Outcome
+    stage: str
+    reason: str
+    output: str = ""

@@ -1,0 +1,87 @@
+"""The sentences about a project that the terminal, the report and the pages share."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from nightloop.model.events import EventName, RunStatus, time_of
+from nightloop.model.steps import Mode
+from nightloop.system.text import one_line, some
+from nightloop.views.formatting import amount, clock, count, duration, stage
+from nightloop.views.summary import Summary
+
+_HOW_IT_ENDED: dict[str, str] = {
+    RunStatus.DONE: "finished",
+    RunStatus.NEEDS_USER: "did all it could",
+    RunStatus.ITERATIONS: "used up its attempts",
+    RunStatus.TIME: "ran out of time",
+    RunStatus.BUDGET: "spent its token budget",
+    RunStatus.LIMIT: "hit a usage limit",
+    RunStatus.STOPPED: "stopped as asked",
+    RunStatus.INTERRUPTED: "was interrupted",
+    RunStatus.AWAIT_EVAL: "awaits an evaluation",
+    RunStatus.HANDED_BACK: "handed back",
+    "failed": "stopped early",
+}
+
+
+def last_run(summary: Summary) -> str:
+    run = summary.run
+    if summary.live and not run:
+        return "A run is starting."
+    latest = summary.night[-1] if summary.night else None
+    if latest and latest.mode is Mode.VISIBLE and not summary.live:
+        worked_at = time_of(latest.last)
+        if not run or (run.end and time_of(run.end) < worked_at):
+            return f"The last work was in visible mode ({clock(worked_at)})."
+    if not run:
+        return "No run yet."
+    started = time_of(run.start)
+    if summary.live:
+        stopping = " It stops after the tasks in flight." if summary.control.stop else ""
+        return f"Running on {run.branch} since {clock(started)}.{stopping}"
+    if not run.end:
+        return f"The run on {run.branch} that began {clock(started)} was killed. The next one goes on from there."
+    ended = time_of(run.end)
+    return (
+        f"The run on {run.branch} {_HOW_IT_ENDED[summary.health]} ({clock(ended)}, after {duration(ended - started)})."
+    )
+
+
+def tally(summary: Summary) -> str:
+    counts = summary.counts
+    parts = [f"{counts['done']} of {count(len(summary.rows), 'task')} done"] if summary.rows else []
+    parts += [f"{counts[state]} {state}" for state in ("running", "pending", "blocked", "skipped") if counts[state]]
+    if summary.night:
+        parts.append(f"{amount(summary.tokens)} tokens in {count(len(summary.night), 'attempt')}")
+    elif summary.tokens:
+        parts.append(f"{amount(summary.tokens)} tokens for planning")
+    measured = f"Experiment: {summary.experiment.headline}" if summary.experiment else ""
+    return ". ".join(filter(None, [", ".join(parts), measured]))
+
+
+def running(summary: Summary) -> Iterator[str]:
+    for attempt in summary.working:
+        logged = summary.log.attempts.get(attempt.id)
+        if logged and logged.last["event"] == EventName.STAGE_START:
+            doing = f"{stage(logged.last['stage'])} for {duration(summary.now - time_of(logged.last))}"
+        else:
+            doing = "claimed" if attempt.mode is Mode.VISIBLE else "waiting"
+        yield f"{attempt.task.id} {doing}, attempt {attempt.number}: {attempt.task.title}"
+
+
+def waiting(summary: Summary) -> Iterator[str]:
+    for cli, until in summary.limits.items():
+        then = "The run goes on then." if summary.live else "Run again then."
+        yield f"{cli} is at its usage limit until {clock(until)}. {then}"
+    if later := [row.task.id for row in summary.rows.values() if row.state == "pending" and row.waits_on]:
+        yield f"On other tasks: {some(later)}"
+
+
+def judgments(summary: Summary) -> Iterator[str]:
+    for reward in reversed(summary.rewards[-3:]):
+        yield f"{clock(datetime.fromisoformat(reward.recorded_at).timestamp())} {reward}"
+
+
+def up_next(summary: Summary) -> str:
+    ready = [f"{row.task.id} {one_line(row.task.title, 40)}" for row in summary.ready]
+    return f"Ready ({len(ready)}): {some(ready, 3)}" if ready else ""
