@@ -14,12 +14,14 @@ ID is "Task 1.2" or 1.2. SPECS.json lists one or two tasks: name, files, verify,
 import json
 import re
 import sys
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from nightloop.backlog import ARCHIVE_TITLE, Backlog, NewTask, lint, load
 from nightloop.errors import EXIT_NEEDS_USER, EXIT_USAGE, UserError
 from nightloop.system import files
+from nightloop.system.shared_file import SharedFile
 from nightloop.system.text import plain
 
 MAX_ATTEMPTS = 5
@@ -91,22 +93,35 @@ def _answer(backlog: Backlog, words: list[str]) -> str:
 
 
 def _compact(file: Path, archive: Path) -> None:
-    with state_lock(file):
-        backlog, archived = load(file).compact()
+    def compact(before: Backlog) -> Backlog:
+        after, archived = before.compact()
         if archived:
             files.append(archive, ("" if archive.exists() else ARCHIVE_TITLE) + archived)
-            files.write_atomic(file, backlog.text)
+        return after
+
+    _update(file, compact)
     print("OK")
 
 
 def _edit(file: Path, id: str, words: list[str]) -> None:
-    with state_lock(file):
-        before = load(file)
+    def checked_edit(before: Backlog) -> Backlog:
         after = _edited(before, id, words)
         if new := set(_faults(after)) - set(_faults(before)):
             raise UserError(f"Nothing was changed, as the backlog would not pass lint. {min(new)}")
-        files.write_atomic(file, after.text)
+        return after
+
+    after = _update(file, checked_edit)
     print("BLOCKED" if id in after.tasks and after.tasks[id].state == "blocked" else "OK")
+
+
+def _update(file: Path, edit: Callable[[Backlog], Backlog]) -> Backlog:
+    """If the user saves the file at the same moment, the edit is made again on what they saved."""
+    with state_lock(file):
+        while True:
+            before = load(file)
+            after = edit(before)
+            if after.text == before.text or SharedFile(file).replace(before.text, after.text):
+                return after
 
 
 def _faults(backlog: Backlog) -> list[str]:

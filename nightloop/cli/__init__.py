@@ -32,6 +32,7 @@ SECTIONS = {
         "skip": "Set a task aside.",
         "restore": "Get a rejected attempt as a branch.",
         "undo": "Revert a landed task and reopen it.",
+        "recover": "Put back a state folder that was deleted.",
         "reward": "Record your judgment of a run or task.",
         "pause": "Start no more tasks for now.",
         "resume": "Go on after a pause, or end a wait early.",

@@ -54,7 +54,4 @@ def _as_it_is(project: Project, sentence: str, files: tuple[str, ...], verify: t
     task = NewTask(title, files or ("**",), verify, description=sentence, criteria=(title,))
     if problems := lint(Backlog("").add([task])):
         raise UserError(problems[0].message.removeprefix("Task 1: "))
-    with project.lock():
-        backlog = project.backlog_or_empty()
-        project.write(project.backlog_file, backlog.add([task]).text)
-    return backlog.next_id()
+    return list(project.edit_backlog(lambda backlog: backlog.add([task])).tasks)[-1]

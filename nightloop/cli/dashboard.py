@@ -2,7 +2,7 @@ from contextlib import suppress
 
 import click
 
-from nightloop.cli.shared.options import with_project
+from nightloop.cli.shared.options import with_any_project
 from nightloop.errors import aim_advice
 from nightloop.state import registry
 from nightloop.state.project import Project
@@ -11,7 +11,7 @@ from nightloop.state.project import Project
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free one.")
 @click.option("--open", "open_it", is_flag=True, help="Open it in your browser.")
-@with_project
+@with_any_project
 def main(project: Project, port: int, open_it: bool) -> None:
     """Serve live, read-only pages for all your projects, to this machine only. Ctrl-C ends it."""
     from nightloop.views.web.server import Dashboard

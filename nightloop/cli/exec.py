@@ -14,7 +14,7 @@ import click
 
 from nightloop import providers
 from nightloop.agents.project_sandbox import make_sandbox
-from nightloop.cli.shared.options import with_project
+from nightloop.cli.shared.options import with_any_project
 from nightloop.errors import Interrupted, UserError
 from nightloop.providers import CallOutcome, Event, Provider, Request, answers, schemas
 from nightloop.state.project import Project
@@ -61,7 +61,7 @@ class _Exec(click.Command):
 @click.option("--output-schema", "schema", type=_FILE, help="A JSON Schema that the final message must fit.")
 @click.option("--last", is_flag=True, help="With resume: the newest thread of this folder.")
 @click.option("--skip-git-repo-check", is_flag=True, hidden=True)  # never needed; scripts for Codex pass it
-@with_project
+@with_any_project
 def main(project: Project, words: tuple[str, ...], as_json: bool, output: Path | None, **flags: Any) -> int:
     """Run one headless agent turn in this folder, read-only unless told otherwise.
 

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from nightloop.cli import run as run_command
-from nightloop.cli.shared.options import on_terminal, with_project
+from nightloop.cli.shared.options import on_terminal, with_any_project, with_project
 from nightloop.errors import UserError, command
 from nightloop.state import registry
 from nightloop.state.project import Project
@@ -33,7 +33,7 @@ def main() -> None:
 @click.option("--target", metavar="N", help="Hand back once the metric gets there.")
 @click.option("--quota", type=click.IntRange(0), help="Routes that may be tried in all. Default: 20.")
 @click.option("--allow-write", is_flag=True, help="Let `experiment run` change code and commit it.")
-@with_project
+@with_any_project
 def init(project: Project, **given: Any) -> None:
     """Write .loop-agent/board.yaml. Flags fill it in; the rest is yours to edit."""
     from nightloop.modes.experiments import board, board_template

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nightloop.cli.shared.dialogue import Dialogue, accept, exits_at_a_limit, open_setup_runtime, say
-from nightloop.cli.shared.options import with_project
+from nightloop.cli.shared.options import with_any_project
 from nightloop.errors import UserError, command
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.option("--doc", "named", multiple=True, type=click.Path(True, dir_okay=False), help="Plan from this document.")
 @click.option("--check", metavar="COMMAND", help="The project check. Default: what the project's files suggest.")
 @click.option("-y", "--yes", is_flag=True, help="Take every default, and a backlog that lint and the critic accept.")
-@with_project
+@with_any_project
 @exits_at_a_limit
 def main(
     project: Project,

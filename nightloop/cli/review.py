@@ -5,7 +5,7 @@ import click
 import msgspec
 
 from nightloop.cli.shared.dialogue import say
-from nightloop.cli.shared.options import with_project
+from nightloop.cli.shared.options import with_any_project
 from nightloop.model import steps
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS, StageChoice
@@ -19,7 +19,7 @@ from nightloop.state.settings import CLIS, StageChoice
 @click.option("--cli", type=click.Choice(CLIS), help="The agent CLI.")
 @click.option("-m", "--model", metavar="NAME", help="The critic's model.")
 @click.option("--json", "as_json", is_flag=True, help="Print the verdict as JSON.")
-@with_project
+@with_any_project
 def main(
     project: Project,
     intent: str | None,

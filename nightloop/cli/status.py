@@ -3,7 +3,7 @@ import gc
 
 import click
 
-from nightloop.cli.shared.options import with_project
+from nightloop.cli.shared.options import check_state, finds_project
 from nightloop.state.project import Project
 from nightloop.views.summary import Summary
 from nightloop.views.terminal import layout, status_screen
@@ -15,7 +15,7 @@ from nightloop.views.terminal import layout, status_screen
 @click.option("--watch", is_flag=True, help="Keep it current until Ctrl-C.")
 @click.option("--full", is_flag=True, help="Cut nothing to fit the screen.")
 @click.option("--forget-missing", is_flag=True, help="Drop the projects whose folder has gone, and list the rest.")
-@with_project
+@finds_project
 def main(project: Project, as_json: bool, everywhere: bool, watch: bool, full: bool, forget_missing: bool) -> None:
     """See what needs you, what landed and what is next."""
     if forget_missing:
@@ -23,6 +23,7 @@ def main(project: Project, as_json: bool, everywhere: bool, watch: bool, full: b
 
         registry.forget_missing()
         everywhere = True
+    check_state(project, needs_state=not everywhere)
     if not (everywhere or project.state.is_dir()):
         project.backlog()  # This raises the error that says how to make one.
 

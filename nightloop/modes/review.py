@@ -66,8 +66,9 @@ def judge(project: Project, settings: Settings, change: Change, what: str, notes
     flags = [one_line(finding.message) for finding in gates.inspect(task, change) if finding.effect is Effect.FLAG]
     sandbox = make_sandbox(project, settings)
     sandbox.probe()
+    # A review leaves no record in the project. It only borrows the project's prompts.
     with tempfile.TemporaryDirectory(prefix="nightloop-") as folder:
-        scratch = Project(Path(folder))  # a review leaves no record in the project, and takes only its prompts
+        scratch = Project(Path(folder), backed_up=False)
         scratch.create()
         (scratch.state / "agents").symlink_to(project.state / "agents")
         agents = AgentClient(scratch, settings, sandbox, EventLog(scratch))

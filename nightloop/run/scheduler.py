@@ -18,6 +18,7 @@ from nightloop.run.outage import Outage
 from nightloop.run.outside_failures import OutsideFailures
 from nightloop.run.runtime import Runtime
 from nightloop.state import control, task_history
+from nightloop.state.project import StateGone
 from nightloop.system import process
 
 POLL_SECONDS = 1.0  # How soon an edit or decision from outside is noticed. An attempt that ends is noticed at once.
@@ -42,13 +43,15 @@ class Scheduler:
             try:
                 if not self._start_or_wait():
                     break
+                self._wait_for_an_attempt()
             except BaseException as error:
                 self._stop_for(error)
-                if not self._running:
-                    break
-            if self._running:
-                with suppress(queue.Empty):
-                    self._collect(*self._results.get(timeout=POLL_SECONDS))
+                break
+        while self._running:
+            try:
+                self._wait_for_an_attempt()
+            except BaseException as error:
+                self._stop_for(error)
         if reason := self._error or self._runtime.stop.reason:
             raise reason
         if self._outage.unanswered and not control.read(self._project).stop:
@@ -58,6 +61,8 @@ class Scheduler:
     def _start_or_wait(self) -> bool:
         """Starts what can start. Returns False when the run is over."""
         process.sleep(0)  # This raises Interrupted after a signal.
+        self._project.require_state()
+        self._project.backup.save_hand_edits()
         controls = control.read(self._project)
         if controls.stop or self._runtime.stop.reason:
             return bool(self._running)
@@ -74,7 +79,6 @@ class Scheduler:
         if len(self._running) >= jobs or self._outage.is_on:
             return
         with self._project.lock():
-            self._project.backlog()  # This raises if the file has gone.
             claim_leases.release_expired(self._project, runtime.pool.config, runtime.finisher)
             readiness = recovery.restore_ticks(self._project, runtime.tracker, self._events)
             self._resume_open_attempts(readiness, jobs)
@@ -144,6 +148,11 @@ class Scheduler:
         self._running[attempt.id] = attempt
         threading.Thread(target=work, name=f"task {attempt.task.id}").start()
 
+    def _wait_for_an_attempt(self) -> None:
+        if self._running:
+            with suppress(queue.Empty):
+                self._collect(*self._results.get(timeout=POLL_SECONDS))
+
     def _collect(self, attempt_id: int, error: BaseException | None) -> None:
         del self._running[attempt_id]
         self._outage.note_answers(self._runtime.agents.answers)
@@ -156,11 +165,11 @@ class Scheduler:
             self._outage.note_attempt_finished()
 
     def _stop_for(self, error: BaseException) -> None:
-        """No new model call starts. Those under way are paid for, so they may finish, unless a signal came."""
+        """No new model call starts. Those under way may finish, unless a signal came or the journal is gone."""
         if isinstance(error, StopRun):
             self._runtime.stop.set(error)
             return
         self._error = self._error or error
         self._runtime.stop.set(StopRun(str(error)))
-        if isinstance(error, Interrupted):
+        if isinstance(error, Interrupted | StateGone):
             process.cancel()

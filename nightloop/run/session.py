@@ -18,6 +18,7 @@ from nightloop.run.outside_failures import OutsideFailures
 from nightloop.run.runtime import Runtime
 from nightloop.run.scheduler import Scheduler
 from nightloop.state import control, run_lock
+from nightloop.state.project import StateGone
 from nightloop.state.tamper_guard import StateChanged
 from nightloop.system import awake, process, reaper
 from nightloop.system.diagnosis import likely_cause
@@ -54,9 +55,19 @@ def session(
     runtime: Runtime, work: Callable[[], StopRun], *, deadline: float = math.inf, kind: str = "tasks"
 ) -> StopRun:
     """Holds the project while `work` runs. Records and returns how it ended."""
-    project, settings, events = runtime.project, runtime.settings, runtime.events
-    project.create()
+    runtime.project.create()
     process.cancel_on_signals()
+    try:
+        return _locked_session(runtime, work, deadline, kind)
+    except StateGone as gone:
+        # Writing any file now would make a new state folder, and `git stash pop` would refuse to overwrite that.
+        end = StopRun(str(gone))
+        runtime.events.show(EventName.RUN_COMPLETE, exit_code=end.code, status=end.status, reason=str(end))
+        return end
+
+
+def _locked_session(runtime: Runtime, work: Callable[[], StopRun], deadline: float, kind: str) -> StopRun:
+    project, settings, events = runtime.project, runtime.settings, runtime.events
     with run_lock.hold(project.state, reaper.TOKEN) as dead_token, awake.keep():
         unchecked_ticks = project.guard.unchecked_ticks()
         project.guard.reset()
@@ -66,6 +77,7 @@ def session(
         events.emit(
             EventName.RUN_START, kind=kind, pid=os.getpid(), branch=runtime.branch, cli=settings.cli, jobs=settings.jobs
         )
+        project.backup.save_all()
         threading.Thread(target=_cancel_at, args=[deadline], daemon=True).start()
         try:
             recovery.recover(runtime, dead_token, unchecked_ticks)
@@ -80,6 +92,7 @@ def session(
         project.guard.reset()
         runtime.repo.pin("landing", "")
         pruning.prune_evidence(project, runtime.repo, runtime.tracker, settings.evidence_keep_runs)
+        project.backup.save_all()
         pruning.prune_workspaces(project)
     return end
 

@@ -77,12 +77,11 @@ class Draft:
         """Appends the tasks to the backlog as it is now, and returns their ids."""
         project = self._project
         with project.lock():
-            backlog = project.backlog_or_empty()
-            self._taken = ids_in(backlog)
+            self._taken = ids_in(project.backlog_or_empty())
             if problems := self.problems():
                 raise UserError(f"The draft does not fit the backlog: {problems[0]} It is kept in {self.name}.")
             text = agent_answer.without_proposals(self.text)
-            project.write(project.backlog_file, backlog.add(text).text)
+            project.edit_backlog(lambda backlog: backlog.add(text))
         for draft in (self, *self.parts):
             project.remove(draft.path)
             project.remove(draft._verdict)

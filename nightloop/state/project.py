@@ -4,21 +4,28 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from nightloop.backlog import ARCHIVE_TITLE, Backlog
 from nightloop.backlog.document import within_limits
 from nightloop.errors import UserError, command
+from nightloop.state.backup import Backup
 from nightloop.system import files
 
 if TYPE_CHECKING:
     from nightloop.state.settings import Settings
     from nightloop.state.tamper_guard import TamperGuard
+    from nightloop.system.shared_file import SharedFile
 
 FOLDER = ".loop-agent"
+_EDITOR_SECONDS = 0.2  # For an editor that is halfway through saving the backlog to finish.
+
+
+class StateGone(UserError):
+    """The state folder was deleted, as by `git clean -fdx` or `git stash --all`."""
 
 
 def user_folder() -> Path:
@@ -29,7 +36,7 @@ def user_folder() -> Path:
 
 
 class Project:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, backed_up: bool = True) -> None:
         self.root = root.resolve()
         self.state = self.root / FOLDER
         self.config_file = self.state / "config.env"
@@ -41,31 +48,42 @@ class Project:
         self.progress_file = self.state / "progress.txt"
         self.window_file = self.state / "progress_window.md"
         self.landing_lock_file = self.state / "landing.lock"
+        self._lock_file = self.state / "state.lock"
+        self._is_backed_up = backed_up
         self._threads = threading.RLock()
-        self._locked = False
+        self._is_locked = False
+        self._opened_lock_file: BinaryIO | None = (
+            None  # It shows whether the folder is still the one that we began with.
+        )
         self._backlog: Backlog | None = None
+        self._shared_backlog: SharedFile | None = None
 
     @classmethod
     def find(cls, folder: str | None = None) -> "Project":
-        """The named folder, or else the nearest one that has state or is a repository, or else this one."""
+        """The named folder, or else the nearest one that has or had state or is a repository, or else this one."""
         if folder:
             if not os.path.isdir(folder):
                 raise UserError(f"{folder} is not a folder. Give --project the project's folder.")
             return cls(Path(folder))
         here = Path.cwd()
-        if FOLDER in here.parts:  # the workspaces of visible mode are repositories inside the state folder
+        if FOLDER in here.parts:  # The workspaces of visible mode are repositories inside the state folder.
             return cls(Path(*here.parts[: here.parts.index(FOLDER)]))
         for place in (here, *here.parents):
-            if (place / FOLDER).is_dir() or (place / ".git/HEAD").exists() or (place / ".git").is_file():
+            is_repository = (place / ".git/HEAD").exists() or (place / ".git").is_file()
+            if (place / FOLDER).is_dir() or is_repository or cls(place).has_lost_state():
                 return cls(place)
         return cls(here)
 
     @cached_property
     def private(self) -> Path:
-        """This project's folder outside the project, for workspaces."""
+        """This project's folder outside the project, for workspaces and the backup."""
         import hashlib
 
         return user_folder() / "projects" / hashlib.sha256(bytes(self.root)).hexdigest()[:12]
+
+    @cached_property
+    def backup(self) -> Backup:
+        return Backup(self.state, self.private / "backup")
 
     @cached_property
     def guard(self) -> "TamperGuard":
@@ -79,51 +97,91 @@ class Project:
 
         return config.load(self.config_file, flags)
 
-    def create(self) -> None:
-        """Makes the state folder private to the user, and ignored by git."""
+    # The folder as a whole.
+
+    def has_lost_state(self) -> bool:
+        """Whether the folder was deleted after the backup was made. The user may have written a new backlog since."""
+        return not self._lock_file.exists() and self.backup.holds_more()
+
+    def create(self, *, recovering: bool = False) -> None:
+        """Makes the state folder, private to the user and ignored by git. Raises StateGone if it has been deleted."""
+        if self._opened_lock_file:
+            self.require_state()
+            return
+        if not recovering and self.has_lost_state():
+            self.backup.set_aside()
         ignore = self.state / ".gitignore"
         if not ignore.exists():
             self.state.mkdir(exist_ok=True)
             self.state.chmod(0o700)
             files.write_atomic(ignore, "*\n")
+        self._opened_lock_file = self._lock_file.open("ab")
+
+    def require_state(self) -> None:
+        """Raises StateGone if the folder that this process has been writing to was deleted, even if it is back."""
+        if self._opened_lock_file:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                if os.path.samestat(os.fstat(self._opened_lock_file.fileno()), self._lock_file.stat()):
+                    return
+            raise StateGone(f"{FOLDER}/ was deleted while Nightloop was at work, so it stopped. {how_to_recover()}")
 
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Hold it to read, decide and write. It can be nested."""
         with self._threads, ExitStack() as stack:
-            if not self._locked:
-                self.create()
-                stack.enter_context(files.locked(self.state / "state.lock"))
-                self._locked = True
-                stack.callback(setattr, self, "_locked", False)
+            self.create()
+            if not self._is_locked:
+                stack.enter_context(files.locked(self._lock_file))
+                self._is_locked = True
+                stack.callback(setattr, self, "_is_locked", False)
                 self.guard.check()  # Otherwise our next write would copy an agent's edit into the trusted copy.
             yield
+
+    # Single files.
 
     def write(self, path: Path, text: str, *, sync: bool = True) -> None:
         with self.lock():
             path.parent.mkdir(parents=True, exist_ok=True)
             files.write_atomic(path, text, sync=sync)
-            self.guard.trust(path)
-
-    def remove(self, path: Path) -> None:
-        files.remove(path)
+            self._update_copies(path)
 
     def append(self, path: Path, text: str, *, sync: bool = True) -> None:
         with self.lock():
             files.append(path, text, sync=sync)
-            self.guard.trust(path, appended=text)
+            self._update_copies(path, appended=text)
+
+    def remove(self, path: Path) -> None:
+        files.remove(path)
+        self.backup.forget(path)
 
     def configure(self, values: dict[str, str]) -> None:
         from nightloop.state import config
 
         with self.lock():
             config.update(self.config_file, values)
-            self.guard.trust(self.config_file)
+            self._update_copies(self.config_file)
+
+    def _update_copies(self, path: Path, appended: str = "") -> None:
+        self.guard.trust(path, appended)
+        if self._is_backed_up:
+            self.backup.save(path, appended)
+
+    # The backlog.
 
     def backlog(self) -> Backlog:
-        if self._backlog and not (self.backlog_file.exists() and self.backlog_file.stat().st_size):
-            time.sleep(0.2)  # an editor may be halfway through saving it
+        if self._shared_backlog and self._shared_backlog.has_late_writes():
+            with self.lock():
+                self._shared_backlog.collect_late_writes()
+        if (
+            self._backlog
+            and self._backlog.text
+            and not (self.backlog_file.exists() and self.backlog_file.stat().st_size)
+        ):
+            time.sleep(_EDITOR_SECONDS)
         if not self.backlog_file.exists():
+            self.require_state()
+            if (self.backup.folder / self.backlog_file.name).exists():
+                raise UserError(f"{FOLDER}/backlog.md is gone. `{command('recover')}` puts Nightloop's copy back.")
             raise UserError(f"There is no {FOLDER}/backlog.md in {self.root.name}. Make one with `{command('init')}`.")
         text = files.read_text(self.backlog_file)
         backlog = self._backlog
@@ -133,21 +191,40 @@ class Project:
 
     def backlog_or_empty(self) -> Backlog:
         """A project has none before `init`, or when it only runs experiments."""
-        return self.backlog() if self.backlog_file.exists() else Backlog("")
+        return self.backlog() if self._backlog or self.backlog_file.exists() else Backlog("")
 
     def archive(self) -> Backlog:
         return Backlog(self.archive_file.read_text("utf-8", "replace") if self.archive_file.exists() else "")
 
     def edit_backlog(self, edit: Callable[[Backlog], Backlog], *, compact: bool = False) -> Backlog:
-        """Applies `edit` to the file as it is now. With `compact`, done tasks then move to the archive."""
+        """Applies `edit` to the file as it is now, and again if the user saves the file at the same moment.
+
+        With `compact`, done tasks then move to the archive.
+        """
+        from nightloop.system.shared_file import SharedFile
+
         with self.lock():
-            before = self.backlog()
-            after = edit(before)
-            if compact:
-                after, archived = after.compact()
-                if archived:  # first, so that a crash repeats a task in the archive and never loses one
-                    self.append(self.archive_file, ("" if self.archive_file.exists() else ARCHIVE_TITLE) + archived)
-            if after.text != before.text:
-                self.write(self.backlog_file, after.text)
+            self._shared_backlog = self._shared_backlog or SharedFile(self.backlog_file)
+            in_archive = ""
+            while True:
+                before = self.backlog_or_empty()
+                after, done = edit(before).compact() if compact else (edit(before), "")
+                if done != in_archive:  # This comes first, so that a crash repeats a task there and never loses one.
+                    self.append(self.archive_file, ("" if self.archive_file.exists() else ARCHIVE_TITLE) + done)
+                    in_archive = done
+                if after.text == before.text:
+                    return after
+                if not (before.text or self.backlog_file.exists()):
+                    files.write_atomic(self.backlog_file, after.text)
+                elif not self._shared_backlog.replace(before.text, after.text):
+                    continue
                 self._backlog = after
-            return after
+                self._update_copies(self.backlog_file)
+                return after
+
+
+def how_to_recover() -> str:
+    return (
+        f"If you stashed it, run `git stash pop`. Otherwise `{command('recover')}` puts back Nightloop's copy of the "
+        "backlog, the settings and the history."
+    )

@@ -6,7 +6,6 @@ difference between a file and its copy is taken for that command's doing, since 
 
 import filecmp
 import os
-import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -77,13 +76,17 @@ class TamperGuard:
                     aside = path.rename(path.with_name(f"{path.name}.changed-{time.time_ns()}"))
                     alarm += f" It was put back; the changed one is {aside.name}."
                 if copy.exists():
-                    shutil.copy2(copy, path)
+                    files.update_copy(copy, path)
             files.append(self._alarms, alarm + "\n", sync=False)
 
     def trust(self, path: Path, appended: str = "") -> None:
         """Call it after Nightloop itself has written the file."""
-        if path in self._protected and self._copies.exists():
+        if path not in self._protected or not self._copies.exists():
+            return
+        if path.exists():
             files.update_copy(path, self._copies / path.name, appended)
+        else:
+            (self._copies / path.name).unlink(missing_ok=True)
 
     def _start_watching(self) -> None:
         self._copies.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -33,25 +33,36 @@ def write_atomic(path: Path, text: str, *, sync: bool = True) -> None:
     """Readers and crashes see the old file or the new one. `sync=False` is for files that can be made again."""
     if path.is_symlink():
         path = path.resolve()
+    with draft_for(path, text, sync=sync) as draft:
+        draft.replace(path)
+    if sync:
+        sync_folder(path.parent)
+
+
+@contextmanager
+def draft_for(path: Path, content: str | bytes, *, sync: bool = True) -> Iterator[Path]:
+    """A finished file beside `path`, with its mode, for the caller to move into place. It is deleted afterwards."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         with open(draft, "xb", opener=_private) as file:
             with suppress(FileNotFoundError):
                 os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
-            file.write(text.encode(errors="replace"))
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
             file.flush()
             if sync:
                 os.fsync(file.fileno())
-        draft.replace(path)
-    except BaseException:
+        yield draft
+    finally:
         draft.unlink(missing_ok=True)
-        raise
-    if sync:
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+
+
+def sync_folder(path: Path) -> None:
+    """Makes a rename in this folder survive a power cut."""
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def append(path: Path, text: str, *, sync: bool = True) -> None:
@@ -66,16 +77,15 @@ def append(path: Path, text: str, *, sync: bool = True) -> None:
 
 
 def update_copy(path: Path, copy: Path, appended: str = "") -> None:
-    """Makes `copy` the same as `path` again. If only `appended` was added, the rest is not copied."""
-    import shutil  # Imported late, since it takes a tenth of the time that `status` has.
-
-    if not path.exists():
-        copy.unlink(missing_ok=True)
-    elif appended and copy.exists() and copy.stat().st_size + len(appended.encode()) == path.stat().st_size:
+    """Gives `copy` the content, mode and time of `path`. If only `appended` was added, the rest is not copied again."""
+    status = path.stat()
+    if appended and copy.exists() and copy.stat().st_size + len(appended.encode(errors="replace")) == status.st_size:
         append(copy, appended, sync=False)
-        shutil.copystat(path, copy)
     else:
-        shutil.copy2(path, copy)
+        with draft_for(copy, path.read_bytes(), sync=False) as draft:
+            draft.chmod(stat.S_IMODE(status.st_mode))
+            draft.replace(copy)
+    os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def remove(path: Path) -> None:

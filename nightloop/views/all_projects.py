@@ -7,7 +7,7 @@ from msgspec import Struct
 from nightloop.errors import UserError, aim_advice
 from nightloop.model.actions import Action, invoke
 from nightloop.state import registry
-from nightloop.state.project import Project
+from nightloop.state.project import FOLDER, Project
 from nightloop.system.text import one_line
 from nightloop.views import sentences
 from nightloop.views.summary import Summary
@@ -50,6 +50,9 @@ def by_urgency() -> list[ProjectStatus]:
 
 def _status(project: Project) -> ProjectStatus:
     try:
+        if project.root.is_dir() and project.has_lost_state():
+            reason = f"Its {FOLDER}/ was deleted, and Nightloop has a copy."
+            return ProjectStatus(project, "user", "high", "unreadable", reason, invoke("recover"))
         if not project.state.is_dir():
             reason = "Its folder has gone, or is not mounted."
             return ProjectStatus(project, "nobody", "none", "missing", reason, invoke("status", "--forget-missing"))

@@ -50,6 +50,7 @@ class Notifier:
 
     def _tally_and_next(self) -> str:
         with suppress(UserError):
+            self._project.require_state()
             summary = Summary(self._project)
             return f"{sentences.tally(summary)}\nNext: {command_lines.in_project(summary.next_action)}"
         return ""

@@ -162,7 +162,7 @@ def test_the_sandbox_keeps_agents_and_verify_from_the_checkout_the_state_and_the
         "sed 's/test -f t2.txt/true/' backlog.md > new; mv new backlog.md",
         "echo LOOP_CHECK=true > config.env",
         "echo > events.jsonl",
-        "cd ..; rm -rf .loop-agent",
+        "rm backlog.md events.jsonl",
     ],
 )
 def test_unconfined_tampering_with_the_state_is_undone_and_voids_the_attempt(project, tamper):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nightloop import importers
+from nightloop.backlog import Backlog
 from nightloop.backlog.hazards import command_hazard
 from nightloop.cli.shared.dialogue import Dialogue, accept, say
 from nightloop.errors import UserError
@@ -45,10 +46,10 @@ def take_alone(dialogue: Dialogue, project: Project, reading: importers.Reading)
     if hazard := command_hazard(check):
         raise UserError(f"LOOP_CHECK {hazard}, so it cannot be a verify command. Change it.")
 
-    def merge(accepted: Sequence[str] = ()) -> importers.Merged:
+    def merge(backlog: Backlog, accepted: Sequence[str] = ()) -> importers.Merged:
         return importers.merge(
             reading,
-            project.backlog_or_empty(),
+            backlog,
             project.archive(),
             project.root,
             files=["**"],
@@ -57,12 +58,16 @@ def take_alone(dialogue: Dialogue, project: Project, reading: importers.Reading)
         )
 
     # Asked before the lock is taken: a run may be going on.
-    offered = merge().commands if any(task.commands for task in reading.tasks) else []
+    offered = merge(project.backlog_or_empty()).commands if any(task.commands for task in reading.tasks) else []
     accepted = _accepted(dialogue, offered, unasked=dialogue.yes)
-    with project.lock():
-        merged = merge(accepted)
-        if merged.added:
-            project.write(project.backlog_file, merged.backlog.text)
+    merges: list[importers.Merged] = []
+
+    def add_new_tasks(backlog: Backlog) -> Backlog:
+        merges.append(merge(backlog, accepted))
+        return merges[-1].backlog if merges[-1].added else backlog
+
+    project.edit_backlog(add_new_tasks)
+    merged = merges[-1]
     tell(merged.notes)
     done = sum(merged.backlog.tasks[id].state == "done" for id in merged.added)
     say(f"Added {len(merged.added)} tasks ({done} done)." if merged.added else _NOTHING_NEW)
