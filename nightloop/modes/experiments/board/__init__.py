@@ -18,7 +18,7 @@ from nightloop.backlog.scope import covers
 from nightloop.errors import UserError, command
 from nightloop.modes.experiments import command_files
 from nightloop.modes.experiments.board import yaml_values
-from nightloop.modes.experiments.board.normalise import Section, normalise
+from nightloop.modes.experiments.board.normalise import BoardSection, normalise
 from nightloop.modes.experiments.board.validation import validate
 from nightloop.modes.experiments.stats import FEWEST_REPEATS
 from nightloop.state.project import FOLDER, Project
@@ -114,7 +114,7 @@ def parse(text: str) -> Board:
     )
 
 
-def _metric(section: Section) -> Metric:
+def _metric(section: BoardSection) -> Metric:
     if section["repeats"] < FEWEST_REPEATS and "noise" not in section:
         section.entries["repeats"].fail(
             f"is too few to tell a gain from noise. Make it {FEWEST_REPEATS} or more, "
@@ -132,7 +132,7 @@ def _metric(section: Section) -> Metric:
     )
 
 
-def _guardrails(sections: list[Section], metric: Metric) -> tuple[Guardrail, ...]:
+def _guardrails(sections: list[BoardSection], metric: Metric) -> tuple[Guardrail, ...]:
     names = {metric.name.lower()}
     for section in sections:
         if section["name"].lower() in names:
@@ -141,7 +141,7 @@ def _guardrails(sections: list[Section], metric: Metric) -> tuple[Guardrail, ...
     return tuple(_guardrail(section, metric) for section in sections)
 
 
-def _guardrail(section: Section, metric: Metric) -> Guardrail:
+def _guardrail(section: BoardSection, metric: Metric) -> Guardrail:
     least, most = _bound(section, "min"), _bound(section, "max")
     if least is None and most is None:
         section.entry.fail("has no bound. Add `max:` or `min:`.")
@@ -161,7 +161,7 @@ def _guardrail(section: Section, metric: Metric) -> Guardrail:
     )
 
 
-def _bound(guardrail: Section, key: str) -> Amount | None:
+def _bound(guardrail: BoardSection, key: str) -> Amount | None:
     """`+5%` is a change from the baseline. `5%` has no sign, and is a plain 5 if the guardrail's unit is `%`."""
     if key not in guardrail:
         return None
@@ -174,7 +174,7 @@ def _bound(guardrail: Section, key: str) -> Amount | None:
     return Amount(amount.value)
 
 
-def _measuring_files(board: Section, commands: list[str]) -> tuple[str, ...]:
+def _measuring_files(board: BoardSection, commands: list[str]) -> tuple[str, ...]:
     """Returns the files that agents may not change: those under metric.files, and the scripts that `commands` run."""
     listed, changeable = board["metric"]["files"], board["files"]
     scripts = [path for text in commands for path in command_files.run_by(text)]

@@ -13,7 +13,7 @@ from nightloop.modes.experiments.board.values import fold
 from nightloop.modes.experiments.board.yaml_values import Entry
 
 
-class Section(dict[str, Any]):
+class BoardSection(dict[str, Any]):
     """The values of the board or of a part of it, such as `metric`, and where each was typed."""
 
     def __init__(self, entry: Entry, schema: Schema) -> None:
@@ -23,7 +23,7 @@ class Section(dict[str, Any]):
         self.entries = _entries_by_key(entry, schema)
 
 
-def normalise(top: Entry) -> Section:
+def normalise(top: Entry) -> BoardSection:
     return _section(top, SCHEMA, unit="")
 
 
@@ -50,8 +50,8 @@ def _entries_by_key(entry: Entry, schema: Schema) -> dict[str, Entry]:
     return {key: entry.absent(key) for key in schema["properties"]} | found
 
 
-def _section(entry: Entry, schema: Schema, unit: str, preset: dict[str, str] | None = None) -> Section:
-    section = Section(entry, schema)
+def _section(entry: Entry, schema: Schema, unit: str, preset: dict[str, str] | None = None) -> BoardSection:
+    section = BoardSection(entry, schema)
     section.update(preset or {})
     for key, child in section.entries.items():
         if key not in schema["properties"]:
@@ -61,7 +61,7 @@ def _section(entry: Entry, schema: Schema, unit: str, preset: dict[str, str] | N
     return section
 
 
-def _fill(section: Section, key: str, entry: Entry, unit: str) -> None:
+def _fill(section: BoardSection, key: str, entry: Entry, unit: str) -> None:
     """Sets the key to what was typed, or else to its default. With neither, the key stays out of the section."""
     schema = section.schema["properties"][key]
     # A section is read even when it is left out, because its own keys have defaults or are required.
@@ -76,7 +76,7 @@ def _fill(section: Section, key: str, entry: Entry, unit: str) -> None:
         section[key] = deepcopy(schema["default"])
 
 
-def _unit_for(section: Section, outer_unit: str) -> str:
+def _unit_for(section: BoardSection, outer_unit: str) -> str:
     """Returns the unit that may follow a number: the section's own, or the metric's where it has none."""
     if "metric" in section:
         return str(section["metric"]["unit"])

@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nightloop.modes.experiments.board.normalise import Section, key_spellings
+from nightloop.modes.experiments.board.normalise import BoardSection, key_spellings
 from nightloop.modes.experiments.board.schema import Schema
 from nightloop.modes.experiments.board.values import fold
 from nightloop.system.text import one_line
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class _Mistake(NamedTuple):
-    section: Section
+    section: BoardSection
     key: str
     keyword: str  # the schema's keyword that failed, such as `required` or `minimum`
 
@@ -26,7 +26,7 @@ class _Mistake(NamedTuple):
         return self.section.entries[self.key].line
 
 
-def validate(board: Section) -> None:
+def validate(board: BoardSection) -> None:
     """Raises UserError for the first mistake in the board."""
     from jsonschema import Draft202012Validator  # It is slow to import, and most commands parse no board.
 
@@ -38,11 +38,11 @@ def validate(board: Section) -> None:
         first.section.entries[first.key].fail(_message(first))
 
 
-def _locate(error: "ValidationError", board: Section) -> _Mistake:
+def _locate(error: "ValidationError", board: BoardSection) -> _Mistake:
     """Finds the key that an error is about, and the section that holds it."""
     keyword = str(error.validator)
     # These two keywords fail on a whole section, and the error names the key only in its prose.
-    if isinstance(section := error.instance, Section):
+    if isinstance(section := error.instance, BoardSection):
         if keyword == "required":
             missing = [key for key in section.schema["required"] if key not in section]
             return _Mistake(section, missing[0], keyword)
@@ -53,7 +53,7 @@ def _locate(error: "ValidationError", board: Section) -> _Mistake:
     mistakes = []
     value: Any = board
     for step in error.absolute_path:
-        if isinstance(value, Section):
+        if isinstance(value, BoardSection):
             mistakes.append(_Mistake(value, str(step), keyword))
         value = value[step]
     return mistakes[-1]

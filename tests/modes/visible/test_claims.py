@@ -49,6 +49,7 @@ def test_a_task_lands_and_only_then_spends_a_slot(project):
     assert "read-only" in passed and project.git("rev-parse", "HEAD")[:10] in passed
     assert project.landed() == ["1"] and project.calls() == ["impl_critic 1 2"] and project.mess() == mess
     assert "PASS" in project.cli("submit", "1").stdout
+    assert "The last work was in visible mode" in project.cli("status").stdout
     assert should_run(project) == "budget" and "slots are spent" in project.cli("claim", code=1).stderr
 
     log = project.state / "events.jsonl"
