@@ -163,7 +163,9 @@ def _task_problems(text: str, task: Task) -> list[tuple[int, str]]:
                 found.append((number, f"this task is indented under Task {task.id}. Move it to the margin."))
     if task.state == "done":
         return found
-    found += [(field.start, f"Task {task.id}: {message}.") for field in fields for message in _field_problems(field)]
+    for field in fields:
+        messages = _cached_field_problems(field.name, tuple(field.values), tuple(field.code))
+        found += [(field.start, f"Task {task.id}: {message}.") for message in messages]
     if not task.title:
         found.append((0, f"Task {task.id} has no name. Add one after the colon."))
     if not task.files and not task.skipped:
@@ -173,6 +175,12 @@ def _task_problems(text: str, task: Task) -> list[tuple[int, str]]:
             (0, f'Task {task.id} has no verify command. Add "- Verify: `command`" that passes once it is done.')
         )
     return found
+
+
+@lru_cache(maxsize=1000)
+def _cached_field_problems(name: str, values: tuple[str, ...], code: tuple[str, ...]) -> list[str]:
+    """Most tasks share fields such as "Depends: none", so each is checked only once."""
+    return list(_field_problems(Field(name, 0, [], list(values), list(code))))
 
 
 def _field_problems(field: Field) -> Iterator[str]:

@@ -2,7 +2,8 @@
 
 import re
 from enum import Enum, auto
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from nightloop.backlog import field_values, syntax
 from nightloop.backlog.fields import fields_of
@@ -20,7 +21,7 @@ class TaskEdit(Enum):
     OTHER_TASK = auto()  # Only the id is the same.
 
 
-class _Wording(NamedTuple):
+class _Wording(Struct):
     title: str
     files: set[str]
     body: list[str]  # The other lines.

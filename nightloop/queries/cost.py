@@ -1,13 +1,14 @@
 """What work has cost. Every figure is added up from the events that close stages, so no two figures can disagree."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from nightloop.model.events import Event
 from nightloop.queries.attempt_log import AttemptLog, LoggedAttempt
 
 
-class Cost(NamedTuple):
+class Cost(Struct):
     tokens: int
     seconds: float  # Of work. Waiting for a usage limit is not a stage, so it does not count.
 

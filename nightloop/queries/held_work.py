@@ -1,14 +1,15 @@
 """Work that passed everything and could not be delivered yet. Later tasks build on it."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from nightloop.model.attempt import Attempt
 from nightloop.state.journal import Journal
 from nightloop.state.project import Project
 
 
-class HeldStack(NamedTuple):
+class HeldStack(Struct):
     root: str  # The destination's tip.
     attempts: list[Attempt]  # Their commits follow on from `root`, in this order.
     stale: list[Attempt]  # Held on the same branch, but the branch has moved or the user no longer wants them.

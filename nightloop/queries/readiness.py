@@ -7,7 +7,9 @@ again when an editor saves a copy from before the task landed.
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from nightloop.backlog import Backlog, Task
 from nightloop.errors import UserError
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
 _HERE = Location(Place.HERE)
 
 
-class Doubt(NamedTuple):
+class Doubt(Struct):
     """A task that landed and is not done all the same. It waits for the user's `retry`, `skip` or `accept`."""
 
     landing: LoggedAttempt

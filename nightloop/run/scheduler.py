@@ -62,7 +62,7 @@ class Scheduler:
         """Starts what can start. Returns False when the run is over."""
         process.sleep(0)  # This raises Interrupted after a signal.
         self._project.require_state()
-        self._project.backup.save_hand_edits()
+        self._project.back_up_hand_edits()
         controls = control.read(self._project)
         if controls.stop or self._runtime.stop.reason:
             return bool(self._running)

@@ -14,7 +14,7 @@ from nightloop.system import files
 _LEFT_OUT = re.compile(
     r"(work|reports)(/.*)?|report\.md|landed\.json|[^/]*\.(lock|log|log\.1)|evidence/.*\.txt|(.*/)?\..*"
 )
-_EDITED_BY_HAND = ("backlog.md", "config.env", "board.yaml", "agents/*")
+EDITED_BY_HAND = ("backlog.md", "config.env", "board.yaml", "agents/*")
 
 
 class Backup:
@@ -35,12 +35,11 @@ class Backup:
         for name in _names(self._state):
             self._copy_if_changed(name)
 
-    def save_hand_edits(self) -> None:
-        """The user's editor does not tell us, so every command looks."""
+    def save_hand_edits(self) -> bool:
+        """Returns False if the copy cannot be written from here."""
         if not self.folder.is_dir():
             self.save_all()
-            return
-        for pattern in _EDITED_BY_HAND:
+        for pattern in EDITED_BY_HAND:
             for name in {
                 str(path.relative_to(top)) for top in (self._state, self.folder) for path in top.glob(pattern)
             }:
@@ -48,6 +47,7 @@ class Backup:
                     self._copy_if_changed(name)
                 elif name != "backlog.md":  # Nobody means to delete just that, so its copy stays for `recover`.
                     self.forget(self._state / name)
+        return os.access(self.folder, os.W_OK)
 
     def forget(self, path: Path) -> None:
         with suppress(OSError):

@@ -87,7 +87,11 @@ def read_on(file: BinaryIO, wanted: Callable[[bytes], bool] | None = None) -> It
 
 
 def _parse(lines: list[bytes]) -> list[Any]:
-    """Parses all the lines in one call, which takes half the time. If one was torn by a crash, it is left out."""
-    with suppress(ValueError):
-        return list(json.loads(b"[%s]" % b",".join(lines)))
-    return [event for line in lines for event in _parse([line])] if len(lines) > 1 else []
+    """Parses all the lines in one call, which is several times as fast. A line that a crash tore is left out."""
+    with suppress(ValueError, msgspec.DecodeError):
+        return list(msgspec.json.decode(b"[%s]" % b",".join(lines)))
+    parsed = []
+    for line in lines:
+        with suppress(ValueError):
+            parsed.append(json.loads(line))  # Unlike msgspec, this reads the lone surrogates of an odd file name.
+    return parsed

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from nightloop.backlog import ARCHIVE_TITLE, Backlog
 from nightloop.backlog.document import within_limits
 from nightloop.errors import UserError, command
-from nightloop.state.backup import Backup
+from nightloop.state.backup import EDITED_BY_HAND, Backup
 from nightloop.system import files
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from nightloop.system.shared_file import SharedFile
 
 FOLDER = ".loop-agent"
+_CLOCK_TICK_NS = 20_000_000  # The times of files lag behind the clock by less than this.
 _EDITOR_SECONDS = 0.2  # For an editor that is halfway through saving the backlog to finish.
 
 
@@ -103,6 +104,21 @@ class Project:
         """Whether the folder was deleted after the backup was made. The user may have written a new backlog since."""
         return not self._lock_file.exists() and self.backup.holds_more()
 
+    def back_up_hand_edits(self) -> None:
+        """The user's editor does not tell us when it saves, so every command looks.
+
+        Just finding the backup's folder would take a tenth of the time that `status` has. So the lock file's
+        modification time records the last look, and nothing more is done if no file has changed since.
+        """
+        with suppress(OSError):
+            edited = [self.state, *(path for pattern in EDITED_BY_HAND for path in self.state.glob(pattern))]
+            if max(path.stat().st_ctime_ns for path in edited) < self._lock_file.stat().st_mtime_ns:
+                return
+        looked_at = time.time_ns() - _CLOCK_TICK_NS
+        if self.state.is_dir() and self.backup.save_hand_edits():
+            with suppress(OSError):
+                os.utime(self._lock_file, ns=(looked_at, looked_at))
+
     def create(self, *, recovering: bool = False) -> None:
         """Makes the state folder, private to the user and ignored by git. Raises StateGone if it has been deleted."""
         if self._opened_lock_file:
@@ -116,6 +132,7 @@ class Project:
             self.state.chmod(0o700)
             files.write_atomic(ignore, "*\n")
         self._opened_lock_file = self._lock_file.open("ab")
+        os.utime(self._lock_file, ns=(0, 0))  # So that the next command looks for hand edits, even if this file is new.
 
     def require_state(self) -> None:
         """Raises StateGone if the folder that this process has been writing to was deleted, even if it is back."""

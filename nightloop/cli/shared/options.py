@@ -45,8 +45,7 @@ def with_any_project(function: Callable[..., Any]) -> Callable[..., Any]:
 def check_state(project: Project, *, needs_state: bool) -> None:
     """Backs up the user's edits to the state folder. If the folder was deleted, says how to get it back."""
     if not project.has_lost_state():
-        if project.state.is_dir():
-            project.backup.save_hand_edits()
+        project.back_up_hand_edits()
         return
     gone = f"{FOLDER}/ was deleted, perhaps by `git clean` or `git stash --all`."
     # A script may copy a backlog into a clean checkout before each run.
