@@ -11,7 +11,7 @@ from nightloop import cli
 from nightloop.state.settings import Settings
 from support import ROOT, nightloop
 
-PAGES = [ROOT / "README.md", ROOT / "backlog_guide.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "backlog_guide.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMANDS = {name: text for section in cli.SECTIONS.values() for name, text in section.items()}
 
 
