@@ -3,7 +3,7 @@
 
 import sys
 
-from nightloop.backlog.script import main
+from nightloop.backlog.manager_cli import main
 
 if __name__ == "__main__":
     sys.exit(main(sys.argv[1:]))

@@ -9,7 +9,7 @@ progress_window.py --markdown PROGRESS TASK OUT [N]  write the task file and the
 import sys
 from pathlib import Path
 
-from nightloop.backlog.script import state_lock
+from nightloop.backlog.manager_cli import state_lock
 from nightloop.errors import EXIT_NEEDS_USER, EXIT_USAGE
 from nightloop.state import progress
 from nightloop.system import files

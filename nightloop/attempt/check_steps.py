@@ -16,7 +16,7 @@ from nightloop.model.outcome import EndedAt, Outcome, Proposal
 from nightloop.model.steps import Step
 from nightloop.state.evidence import DIFF, VERIFY
 from nightloop.system.change import in_project
-from nightloop.system.diagnosis import missing_file
+from nightloop.system.machine_failures import missing_file
 from nightloop.system.text import excerpt, one_line, quoted_output, some
 from nightloop.system.workspace import hooks
 from nightloop.system.workspace.dependencies import SetupFailed
@@ -61,11 +61,12 @@ def gate(context: StepContext) -> None:
     context.evidence.write(DIFF, excerpt(change.patch, 4 * MAX_REVIEWED))  # Only now is it known to hold no secret.
 
     is_untouched = attempt.snapshot in ("", attempt.inherited)
+    asked_a_question = is_untouched and attempt.last_words.endswith("?")
     rejections = context.history.rejections
     if outside := [finding for finding in findings if finding.effect is Effect.PUT_BACK]:
         strays = [path for finding in outside for path in finding.paths]
-        _put_back(context, strays, " ".join(finding.message for finding in outside))
-    elif is_untouched and attempt.last_words.endswith("?"):
+        _remove_strays(context, strays, " ".join(finding.message for finding in outside))
+    elif asked_a_question:
         raise context.end(Outcome.BLOCKED, attempt.last_words, steps.IMPLEMENT.stage)
     elif not change.entries:
         raise _no_change(context)
@@ -76,12 +77,12 @@ def gate(context: StepContext) -> None:
 def commit_hooks(context: StepContext) -> None:
     attempt, workspace = context.attempt, context.workspace
     if hooks.installed(workspace, "pre-commit"):
-        output, edited = _pre_commit_on_the_change(context)
+        output, edited = _pre_commit_failure_with_change(context)
         if output is not None and edited:  # A formatter fails when it has fixed something, and then passes.
-            output, _ = _pre_commit_on_the_change(context)
+            output, _ = _pre_commit_failure_with_change(context)
         if output is not None:
             workspace.prepare(attempt.base)
-            without_change = _pre_commit(context)
+            without_change = _pre_commit_failure(context)
             if without_change is not None and without_timings(without_change) == without_timings(output):
                 raise StopRun(
                     f"The pre-commit hook fails without the change too: {one_line(without_change[-300:])} Fix that."
@@ -125,7 +126,7 @@ def _baseline(context: StepContext) -> VerifyBaseline:
     return context.attempt.baseline or VerifyBaseline()
 
 
-def _put_back(context: StepContext, strays: list[str], reason: str) -> None:
+def _remove_strays(context: StepContext, strays: list[str], reason: str) -> None:
     """Takes paths outside Files out of the change. That fails the attempt, unless verify itself writes them."""
     attempt, before = context.attempt, _baseline(context)
     if before.from_cache:
@@ -159,11 +160,11 @@ def _no_change(context: StepContext) -> AttemptEnded:
     )
 
 
-def _pre_commit_on_the_change(context: StepContext) -> tuple[str | None, bool]:
+def _pre_commit_failure_with_change(context: StepContext) -> tuple[str | None, bool]:
     """The hook's output if it failed, and whether it edited files. Its edits join the change, and face the gates."""
     before = context.attempt.snapshot
     _check_out(context, head=context.attempt.base)
-    output = _pre_commit(context)
+    output = _pre_commit_failure(context)
     context.edits.take_snapshot()
     edited = context.attempt.snapshot != before
     if edited:
@@ -171,8 +172,8 @@ def _pre_commit_on_the_change(context: StepContext) -> tuple[str | None, bool]:
     return output, edited
 
 
-def _pre_commit(context: StepContext) -> str | None:
-    """The hook's output, if it failed."""
+def _pre_commit_failure(context: StepContext) -> str | None:
+    """Runs the hook on what the workspace holds. Returns its output if it failed, and None if it passed."""
     with context.tools.checks.turn(), context.timed():
         result = hooks.run(context.workspace, "pre-commit", timeout=context.tools.settings.verify_timeout)
     return None if result.ok else quoted_output(result.stdout)

@@ -76,6 +76,7 @@ class StepContext:
         budget = self.tools.settings.task_tokens
         if budget and cost.since_retry(self.tools.log.refresh(), self.attempt.task.id).tokens >= budget:
             raise self.end(Outcome.BUDGET, f"It has spent its budget of {budget:,} tokens (LOOP_TASK_TOKENS).")
+        self._ready_workspace()
         values = {"task": self.attempt.task.text, "notes": self.history.notes, **msgspec.to_builtins(values)}
         return self.tools.agents.ask(self.step, values, workspace=self.workspace, attempt=self.attempt)
 
@@ -97,6 +98,17 @@ class StepContext:
         verdict = verdict_in(answer)
         if not verdict.passed:
             raise self.end(verdict.outcome, verdict.reason, proposal=Proposal(verdict.files, verdict.tasks))
+
+    def _ready_workspace(self) -> None:
+        """After a resume, the workspace may hold anything. An agent with access must see the change so far."""
+        access = self.step.agent.access if self.step.agent else "none"
+        if access == "none":
+            return
+        self.edits.save()  # An earlier stage's edits, which checking out would discard.
+        if access == "write":
+            self.edits.hand_to_agent()
+        else:
+            self.edits.check_out()
 
     def _require_fit(self, answer: CallOutcome) -> None:
         if answer.kind == "too_large":

@@ -48,7 +48,7 @@ class Finisher:
                 )
             self._update_progress(attempt, ending)
             self._emit(attempt, ending)
-            self._repo.pin(f"bases/{attempt.id}", "")
+            self._repo.unpin(f"bases/{attempt.id}")
             self._journal.close(attempt)
             for listener in self.listeners:
                 listener(attempt, ending)
@@ -68,7 +68,10 @@ class Finisher:
             ending.fail_count = self._project.backlog().tasks.get(attempt.task.id, attempt.task).fail_count
             if ending.outcome is Outcome.FAIL:
                 ending.fail_count += 1
-            self._repo.pin(f"repair/{attempt.task.id}", ending.repair)
+            if ending.repair:
+                self._repo.pin(f"repair/{attempt.task.id}", ending.repair)
+            else:
+                self._repo.unpin(f"repair/{attempt.task.id}")
         self._journal.save(attempt)
 
     def _update_evidence(self, attempt: Attempt, ending: Ending) -> None:
@@ -86,7 +89,7 @@ class Finisher:
         if ending.outcome is Outcome.PASS:
             history.commit, history.verify = attempt.commit, list(attempt.task.verify)
             if history.repair:
-                self._repo.pin(f"repair/{attempt.task.id}", "")
+                self._repo.unpin(f"repair/{attempt.task.id}")
         else:
             keeps_plan = attempt.has_finished(steps.REVIEW_PLAN) and ending.fail_count < _FAILURES_THAT_END_A_PLAN
             history.plan = attempt.plan if keeps_plan else ""

@@ -40,7 +40,7 @@ class Pipeline:
         edits = Edits(attempt, workspace, self._journal)
         history = history or task_history.of(self._project, attempt.task)
         wanted = steps.of(attempt.mode, last=last)
-        has_met_an_error = False
+        is_second_try = False
         while step := self._next_step(attempt, wanted):
             try:
                 self._take(StepContext(step, attempt, history, workspace, edits, self._tools))
@@ -56,8 +56,8 @@ class Pipeline:
                 if not unexpected_errors.is_one(error):
                     raise
                 unexpected_errors.start_afresh(workspace, attempt.base or self._tools.tip())
-                if is_saved and not has_met_an_error:  # The cause may have been the workspace, or a passing one.
-                    has_met_an_error = True
+                if is_saved and not is_second_try:  # The cause may have been in the workspace, or temporary.
+                    is_second_try = True
                     continue
                 ending = unexpected_errors.ending(self._project, attempt, step, error)
             edits.forget_unsaved()
@@ -75,7 +75,7 @@ class Pipeline:
         if not is_skipped:
             pkgutil.resolve_name(f"nightloop.{step.function}")(context)
         attempt.mark_finished(step)
-        if not (step.cheap or is_skipped):
+        if step.journalled and not is_skipped:
             self._journal.save(attempt)
 
 

@@ -11,8 +11,8 @@ from nightloop.model.exceptions import StopRun
 from nightloop.state.event_log import EventLog
 from nightloop.state.journal import Journal
 from nightloop.state.settings import Settings
-from nightloop.system.diagnosis import likely_cause
 from nightloop.system.git import Repo
+from nightloop.system.machine_failures import likely_cause
 from nightloop.system.text import excerpt
 from nightloop.system.workspace import Workspace
 

@@ -37,9 +37,9 @@ def main(
     if no_agent:
         say(f"Added Task {_as_it_is(project, sentence, files, verify)} to the backlog.")
     else:
-        from nightloop.setup import drafting
+        from nightloop.setup import draft_requests
 
-        draft = drafting.add(open_setup_runtime(project, cli=cli), sentence)
+        draft = draft_requests.add(open_setup_runtime(project, cli=cli), sentence)
         Dialogue(yes).approve(draft)
         accept(draft)
 

@@ -16,12 +16,12 @@ def main(project: Project, task_id: str, as_json: bool, agent: str) -> None:
     """Take TASK, or the next runnable one, with a lease and a workspace. In the TUI it needs the user's approval."""
     from nightloop.modes.visible import claim, sealed_state
     from nightloop.run.runtime import open_runtime
-    from nightloop.state import registry
+    from nightloop.state import known_projects
     from nightloop.system import process
 
     project.backlog()
     sealed_state.require_write_access(project, "claim")
-    registry.register(project)
+    known_projects.register(project)
     process.cancel_on_signals()
     attempt, workspace = claim.claim(open_runtime(project, project.settings()), task_id, agent)
     task, text = attempt.task, claim.briefing(project, attempt, workspace)

@@ -4,7 +4,7 @@ import click
 
 from nightloop.cli.shared.options import with_any_project
 from nightloop.errors import aim_advice
-from nightloop.state import registry
+from nightloop.state import known_projects
 from nightloop.state.project import Project
 
 
@@ -18,7 +18,7 @@ def main(project: Project, port: int, open_it: bool) -> None:
 
     aim_advice(None)  # each page aims its advice at its own project
     if project.state.is_dir():
-        registry.register(project)
+        known_projects.register(project)
     with Dashboard(port) as server, suppress(KeyboardInterrupt):
         click.echo(server.url)
         click.echo("Whoever has that address can read your tasks and diffs. Ctrl-C ends it.", err=True)

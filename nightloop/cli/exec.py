@@ -16,7 +16,7 @@ from nightloop import providers
 from nightloop.agents.project_sandbox import make_sandbox
 from nightloop.cli.shared.options import with_any_project
 from nightloop.errors import Interrupted, UserError
-from nightloop.providers import CallOutcome, Event, Provider, Request, answers, schemas
+from nightloop.providers import CallOutcome, Event, Provider, Request, json_answers, schemas
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
 from nightloop.system import files, process
@@ -92,9 +92,9 @@ def main(project: Project, words: tuple[str, ...], as_json: bool, output: Path |
         return EXIT_FAILED
     message = _final_message(outcome, request)
     if output:
-        output.write_bytes(answers.encoded(message))
+        output.write_bytes(json_answers.encoded(message))
     if not as_json:
-        click.echo(answers.encoded(plain(message) if sys.stdout.isatty() else message))
+        click.echo(json_answers.encoded(plain(message) if sys.stdout.isatty() else message))
     return 0
 
 
@@ -176,7 +176,7 @@ def _final_message(outcome: CallOutcome, request: Request) -> str:
 
 
 def _print_event(event: Event) -> None:
-    click.echo(answers.encoded(json.dumps(event, ensure_ascii=False, separators=(",", ":"))))
+    click.echo(json_answers.encoded(json.dumps(event, ensure_ascii=False, separators=(",", ":"))))
 
 
 def _print_progress(event: Event) -> None:

@@ -7,7 +7,7 @@ import click
 from nightloop.cli import run as run_command
 from nightloop.cli.shared.options import on_terminal, with_any_project, with_project
 from nightloop.errors import UserError, command
-from nightloop.state import registry
+from nightloop.state import known_projects
 from nightloop.state.project import Project
 
 
@@ -44,7 +44,7 @@ def init(project: Project, **given: Any) -> None:
         given["direction"] = given["direction"] or click.prompt("Better is", type=click.Choice(["lower", "higher"]))
         given["files"] = given["files"] or [click.prompt("What may agents change? (paths, with commas between)")]
     lacking = board_template.write(project, given)
-    registry.register(project)
+    known_projects.register(project)
     if lacking:
         click.echo(f"Wrote {board.NAME}. Fill it in, and check it with `{command('experiment status')}`.\n{lacking}")
     else:

@@ -36,7 +36,7 @@ def main(
     """Set a project up, and make its backlog. Running it again loses nothing."""
     from nightloop.cli.shared import init_questions, init_steps
     from nightloop.setup import repository
-    from nightloop.state import registry
+    from nightloop.state import known_projects
 
     dialogue = Dialogue(yes)
     repository.refuse_home(project.root)
@@ -54,7 +54,7 @@ def main(
     if chosen != "keep":
         answers["LOOP_BACKLOG_SOURCE"] = "generated" if chosen == "generated" else "user"
     init_questions.save(project, answers)
-    registry.register(project)
+    known_projects.register(project)
 
     init_steps.make_branch(dialogue, repo, prefix)
     init_steps.ignore_and_commit(dialogue, project, repo, [] if chosen in ("keep", "user") else docs, bool(named))
@@ -118,14 +118,14 @@ def _make_backlog(dialogue: Dialogue, runtime: "Runtime", source: str | Path, do
 def _plan(dialogue: Dialogue, runtime: "Runtime", docs: list[str]) -> None:
     from nightloop.backlog import Backlog
     from nightloop.cli.shared import init_steps
-    from nightloop.setup import agent_answer, drafting, gitignore, repository
+    from nightloop.setup import agent_answer, draft_requests, gitignore, repository
     from nightloop.system.text import some
 
     project = runtime.project
     if not docs:
         raise UserError("No planning document is committed. Commit one, such as SPEC.md, or name yours with --doc.")
     say(f"Planning from {some(docs)}.")
-    draft = drafting.plan(runtime, docs)
+    draft = draft_requests.plan(runtime, docs)
     dialogue.approve(draft)
     text = draft.text
     accept(draft)

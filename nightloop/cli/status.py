@@ -19,9 +19,9 @@ from nightloop.views.terminal import layout, status_screen
 def main(project: Project, as_json: bool, everywhere: bool, watch: bool, full: bool, forget_missing: bool) -> None:
     """See what needs you, what landed and what is next."""
     if forget_missing:
-        from nightloop.state import registry
+        from nightloop.state import known_projects
 
-        registry.forget_missing()
+        known_projects.forget_missing()
         everywhere = True
     check_state(project, needs_state=not everywhere)
     if not (everywhere or project.state.is_dir()):

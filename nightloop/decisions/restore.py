@@ -3,7 +3,7 @@
 from nightloop.errors import UserError, command
 from nightloop.model.actions import Restore
 from nightloop.model.events import EventName
-from nightloop.queries import task_attempts
+from nightloop.queries import attempt_matching
 from nightloop.queries.attempt_log import AttemptLog
 from nightloop.state.event_log import EventLog
 from nightloop.state.evidence import DIFF, Evidence
@@ -14,7 +14,7 @@ from nightloop.system.text import one_line
 
 def restore(project: Project, decision: Restore) -> str:
     repo, task_id = Repo(project.root), decision.task_id
-    attempts = task_attempts.ever(project, AttemptLog(project).refresh(), task_id)
+    attempts = attempt_matching.ever(project, AttemptLog(project).refresh(), task_id)
     rejected = [it for it in attempts if it.end and not it.passed and decision.attempt in (None, it.number)]
     attempt = next((it for it in reversed(rejected) if repo.pinned(f"attempts/{it.id}")), None)
     if not attempt:

@@ -7,7 +7,7 @@ from nightloop.decisions.arguments import checked_note, refuse_route
 from nightloop.errors import UserError, command
 from nightloop.model.actions import Undo
 from nightloop.model.events import EventName
-from nightloop.model.location import Place
+from nightloop.model.landed_location import Place
 from nightloop.queries.attempt_log import LoggedAttempt
 from nightloop.queries.readiness import Readiness, TaskTracker
 from nightloop.run.runtime import Runtime, open_runtime
@@ -58,7 +58,7 @@ def _branch_and_commit(project: Project, readiness: Readiness, landing: LoggedAt
     landed_as = landing.end["commit_hash"]
     if not landing.commit and repo.resolve(f"{landed_as}^"):  # It went into the working tree.
         return landing.branch, landed_as
-    if location.squashed:
+    if location.shares_commit:
         raise UserError(
             f"Task {landing.task_id} is now part of {location.commit[:7]}, which may hold other changes too. "
             f"Revert its part by hand, and add the task again."
@@ -96,7 +96,7 @@ def _revert_and_reopen(project: Project, decision: Undo, landing: LoggedAttempt,
             if obstacle:
                 raise UserError(f"Nothing was undone: {obstacle}. Commit or move them, and undo again.")
         _reopen(project, decision, landing, revert)
-        runtime.repo.pin("undo", "")
+        runtime.repo.unpin("undo")
     if not revert:
         return f"Task {task_id} was reverted already."
     where = f"on {branch} by {revert[:7]}" if landing.commit else "in your files, uncommitted"

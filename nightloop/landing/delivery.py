@@ -41,7 +41,7 @@ class Delivery:
             still_open = self._journal.read().attempts
             if tip != held.tip or any(attempt.id not in still_open for attempt in batch):
                 return False
-            if any(self.why_not_wanted(attempt, batch[:position]) for position, attempt in enumerate(batch)):
+            if any(self.why_it_cannot_land(attempt, batch[:position]) for position, attempt in enumerate(batch)):
                 return False
             attempts = [*held.attempts, *batch]
             if not attempts:
@@ -57,10 +57,10 @@ class Delivery:
                     self._finisher.finish(attempt, landed())
                     self._tracker.landed.note_landing(attempt)
             if any(attempt.held for attempt in attempts):
-                self._repo.pin("held", "")
+                self._repo.unpin("held")
             return True
 
-    def why_not_wanted(self, attempt: Attempt, ahead: list[Attempt]) -> str:
+    def why_it_cannot_land(self, attempt: Attempt, ahead: list[Attempt]) -> str:
         """Why it must not land now, behind the attempts `ahead` of it in its batch. Empty if it may."""
         if reason := attempt.why_unwanted(self._project.backlog):
             return reason

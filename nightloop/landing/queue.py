@@ -28,13 +28,20 @@ class MergeQueue:
         self._project, self._delivery, self._checks = project, delivery, checks
         self._finisher, self._events = finisher, events
         self._destination, self._repo = delivery.destination, delivery.destination.repo
-        self._changed = threading.Condition()
+        self._turn_ended = threading.Condition()
         self._waiting: list[Attempt] = []
         self._landing: list[Attempt] | None = None  # The batch that a thread is landing now.
         self._restacked: set[int] = set()  # The stale held attempts that this batch has taken in.
 
-    def land(self, attempt: Attempt | None, workspace: Workspace) -> None:
-        """Returns once the attempt is finished or held. With no attempt, it tries again to deliver held work."""
+    def land(self, attempt: Attempt, workspace: Workspace) -> None:
+        """Returns once the attempt is finished or held."""
+        self._take_a_turn(attempt, workspace)
+
+    def retry_held_work(self, workspace: Workspace) -> None:
+        """Every batch carries the held work along, so an empty batch delivers just that."""
+        self._take_a_turn(None, workspace)
+
+    def _take_a_turn(self, attempt: Attempt | None, workspace: Workspace) -> None:
         with self._events.timed(steps.LANDING, attempt):
             batch = self._wait_for_turn(attempt)
             if batch is None:
@@ -42,13 +49,13 @@ class MergeQueue:
             try:
                 self._land(batch, workspace)
             finally:
-                with self._changed:
+                with self._turn_ended:
                     self._landing = None
-                    self._changed.notify_all()
+                    self._turn_ended.notify_all()
 
     def _wait_for_turn(self, attempt: Attempt | None) -> list[Attempt] | None:
         """The batch for this thread to land, or None if another thread's batch has dealt with the attempt."""
-        with self._changed:
+        with self._turn_ended:
             if attempt:
                 self._waiting.append(attempt)
             while True:
@@ -57,10 +64,10 @@ class MergeQueue:
                 if self._landing is None:
                     self._landing, self._waiting, self._restacked = self._waiting, [], set()
                     return self._landing
-                self._changed.wait()
+                self._turn_ended.wait()
 
     def _land(self, batch: list[Attempt], workspace: Workspace) -> None:
-        has_met_an_error = False
+        is_second_try = False
         while True:
             tip = self._delivery.held.tip()
             batch = self._stack([*self._take_stale_held_work(), *batch], tip)
@@ -74,8 +81,8 @@ class MergeQueue:
                 if not unexpected_errors.is_one(error):
                     raise
                 unexpected_errors.start_afresh(workspace, tip)
-                if not has_met_an_error:  # The cause may have been the workspace, or a passing one.
-                    has_met_an_error = True
+                if not is_second_try:  # The cause may have been in the workspace, or temporary.
+                    is_second_try = True
                     continue
                 if len(batch) > 1:
                     self._land_in_halves(batch, workspace)
@@ -91,7 +98,7 @@ class MergeQueue:
             elif self._delivery.deliver(batch, tip):
                 self._restacked -= {attempt.id for attempt in batch}
             else:
-                continue
+                continue  # The branch or the backlog changed during the checks, so the batch is stacked again.
             return
 
     def _land_in_halves(self, batch: list[Attempt], workspace: Workspace) -> None:
@@ -122,7 +129,7 @@ class MergeQueue:
         if attempt.held and (merged_by_user := self._destination.find(attempt.key, attempt.parent)):
             attempt.commit = merged_by_user
             ending = landed()
-        elif reason := self._delivery.why_not_wanted(attempt, ahead):
+        elif reason := self._delivery.why_it_cannot_land(attempt, ahead):
             ending = Ending(Outcome.VOID, reason, stage, repair=attempt.snapshot)
         elif not attempt.lands_on_newer_tip and repo.tree(tip) != repo.tree(attempt.base):
             ending = Ending(Outcome.VOID, "The branch has moved since it was measured.", stage)

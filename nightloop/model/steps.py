@@ -40,7 +40,7 @@ class Step(Struct, frozen=True, kw_only=True):
     colour: Literal["plan", "implement", "verify", "review", "land"] = "verify"  # In the report's charts.
     agent: Agent | None = None
     skip: str = ""  # The word after `run --skip` that leaves it out.
-    cheap: bool = False  # It is cheap to repeat, so the journal is not saved after it.
+    journalled: bool = True  # Whether the journal is saved after it. Not for a step that costs little to repeat.
 
 
 _TABLE: dict[str, Step] = {}
@@ -60,14 +60,14 @@ _EXPERIMENT = (Mode.EXPERIMENT,)
 # An attempt takes its steps in the order of these rows.
 
 # Making the change.
-BEGIN = _add(Step(id="begin", function="attempt.make_steps:begin", modes=_ALL_MODES, cheap=True))
+BEGIN = _add(Step(id="begin", function="attempt.change_steps:begin", modes=_ALL_MODES, journalled=False))
 BASELINE = _add(
     Step(id="baseline", function="attempt.check_steps:baseline", modes=_ALL_MODES, stage="baseline", label="baseline")
 )
 PLAN = _add(
     Step(
         id="plan",
-        function="attempt.make_steps:plan",
+        function="attempt.change_steps:plan",
         modes=(Mode.RUN,),
         stage="planner",
         label="planning",
@@ -90,7 +90,7 @@ PROPOSE = _add(
 REVIEW_PLAN = _add(
     Step(
         id="review_plan",
-        function="attempt.make_steps:review_plan",
+        function="attempt.change_steps:review_plan",
         modes=_HEADLESS,
         stage="plan_critic",
         label="plan review",
@@ -102,7 +102,7 @@ REVIEW_PLAN = _add(
 IMPLEMENT = _add(
     Step(
         id="implement",
-        function="attempt.make_steps:implement",
+        function="attempt.change_steps:implement",
         modes=_HEADLESS,
         stage="implementer",
         label="implementing",
@@ -110,20 +110,20 @@ IMPLEMENT = _add(
         agent=Agent(Role.WORKER, "write", "implementer"),
     )
 )
-SNAPSHOT = _add(Step(id="snapshot", function="attempt.make_steps:snapshot", modes=_ALL_MODES, cheap=True))
+SNAPSHOT = _add(Step(id="snapshot", function="attempt.change_steps:snapshot", modes=_ALL_MODES, journalled=False))
 
 # Checking it. From here on a step needs only the snapshot, so any workspace will do.
 PROTECT_MEASURING_FILES = _add(
     Step(
-        id="spare_the_measuring",
+        id="spare_the_measuring",  # Journals on disk have this id, so it differs from the function's name.
         function="modes.experiments.steps:protect_measuring_files",
         modes=_EXPERIMENT,
-        cheap=True,
+        journalled=False,
     )
 )
-GATE = _add(Step(id="gate", function="attempt.check_steps:gate", modes=_ALL_MODES, cheap=True))
+GATE = _add(Step(id="gate", function="attempt.check_steps:gate", modes=_ALL_MODES, journalled=False))
 REFUSE_REPEAT = _add(
-    Step(id="refuse_repeat", function="modes.experiments.steps:refuse_repeat", modes=_EXPERIMENT, cheap=True)
+    Step(id="refuse_repeat", function="modes.experiments.steps:refuse_repeat", modes=_EXPERIMENT, journalled=False)
 )
 COMMIT_HOOKS = _add(
     Step(
@@ -132,7 +132,7 @@ COMMIT_HOOKS = _add(
         modes=_ALL_MODES,
         stage="hooks",
         label="commit hooks",
-        cheap=True,
+        journalled=False,
     )
 )
 VERIFY = _add(

@@ -1,10 +1,10 @@
 """Agent CLIs. To add one, write `NAME.py` with a subclass of Provider as its `PROVIDER`, and list it in CLIS."""
 
 from nightloop.providers.base import Provider
+from nightloop.providers.call_types import Access, CallOutcome, Event, Quota, Request, Usage
 from nightloop.providers.calls import ask, preflight
 from nightloop.providers.events import activity
 from nightloop.providers.registry import load, private_paths, without_keys
-from nightloop.providers.turn import Access, CallOutcome, Event, Quota, Request, Usage
 
 __all__ = [
     "Access",

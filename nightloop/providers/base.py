@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from nightloop.providers.turn import CallOutcome, Event, Quota, Request
+from nightloop.providers.call_types import CallOutcome, Event, Quota, Request
 from nightloop.state.settings import Settings
 from nightloop.system.process import Result
 from nightloop.system.sandbox import Home, Policy

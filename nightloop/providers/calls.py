@@ -11,10 +11,10 @@ from pathlib import Path
 from tenacity import RetryCallState, Retrying, retry_if_result, stop_after_attempt
 
 from nightloop.errors import UserError
-from nightloop.providers import answers, events
+from nightloop.providers import events, json_answers
 from nightloop.providers.base import Call, CallSite, Provider
+from nightloop.providers.call_types import CallOutcome, Event, Request, Usage
 from nightloop.providers.registry import foreign_keys
-from nightloop.providers.turn import CallOutcome, Event, Request, Usage
 from nightloop.system import files, process, reaper
 from nightloop.system.sandbox import Policy, Sandbox
 from nightloop.system.text import excerpt, one_line, plain
@@ -48,9 +48,9 @@ def ask(
             on_event({"type": "error", "message": f"Trying again: {one_line(tries[-1].text)}"})
         if tries and tries[-1].kind == "bad_output":
             note = f"Your last answer could not be used. {tries[-1].text}\nAnswer again, in full."
-            this_request = replace(request, prompt=answers.joined(request.prompt, note))
+            this_request = replace(request, prompt=json_answers.joined(request.prompt, note))
         closing_events.clear()
-        outcome = answers.checked(_call_once(provider, this_request, sandbox, relay), request.schema)
+        outcome = json_answers.checked(_call_once(provider, this_request, sandbox, relay), request.schema)
         if outcome.kind == "needs_user" and sandbox.confined and not tries and provider.recover(outcome):
             outcome = replace(outcome, kind="transient")
         tries.append(outcome)

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from nightloop.errors import UserError
-from nightloop.providers import answers, installed
+from nightloop.providers import installed, json_answers
 from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
+from nightloop.providers.call_types import Request
 from nightloop.providers.claude_stream import ClaudeStream
 from nightloop.providers.installed import dig, json_lines
-from nightloop.providers.turn import Request
 from nightloop.system.sandbox import Home, Policy, paths
 
 _PRINT = ["claude", "--print", "--output-format", "stream-json", "--verbose"]
@@ -59,14 +59,14 @@ class Claude(Provider):
             argv += _CRITIC
         instructions = request.instructions
         if instructions and request.access != "write":
-            argv += ["--system-prompt-file", str(site.save("instructions.md", answers.encoded(instructions)))]
+            argv += ["--system-prompt-file", str(site.save("instructions.md", json_answers.encoded(instructions)))]
             instructions = ""
-        note = answers.schema_note(request)
+        note = json_answers.schema_note(request)
         # Claude Code turns the schema into a tool, and the input of a tool must be an object.
         if request.schema and request.schema.get("type") == "object":
             argv += ["--json-schema", json.dumps({k: v for k, v in request.schema.items() if k != "$schema"})]
             note = ""
-        prompt = answers.not_a_command(answers.joined(instructions, request.prompt, note))
+        prompt = json_answers.not_a_command(json_answers.joined(instructions, request.prompt, note))
         if request.images:
             content = [*map(_image, request.images), {"type": "text", "text": prompt}]
             prompt = json.dumps({"type": "user", "message": {"role": "user", "content": content}}) + "\n"

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from nightloop.providers import events
+from nightloop.providers.call_types import CallOutcome, Event, Kind, Usage
 from nightloop.providers.installed import dig
 from nightloop.providers.stream import UNSTATED_RATE_WAIT, JsonStream
-from nightloop.providers.turn import CallOutcome, Event, Kind, Usage
 from nightloop.system.process import Result
 
 _SIGN_IN = "Run `claude auth login`."

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from nightloop.errors import UserError
-from nightloop.providers import answers, installed, schemas
 from nightloop.providers import codex_account as account
+from nightloop.providers import installed, json_answers, schemas
 from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
+from nightloop.providers.call_types import CallOutcome, Quota, Request
 from nightloop.providers.codex_stream import CodexStream
 from nightloop.providers.installed import dig
-from nightloop.providers.turn import CallOutcome, Quota, Request
 from nightloop.system.sandbox import Home, Policy, paths
 
 _KEYS = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
@@ -67,10 +67,10 @@ class Codex(Provider):
         instructions = request.instructions
         if request.access == "read" and not full_access and request.lean and not self._own_sandbox_works:
             options["features.shell_tool"] = False
-            instructions = answers.joined(instructions, _NO_SHELL)
+            instructions = json_answers.joined(instructions, _NO_SHELL)
         # A stage that cannot write replaces Codex's own system prompt, which is 18 KB about editing.
         if instructions and request.access != "write":
-            options["model_instructions_file"] = str(site.save("instructions.md", answers.encoded(instructions)))
+            options["model_instructions_file"] = str(site.save("instructions.md", json_answers.encoded(instructions)))
             instructions = ""
         for key, value in options.items():
             if key.startswith("features."):  # `-c` does not know every feature. All those named here are turned off.
@@ -93,7 +93,7 @@ class Codex(Provider):
         if site.confined:
             account.refresh(lasting=self.settings.stage_timeout + _TOKEN_MARGIN)
         return Call(
-            [*argv, "-"], answers.joined(instructions, request.prompt), account.NO_REFRESH if site.confined else {}
+            [*argv, "-"], json_answers.joined(instructions, request.prompt), account.NO_REFRESH if site.confined else {}
         )
 
     def _options(self, request: Request) -> dict[str, Any]:

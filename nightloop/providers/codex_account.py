@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from nightloop.providers import installed
+from nightloop.providers.call_types import Quota
 from nightloop.providers.codex_server import HANDSHAKE
 from nightloop.providers.installed import dig, json_lines
-from nightloop.providers.turn import Quota
 
 NOWHERE = "about:blank"
 NO_REFRESH = {"CODEX_REFRESH_TOKEN_URL_OVERRIDE": NOWHERE}

@@ -7,10 +7,10 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
+from nightloop.providers.call_types import CallOutcome, Event, Kind, Usage
 from nightloop.providers.codex_account import NOWHERE
 from nightloop.providers.installed import dig, json_lines
 from nightloop.providers.stream import JsonStream, stated_delay
-from nightloop.providers.turn import CallOutcome, Event, Kind, Usage
 from nightloop.system.process import Result
 
 _SIGN_IN = "Run `codex login`."

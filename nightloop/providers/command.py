@@ -5,9 +5,9 @@ import uuid
 
 from nightloop.errors import UserError
 from nightloop.providers import events
-from nightloop.providers.answers import joined, schema_note
 from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
-from nightloop.providers.turn import CallOutcome, Event, Request
+from nightloop.providers.call_types import CallOutcome, Event, Request
+from nightloop.providers.json_answers import joined, schema_note
 from nightloop.system.process import Result
 from nightloop.system.text import one_line
 

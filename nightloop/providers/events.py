@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
-from nightloop.providers.turn import Event, Usage
+from nightloop.providers.call_types import Event, Usage
 from nightloop.system.text import one_line, some
 
 _SHELL = re.compile(r"\S*sh -l?c ")

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from nightloop.errors import UserError
-from nightloop.providers import answers, installed
+from nightloop.providers import installed, json_answers
 from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
+from nightloop.providers.call_types import Request
 from nightloop.providers.gemini_stream import GeminiStream
 from nightloop.providers.installed import dig
-from nightloop.providers.turn import Request
 from nightloop.system import files
 from nightloop.system.sandbox import Home, Policy, paths
 
@@ -49,17 +49,19 @@ class Gemini(Provider):
             argv += ["--policy", str(site.save("policy.toml", policy.encode())), "--policy", str(_home() / "policies")]
         instructions = request.instructions
         if instructions and request.access != "write":
-            env["GEMINI_SYSTEM_MD"] = str(site.save("instructions.md", answers.encoded(instructions)))
+            env["GEMINI_SYSTEM_MD"] = str(site.save("instructions.md", json_answers.encoded(instructions)))
             instructions = ""
         if request.access == "write":
-            instructions = answers.joined(instructions, _BUILD_FILES)
-        prompt = _escape_mentions(answers.joined(instructions, request.prompt, answers.schema_note(request)), request)
+            instructions = json_answers.joined(instructions, _BUILD_FILES)
+        prompt = _escape_mentions(
+            json_answers.joined(instructions, request.prompt, json_answers.schema_note(request)), request
+        )
         for number, image in enumerate(request.images):
             copy = site.save(f"image-{number}{image.suffix}", image.read_bytes())
             argv += ["--include-directories", str(copy.parent)]
             # Gemini's `@path` syntax skips images.
             prompt += f"\nAn image is attached. First open it with read_file: {copy}"
-        if self.settings.gemini_prompt_arg and request.prompt and len(answers.encoded(prompt)) < _LONGEST_ARGUMENT:
+        if self.settings.gemini_prompt_arg and request.prompt and len(json_answers.encoded(prompt)) < _LONGEST_ARGUMENT:
             argv, prompt = [*argv, f"--prompt={prompt}"], ""
         return Call(argv, prompt, env, _without_tool_sandbox(site))
 
@@ -167,7 +169,7 @@ def _escape_mentions(prompt: str, request: Request) -> str:
         agents = [*_OWN_AGENTS, *(path.stem for path in _home().glob("agents/*.md"))]
         risky = rf"""(?<=\\)@|@(?=["./~\\]|\S{{0,255}}\.\.|(?:{"|".join(map(re.escape, agents))})\b)"""
     escaped, count = re.subn(risky, r"\\@", prompt)
-    return answers.not_a_command(answers.joined(escaped, _ESCAPED if count else ""))
+    return json_answers.not_a_command(json_answers.joined(escaped, _ESCAPED if count else ""))
 
 
 def _home() -> Path:

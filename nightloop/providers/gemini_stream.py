@@ -10,9 +10,9 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from nightloop.providers import events
+from nightloop.providers.call_types import CallOutcome, Event, Usage
 from nightloop.providers.installed import dig
 from nightloop.providers.stream import JsonStream, stated_delay
-from nightloop.providers.turn import CallOutcome, Event, Usage
 from nightloop.system.process import MAX_LINE_BYTES, Result
 
 # An API failure exits with its HTTP status, modulo 256.

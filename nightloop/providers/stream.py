@@ -9,8 +9,8 @@ from typing import Any
 
 from nightloop.providers import events
 from nightloop.providers.base import Reader
+from nightloop.providers.call_types import CallOutcome, Event, Kind
 from nightloop.providers.installed import json_lines
-from nightloop.providers.turn import CallOutcome, Event, Kind
 from nightloop.system.process import Result
 from nightloop.system.text import one_line
 

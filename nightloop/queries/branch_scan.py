@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from nightloop.model.events import time_of
-from nightloop.model.location import Location, Place
+from nightloop.model.landed_location import Location, Place
 from nightloop.queries import commits
 from nightloop.queries.attempt_log import LoggedAttempt
 from nightloop.queries.commits import ChangedLines, Commit, Line
@@ -38,8 +38,8 @@ def extend(
     if missing or not (old_tip and tip and repo.is_ancestor(old_tip, tip)):
         return scan(repo, tip, landings)
     history = commits.with_paths(repo, tip, f"^{old_tip}")
-    carried = {key for commit in history for key in commit.attempt_keys}
-    if not all(landing.key in known or landing.key in carried for landing in landings):
+    keys_in_trailers = {key for commit in history for key in commit.attempt_keys}
+    if not all(landing.key in known or landing.key in keys_in_trailers for landing in landings):
         return scan(repo, tip, landings)
     return _Scan(repo, landings, history, known).run()
 
@@ -51,24 +51,25 @@ class _Scan:
         self._repo, self._history = repo, history
         self._landings = {landing.key: landing for landing in landings}
         self._locations = {key: known.get(key, Location(Place.GONE)) for key in self._landings}
-        self._carried = {key for commit in history for key in commit.attempt_keys}
-        self._as_landed = {landing.commit for landing in landings}
+        self._keys_in_trailers = {key for commit in history for key in commit.attempt_keys}
+        self._runner_commits = {landing.commit for landing in landings}
         self._changes: dict[str, Commit] = {}  # By key: a commit that holds just that landing's change.
         self._keys_by_path: dict[str, list[str]] = defaultdict(list)
         self._lines: dict[str, ChangedLines] = {}
-        self._seen: dict[str, ChangedLines] = defaultdict(lambda: ChangedLines(set(), set()))
+        # By key: the lines of a missing change that the commits so far have made. It can come back in pieces.
+        self._lines_found: dict[str, ChangedLines] = defaultdict(lambda: ChangedLines(set(), set()))
 
     def run(self) -> dict[str, Location]:
         # A commit that is still as the runner made it holds one task, so only the others are compared by lines.
-        others = [commit for commit in self._history if commit.id not in self._as_landed]
+        others = [commit for commit in self._history if commit.id not in self._runner_commits]
         if others:
             self._load_changes(others)
         for commit in self._history:
             for key in self._locations.keys() & commit.attempt_keys:
-                self._locations[key] = Location(Place.HERE, commit.id, squashed=len(commit.attempt_keys) > 1)
+                self._locations[key] = Location(Place.HERE, commit.id, shares_commit=len(commit.attempt_keys) > 1)
             for reverted, mainline in commit.reverts:
                 self._apply_revert(commit, reverted, mainline)
-            if commit.id not in self._as_landed:
+            if commit.id not in self._runner_commits:
                 self._notice_revert_by_hand(commit)
                 self._notice_squash(commit)
         for key, location in self._locations.items():
@@ -114,7 +115,7 @@ class _Scan:
             if location.place is Place.HERE and reverted & {location.commit, self._landings[key].commit}:
                 self._locations[key] = Location(Place.REVERTED, revert.id)
             elif location.place is Place.REVERTED and location.commit in reverted:
-                self._locations[key] = Location(Place.HERE, revert.id, squashed=True)
+                self._locations[key] = Location(Place.HERE, revert.id, shares_commit=True)
 
     def _may_revert(self, commit: Commit) -> list[str]:
         if commit.attempt_keys:  # A task may well take out what an earlier one added. That one stays done.
@@ -128,13 +129,16 @@ class _Scan:
         keys = [key for key in self._may_revert(commit) if self._locations[key].place is Place.HERE]
         if not keys:
             return
-        # As each change is accounted for, what is left is the commit that would undo only the older ones.
+        # Newest first, each change that the commit undoes is taken out of its lines. A pure revert leaves none.
         added, removed = self._lines_of(commit)
         undone = []
         for key in keys:
             change = self._lines_of(self._changes[key])
-            if (change.added <= removed) if change.added else (change.removed <= added):
-                added, removed = added - change.removed, (removed - change.added) | (change.removed - added)
+            if _undoes(ChangedLines(added, removed), change):
+                # What this change removed and the commit did not restore must be an older change's, undone with it.
+                not_restored = change.removed - added
+                added = added - change.removed
+                removed = (removed - change.added) | not_restored
                 undone.append(key)
         if added == removed:  # Both are empty, unless git's diff shows a line as moved.
             for key in undone:
@@ -145,7 +149,7 @@ class _Scan:
             location = self._locations[key]
             if location.place is Place.REVERTED:
                 return location.commit != commit.id
-            return location.place is Place.GONE and key not in self._carried
+            return location.place is Place.GONE and key not in self._keys_in_trailers
 
         return [
             key for key in self._sharing_paths(commit) if is_missing(key) and self._changes[key].time <= commit.time
@@ -157,19 +161,33 @@ class _Scan:
         if not keys:
             return
         added, removed = (set(side) for side in self._lines_of(commit))
+        # The trailers name some of the changes. An older task's line that one of those replaced counts as present.
         for key in self._changes.keys() & commit.attempt_keys:
             added |= self._lines_of(self._changes[key]).removed
         for key in keys:
             change = self._lines_of(self._changes[key])
-            seen = self._seen[key] if self._locations[key].place is Place.GONE else ChangedLines(set(), set())
+            seen = self._lines_found[key] if self._locations[key].place is Place.GONE else ChangedLines(set(), set())
             seen.added.update(change.added & added)
             seen.removed.update(change.removed & removed)
-            wanted, found = (change.added, seen.added) if change.added else (change.removed, seen.removed)
-            if 2 * _weight(found) > _weight(wanted):
-                self._locations[key] = Location(Place.HERE, commit.id, squashed=True)
+            if _is_most_of(seen, change):
+                self._locations[key] = Location(Place.HERE, commit.id, shares_commit=True)
                 # A line that an older task added and this one replaced is not in the squash, but it was not lost.
                 added |= change.removed
                 removed |= change.added
+
+
+def _undoes(commit: ChangedLines, change: ChangedLines) -> bool:
+    """Whether the commit removes all that the change added. For a change that only deletes: restores all of it."""
+    if change.added:
+        return change.added <= commit.removed
+    return change.removed <= commit.added
+
+
+def _is_most_of(found: ChangedLines, change: ChangedLines) -> bool:
+    """Whether it is over half of what the change added. For a change that only deletes: of what it deleted."""
+    if change.added:
+        return _weight(found.added) > _weight(change.added) / 2
+    return _weight(found.removed) > _weight(change.removed) / 2
 
 
 def _weight(lines: Iterable[Line]) -> int:

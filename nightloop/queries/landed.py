@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from nightloop.errors import UserError
 from nightloop.model.attempt import Attempt
-from nightloop.model.location import Location, Place
+from nightloop.model.landed_location import Location, Place
 from nightloop.queries.attempt_log import LoggedAttempt
 from nightloop.state import json_files
 from nightloop.state.project import Project
@@ -29,14 +29,14 @@ class Whereabouts(Struct):
     locations: dict[str, Location] = {}  # By attempt key.
     root: str = ""  # Of the project. A copy of the project has its own branches, so it must ask git again.
     follows_checkout: bool = False  # No branch was named, so `branch` is the one that was checked out.
-    stamps: dict[str, list[int]] = {}  # By file or folder of git's: what changes there when any branch moves.
+    stamps: dict[str, list[int]] = {}  # Inode and time of each place where git stores branches. See `_ref_storage`.
 
 
 class LandedChanges:
-    """Answers from its last answer while no branch has moved, since starting git would double the time of `status`."""
+    """Caches its answer until a branch moves, since starting git would double the time that `status` takes."""
 
     def __init__(self, project: Project, repo: "Repo | None" = None) -> None:
-        """The runner passes its `repo`. It lands work on the strength of the answers, so it reads none from disk."""
+        """A run passes its `repo`, and keeps the cache in memory only: an agent could have edited the file."""
         self._project, self._repo = project, repo
         self._file = None if repo else project.state / "landed.json"
         self._last = Whereabouts()
@@ -55,7 +55,7 @@ class LandedChanges:
         return self._last
 
     def note_landing(self, attempt: Attempt) -> None:
-        """Saves a search of git for a commit that this process has just put on the branch."""
+        """Adds to the cache a commit that this process has just put on the branch, so git need not be asked."""
         if (self._last.branch, self._last.tip) == (attempt.branch, attempt.parent):
             self._last.tip = attempt.commit
             self._last.locations[attempt.key] = Location(Place.HERE, attempt.commit)
@@ -120,7 +120,7 @@ def _other_branches(repo: "Repo", branch: str, missing: Sequence[LoggedAttempt])
 
 
 def _ref_storage(repo: "Repo") -> list[str]:
-    """git replaces a ref by renaming a new file over it, which also changes the folder that holds it."""
+    """The files and folders of which at least one changes when any branch is made, moved or deleted."""
     paths = [repo.git_dir / "HEAD", repo.common_dir / "packed-refs", repo.common_dir / "refs"]
     paths += [folder / "reftable/tables.list" for folder in (repo.git_dir, repo.common_dir)]
     folders = [folder for kind in ("heads", "remotes") for folder, _, _ in os.walk(repo.common_dir / "refs" / kind)]

@@ -15,8 +15,8 @@ from nightloop.backlog import Backlog, Task
 from nightloop.errors import UserError
 from nightloop.model.attempt import Attempt
 from nightloop.model.identity import TaskEdit
-from nightloop.model.location import Location, Place
-from nightloop.queries import held_work, task_attempts
+from nightloop.model.landed_location import Location, Place
+from nightloop.queries import attempt_matching, held_work
 from nightloop.queries.attempt_log import AttemptLog, LoggedAttempt
 from nightloop.queries.landed import LandedChanges, Whereabouts
 from nightloop.state import run_lock
@@ -42,7 +42,7 @@ class Doubt(Struct):
             return f"{landed}, and {self.location.commit[:7]} reverted it."
         if self.location.place is Place.GONE:
             return f"{landed}, and no branch has that change any more."
-        return f"{landed}, but the backlog now lists it as open, in other words."
+        return f"{landed}, but the backlog now lists it as open, with different wording."
 
 
 class Readiness:
@@ -76,7 +76,7 @@ class Readiness:
         if not landing or not (task_id in self.backlog.tasks or task_id in self.backlog.indexed):
             return None
         task = self.task(task_id)
-        return landing if not task or task_attempts.is_at(self._project, landing, task) else None
+        return landing if not task or attempt_matching.belongs_to(self._project, landing, task) else None
 
     @cached_property
     def archive(self) -> Backlog:
@@ -137,7 +137,7 @@ class Readiness:
                 self.elsewhere[task_id] = location.branch
 
     def _reads_as_it_landed(self, landing: LoggedAttempt) -> bool:
-        edit = task_attempts.edit_since(self._project, landing, self.backlog.tasks[landing.task_id])
+        edit = attempt_matching.edit_since(self._project, landing, self.backlog.tasks[landing.task_id])
         return edit in (TaskEdit.NONE, TaskEdit.MINOR)
 
 

@@ -41,6 +41,6 @@ def prune_evidence(project: Project, repo: Repo, tracker: TaskTracker, runs_kept
     needed = {last_ended.get(task_id) for task_id in (*not_done, *readiness.doubts, *readiness.elsewhere)}
     for attempt_id, folder in evidence.folders(project).items():
         if attempt_id in old and attempt_id not in needed:
-            repo.pin(f"attempts/{attempt_id}", "")
-            repo.pin(f"bases/{attempt_id}", "")  # A crash can leave this one behind.
+            repo.unpin(f"attempts/{attempt_id}")
+            repo.unpin(f"bases/{attempt_id}")  # A crash can leave this one behind.
             project.remove(folder)

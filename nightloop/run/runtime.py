@@ -66,7 +66,7 @@ class Runtime:
         before = held_commits()
         if before:
             with self.pool.take() as workspace:
-                self.queue.land(None, workspace)
+                self.queue.retry_held_work(workspace)
         return held_commits() != before
 
 

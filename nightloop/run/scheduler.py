@@ -14,9 +14,9 @@ from nightloop.model.exceptions import NoAnswer, StopRun
 from nightloop.model.outcome import EndedAt, Ending, Outcome
 from nightloop.queries.readiness import Readiness
 from nightloop.run import claim_leases, recovery
-from nightloop.run.outage import Outage
-from nightloop.run.outside_failures import OutsideFailures
 from nightloop.run.runtime import Runtime
+from nightloop.run.shared_failures import SharedFailures
+from nightloop.run.unanswered_calls import UnansweredCalls
 from nightloop.state import control, task_history
 from nightloop.state.project import StateGone
 from nightloop.system import process
@@ -25,13 +25,13 @@ POLL_SECONDS = 1.0  # How soon an edit or decision from outside is noticed. An a
 
 
 class Scheduler:
-    def __init__(self, runtime: Runtime, outside_failures: OutsideFailures, iterations: float) -> None:
+    def __init__(self, runtime: Runtime, shared_failures: SharedFailures, iterations: float) -> None:
         self._runtime, self._project, self._events = runtime, runtime.project, runtime.events
-        self._outside_failures = outside_failures
-        self._outage = Outage(runtime.project, runtime.settings, runtime.events)
+        self._shared_failures = shared_failures
+        self._unanswered = UnansweredCalls(runtime.project, runtime.settings, runtime.events)
         self._attempts_left = iterations
         self._running: dict[int, Attempt] = {}
-        self._running_alone: int | None = None  # The id of an attempt beside which no other may start.
+        self._solo_attempt_id: int | None = None  # While this attempt runs, no other may start.
         self._results: queue.SimpleQueue[tuple[int, BaseException | None]] = queue.SimpleQueue()
         self._error: BaseException | None = None
         self._backlog_problem = ""
@@ -54,13 +54,13 @@ class Scheduler:
                 self._stop_for(error)
         if reason := self._error or self._runtime.stop.reason:
             raise reason
-        if self._outage.unanswered and not control.read(self._project).stop:
-            *_, last = self._outage.unanswered.values()
+        if self._unanswered.errors and not control.read(self._project).stop:
+            *_, last = self._unanswered.errors.values()
             raise StopRun(f"{last} No task was charged. Check the CLI, and run again.")
 
     def _start_or_wait(self) -> bool:
         """Starts what can start. Returns False when the run is over."""
-        process.sleep(0)  # This raises Interrupted after a signal.
+        process.check_interrupted()
         self._project.require_state()
         self._project.back_up_hand_edits()
         controls = control.read(self._project)
@@ -71,12 +71,16 @@ class Scheduler:
                 process.sleep(POLL_SECONDS)
             return True
         self._fill_slots()
-        return bool(self._running) or self._runtime.deliver_held_work() or self._outage.wait_out()
+        if self._running:
+            return True
+        if self._runtime.deliver_held_work():  # That may have made more tasks ready.
+            return True
+        return self._unanswered.wait_out()
 
     def _fill_slots(self) -> None:
         runtime, limits = self._runtime, self._runtime.agents.limits
         jobs = 1 if limits.quota_is_low else runtime.settings.jobs
-        if len(self._running) >= jobs or self._outage.is_on:
+        if len(self._running) >= jobs or self._unanswered.show_an_outage:
             return
         with self._project.lock():
             claim_leases.release_expired(self._project, runtime.pool.config, runtime.finisher)
@@ -90,7 +94,7 @@ class Scheduler:
 
     def _resume_open_attempts(self, readiness: Readiness, jobs: int) -> None:
         for attempt in self._runtime.journal.attempts_of(RunAttempt):
-            if attempt.held or attempt.id in self._running or attempt.id in self._outage.unanswered:
+            if attempt.held or attempt.id in self._running or attempt.id in self._unanswered.errors:
                 continue
             if reason := attempt.why_unwanted(self._project.backlog):
                 ending = Ending(Outcome.VOID, reason, EndedAt.RESUME, repair=attempt.snapshot)
@@ -103,11 +107,11 @@ class Scheduler:
         runtime = self._runtime
         open_attempts = runtime.journal.attempts()
         claims = [attempt for attempt in open_attempts if isinstance(attempt, ClaimedAttempt) and not attempt.held]
-        passed_over = {*(attempt.task.id for attempt in open_attempts), *self._outside_failures.set_aside}
+        passed_over = {*(attempt.task.id for attempt in open_attempts), *self._shared_failures.set_aside}
         # These are not part of the tip until the next landing has stacked them again.
         stale = {attempt.task.id for attempt in runtime.delivery.held.stack().stale}
         for task in readiness.ready(longest_chain_first=runtime.settings.jobs > 1):
-            if len(self._running) >= jobs or self._attempts_left < 1 or self._running_alone in self._running:
+            if len(self._running) >= jobs or self._attempts_left < 1 or self._solo_attempt_id in self._running:
                 return
             if task.id in passed_over or not stale.isdisjoint(task.depends):
                 continue
@@ -122,7 +126,7 @@ class Scheduler:
             attempt = open_attempt(self._project, self._events, RunAttempt, task, runtime.branch)
             self._attempts_left -= 1
             if must_run_alone:
-                self._running_alone = attempt.id
+                self._solo_attempt_id = attempt.id
             self._launch(attempt)
 
     def _backlog_is_sound(self) -> bool:
@@ -155,14 +159,14 @@ class Scheduler:
 
     def _collect(self, attempt_id: int, error: BaseException | None) -> None:
         del self._running[attempt_id]
-        self._outage.note_answers(self._runtime.agents.answers)
+        self._unanswered.note_answers(self._runtime.agents.answers)
         if isinstance(error, NoAnswer):
-            self._outage.note_no_answer(attempt_id, error)
+            self._unanswered.note_no_answer(attempt_id, error)
             self._events.emit(EventName.NO_ANSWER, loop=attempt_id, reason=str(error))
         elif error:
             self._stop_for(error)
         else:
-            self._outage.note_attempt_finished()
+            self._unanswered.note_attempt_finished()
 
     def _stop_for(self, error: BaseException) -> None:
         """No new model call starts. Those under way may finish, unless a signal came or the journal is gone."""

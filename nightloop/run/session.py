@@ -14,15 +14,15 @@ from nightloop.model.exceptions import StopRun
 from nightloop.model.steps import Mode
 from nightloop.queries.readiness import Readiness
 from nightloop.run import preflight, pruning, recovery
-from nightloop.run.outside_failures import OutsideFailures
 from nightloop.run.runtime import Runtime
 from nightloop.run.scheduler import Scheduler
+from nightloop.run.shared_failures import SharedFailures
 from nightloop.state import control, run_lock
 from nightloop.state.project import StateGone
 from nightloop.state.tamper_guard import StateChanged
 from nightloop.system import awake, process, reaper
-from nightloop.system.diagnosis import likely_cause
 from nightloop.system.git import Repo
+from nightloop.system.machine_failures import likely_cause
 from nightloop.system.text import excerpt, some
 from nightloop.system.workspace.dependencies import SetupFailed
 
@@ -33,19 +33,19 @@ def run_backlog(runtime: Runtime, *, iterations: float, deadline: float, allow_r
     if problems := lint(project.backlog()):
         lines = "".join(f"\n  {problem}" for problem in problems[:20])
         raise UserError(f"Fix .loop-agent/backlog.md, then run again:{lines}")
-    outside_failures = OutsideFailures(project, runtime.events, runtime.stop, runtime.settings.max_attempts)
-    runtime.finisher.listeners.append(outside_failures.note)
+    shared_failures = SharedFailures(project, runtime.events, runtime.stop, runtime.settings.max_attempts)
+    runtime.finisher.listeners.append(shared_failures.note)
 
     def work() -> StopRun:
         readiness = recovery.restore_ticks(project, runtime.tracker, runtime.events)
         if readiness.open_attempts or readiness.ready():
             preflight.run(runtime, Mode.RUN, allow_red=allow_red)
-            Scheduler(runtime, outside_failures, iterations).run()
+            Scheduler(runtime, shared_failures, iterations).run()
             readiness = recovery.restore_ticks(project, runtime.tracker, runtime.events)
         if readiness.unfinished() and control.read(project).stop:
             return StopRun("Stopped, as you asked.", 0, RunStatus.STOPPED)
-        if readiness.unfinished() and outside_failures.set_aside:
-            return outside_failures.reason_to_stop()
+        if readiness.unfinished() and shared_failures.set_aside:
+            return shared_failures.reason_to_stop()
         return _what_is_left(readiness)
 
     return session(runtime, work, deadline=deadline)
@@ -90,7 +90,7 @@ def _locked_session(runtime: Runtime, work: Callable[[], StopRun], deadline: flo
             EventName.RUN_COMPLETE, exit_code=end.code, status=end.status, reason=str(end), about_tasks=end.about_tasks
         )
         project.guard.reset()
-        runtime.repo.pin("landing", "")
+        runtime.repo.unpin("landing")
         pruning.prune_evidence(project, runtime.repo, runtime.tracker, settings.evidence_keep_runs)
         project.backup.save_all()
         pruning.prune_workspaces(project)

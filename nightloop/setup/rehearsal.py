@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from nightloop.checks import project_check
 from nightloop.run.runtime import Runtime
-from nightloop.system.diagnosis import likely_cause
 from nightloop.system.git import Repo
+from nightloop.system.machine_failures import likely_cause
 from nightloop.system.text import excerpt, plain
 from nightloop.system.workspace.dependencies import SetupFailed
 

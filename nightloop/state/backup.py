@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from nightloop.model import steps
 from nightloop.system import files
 
 # Locks, logs, reports and half-written files can be made again or mean nothing later. Workspaces and the transcripts
 # of agents are large.
+_TRANSCRIPT = rf"evidence/[^/]*/({'|'.join(steps.AGENT_STAGES)})\.txt"
 _LEFT_OUT = re.compile(
-    r"(work|reports)(/.*)?|report\.md|landed\.json|[^/]*\.(lock|log|log\.1)|evidence/.*\.txt|(.*/)?\..*"
+    rf"(work|reports)(/.*)?|report\.md|landed\.json|[^/]*\.(lock|log|log\.1)|{_TRANSCRIPT}|(.*/)?\..*"
 )
 EDITED_BY_HAND = ("backlog.md", "config.env", "board.yaml", "agents/*")
 
@@ -53,8 +55,7 @@ class Backup:
         with suppress(OSError):
             files.remove(self.folder / path.relative_to(self._state))
 
-    def holds_more(self) -> bool:
-        """Whether it has a file or folder that the state folder lacks."""
+    def has_what_state_lacks(self) -> bool:
         return self.folder.is_dir() and any(not (self._state / name).exists() for name in os.listdir(self.folder))
 
     def restore(self) -> list[str]:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from nightloop.model import steps
 from nightloop.state.project import FOLDER, Project
 
 PLAN, DIFF, VERIFY, FINDINGS, ERROR = "plan.md", "diff.patch", "verify.log", "findings.md", "error.log"
@@ -26,8 +27,11 @@ class Evidence:
         self.write(f"{stage}.txt", text)
 
     def drop_transcripts(self) -> None:
-        for path in self.folder.glob("*.txt"):
-            self._project.remove(path)
+        for stage in steps.AGENT_STAGES:
+            self._project.remove(self.folder / f"{stage}.txt")
+
+    def markdown_files(self) -> list[str]:
+        return sorted(path.name for path in self.folder.glob("*.md"))
 
 
 def folders(project: Project) -> dict[int, Path]:

@@ -53,15 +53,14 @@ class Project:
         self._is_backed_up = backed_up
         self._threads = threading.RLock()
         self._is_locked = False
-        self._opened_lock_file: BinaryIO | None = (
-            None  # It shows whether the folder is still the one that we began with.
-        )
+        # Kept open, since its inode shows whether the folder is still the one that we began with.
+        self._opened_lock_file: BinaryIO | None = None
         self._backlog: Backlog | None = None
         self._shared_backlog: SharedFile | None = None
 
     @classmethod
     def find(cls, folder: str | None = None) -> "Project":
-        """The named folder, or else the nearest one that has or had state or is a repository, or else this one."""
+        """The named folder. With none, looks upward for a state folder, a repository's top, or state that was lost."""
         if folder:
             if not os.path.isdir(folder):
                 raise UserError(f"{folder} is not a folder. Give --project the project's folder.")
@@ -102,7 +101,7 @@ class Project:
 
     def has_lost_state(self) -> bool:
         """Whether the folder was deleted after the backup was made. The user may have written a new backlog since."""
-        return not self._lock_file.exists() and self.backup.holds_more()
+        return not self._lock_file.exists() and self.backup.has_what_state_lacks()
 
     def back_up_hand_edits(self) -> None:
         """The user's editor does not tell us when it saves, so every command looks.
@@ -120,7 +119,10 @@ class Project:
                 os.utime(self._lock_file, ns=(looked_at, looked_at))
 
     def create(self, *, recovering: bool = False) -> None:
-        """Makes the state folder, private to the user and ignored by git. Raises StateGone if it has been deleted."""
+        """Makes the state folder, private to the user and ignored by git.
+
+        A process makes it only once. If it has been deleted since, this raises StateGone.
+        """
         if self._opened_lock_file:
             self.require_state()
             return
@@ -226,7 +228,9 @@ class Project:
             while True:
                 before = self.backlog_or_empty()
                 after, done = edit(before).compact() if compact else (edit(before), "")
-                if done != in_archive:  # This comes first, so that a crash repeats a task there and never loses one.
+                # The archive is written first, so that a crash repeats a task there and never loses one. A second pass
+                # of this loop does not append the same tasks again.
+                if done != in_archive:
                     self.append(self.archive_file, ("" if self.archive_file.exists() else ARCHIVE_TITLE) + done)
                     in_archive = done
                 if after.text == before.text:

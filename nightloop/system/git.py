@@ -158,9 +158,14 @@ class Repo:
         return self.git("commit-tree", signing, "-p", parent, tree, stdin=message)
 
     def pin(self, name: str, commit: str) -> None:
-        """Keeps `commit` from git's garbage collection; an empty one drops the pin."""
+        """Keeps `commit` from git's garbage collection."""
+        self._update_ref(f"update {self.refs}{name} {commit}")
+
+    def unpin(self, name: str) -> None:
+        self._update_ref(f"delete {self.refs}{name}")
+
+    def _update_ref(self, change: str) -> None:
         with self._batch:
-            change = f"update {self.refs}{name} {commit}" if commit else f"delete {self.refs}{name}"
             self._pins.stdin.write(os.fsencode(f"start\n{change}\ncommit\n"))
             self._pins.stdin.flush()
             if not (self._pins.stdout.readline() and self._pins.stdout.readline()):

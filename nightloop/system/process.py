@@ -63,6 +63,11 @@ def cancel_on_signals() -> None:
             signal.signal(number, lambda *_: cancel())
 
 
+def check_interrupted() -> None:
+    """Raises Interrupted if a signal has come."""
+    sleep(0)
+
+
 def sleep(seconds: float) -> None:
     if select.select(_thread.cancel_pipes, [], [], max(seconds, 0))[0]:
         raise Interrupted
@@ -87,7 +92,7 @@ def run(
     after that is ended. `hold_stdin` keeps stdin open until then, for a server that stops at the end of its input.
     `own_namespace` says that the kernel ends the descendants, so no search for them is needed.
     """
-    sleep(0)
+    check_interrupted()
     started = time.monotonic()
     mark = f"{reaper.watch()}:{next(_numbers)}:"
     try:

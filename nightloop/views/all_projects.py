@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from nightloop.errors import UserError, aim_advice
 from nightloop.model.actions import Action, invoke
-from nightloop.state import registry
+from nightloop.state import known_projects
 from nightloop.state.project import FOLDER, Project
 from nightloop.system.text import one_line
 from nightloop.views import sentences
@@ -45,7 +45,7 @@ class ProjectStatus(Struct):
 
 def by_urgency() -> list[ProjectStatus]:
     aim_advice(None)  # An error about one project must not name the project that the user gave with --project.
-    return sorted(map(_status, registry.projects()), key=lambda status: _MOST_URGENT_FIRST.index(status.severity))
+    return sorted(map(_status, known_projects.projects()), key=lambda status: _MOST_URGENT_FIRST.index(status.severity))
 
 
 def _status(project: Project) -> ProjectStatus:

@@ -25,6 +25,9 @@ def parts(project: Project, attempt: LoggedAttempt) -> dict[str, str]:
     """By title. Secrets are hidden here, in the whole text, since one that was cut in two would not be recognised."""
     stored = evidence.Evidence(project, attempt.id)
     found = {title: stored.read(name).rstrip() for title, name in _PARTS.items()}
+    for name in stored.markdown_files():  # Any step may leave one, and it is shown under its own name.
+        if name not in _PARTS.values():
+            found[name.removesuffix(".md").replace("_", " ").capitalize()] = stored.read(name).rstrip()
     findings = found["Findings"] or attempt.end.get("reason", "")
     reason, _, output = findings.partition("\n\n")
     found["Findings"] = reason if output in found["Verify"] else findings  # The output is shown only once.

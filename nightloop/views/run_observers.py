@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from nightloop.errors import UserError
 from nightloop.model.events import Event, EventName
-from nightloop.state import registry, run_lock
+from nightloop.state import known_projects, run_lock
 from nightloop.state.event_log import EventLog
 from nightloop.state.project import Project
 from nightloop.state.settings import Settings
@@ -25,7 +25,7 @@ _REPORT_SHARE = 0.02  # The most of the run's processor time that goes into writ
 
 @contextmanager
 def attached(project: Project, settings: Settings, events: EventLog) -> Iterator[None]:
-    registry.register(project)
+    known_projects.register(project)
     with ExitStack() as stack:
         stack.callback(_flush)
         if sys.stdout.isatty() and os.environ.get("TERM") != "dumb":

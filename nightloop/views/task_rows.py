@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from nightloop.backlog import Task
-from nightloop.queries import cost, task_attempts
+from nightloop.queries import attempt_matching, cost
 from nightloop.queries.attempt_log import AttemptLog, LoggedAttempt
 from nightloop.queries.cost import Cost
 from nightloop.queries.readiness import Doubt, Readiness
@@ -62,7 +62,7 @@ def task_rows(project: Project, log: AttemptLog, readiness: Readiness, running: 
     held = {attempt.task.id: attempt.held for attempt in readiness.open_attempts}
     rows = {}
     for task in (*_archived(log, readiness), *readiness.backlog.tasks.values()):
-        row = rows[task.id] = TaskRow(task, task.state, task_attempts.current(project, log, task))
+        row = rows[task.id] = TaskRow(task, task.state, attempt_matching.current(project, log, task))
         if task.id in readiness.doubts:
             row.state, row.doubt = "blocked", readiness.doubts[task.id]
         elif task.id in readiness.done:

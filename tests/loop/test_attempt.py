@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support.project import PASS, Project, on_attempt, task, verdict
+from support.project import CALLS_PER_ATTEMPT, PASS, Project, on_attempt, task, verdict
 
 WRITE = "echo 1 > t1.txt; echo done"
 
@@ -21,7 +21,7 @@ def test_a_task_passes_each_stage_and_lands_as_one_commit(project):
     assert "[x] Task 1.2" in project.read(".loop-agent/backlog_archive.md")
     assert project.state.stat().st_mode & 0o077 == 0
     project.run()
-    assert len(project.calls()) == 4
+    assert len(project.calls()) == CALLS_PER_ATTEMPT
 
 
 def test_a_dependant_starts_from_its_dependencys_work(project):

@@ -16,11 +16,11 @@ import psutil
 import pytest
 
 from support import NIGHTLOOP, ROOT, needs, wait_for
-from support.project import DEFAULTS, Project, gate, on_attempt, task
+from support.project import AGENT_STEPS, CALLS_PER_ATTEMPT, DEFAULTS, Project, gate, on_attempt, task
 
 WRITE = DEFAULTS["implementer"]
 STUBBORN = "(trap '' TERM; setsid sleep 600 >/dev/null 2>&1 &)"
-STEPS = {"plan": "planner", "review_plan": "plan_critic", "implement": "implementer", "review": "impl_critic"}
+STEPS = {step.id: step.stage for step in AGENT_STEPS}
 HALF = f"echo half > t1.txt; {STUBBORN}; {gate('a')}"
 HALF_THEN_REST = f"if [ -e t1.txt ]; then echo rest >> t1.txt; else {HALF}; fi; echo ok"
 
@@ -130,7 +130,7 @@ def test_a_kill_in_the_middle_of_a_fast_forward(project, victim):
         assert project.read("t3.txt") == "mine\n"
         (project.root / "t3.txt").unlink()
     project.run()
-    assert project.landed() == ["1"] and project.outcomes() == ["PASS"] and len(project.calls()) == 4
+    assert project.landed() == ["1"] and project.outcomes() == ["PASS"] and len(project.calls()) == CALLS_PER_ATTEMPT
     assert project.git("status", "--porcelain", "--", "t*.txt") == "" and project.mess() == mess
 
 

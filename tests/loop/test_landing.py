@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.project import DEFAULTS, PASS, gate, task
+from support.project import CALLS_PER_ATTEMPT, DEFAULTS, PASS, gate, task
 
 WRITE = DEFAULTS["implementer"]
 
@@ -40,7 +40,7 @@ def test_work_is_held_while_the_users_file_is_in_the_way(project, kind):
     if kind != "untracked":
         project.commit({"other.txt": "meanwhile\n"})
     project.run()
-    assert project.landed() == ["1", "2"] and len(project.calls()) == 8
+    assert project.landed() == ["1", "2"] and len(project.calls()) == 2 * CALLS_PER_ATTEMPT
     assert project.git("for-each-ref", "refs/nightloop/held") == ""
 
 
@@ -119,7 +119,7 @@ def test_a_check_that_breaks_on_the_bare_tip_is_not_charged(project, breakage):
         project.commit({"broken": ""}) if breakage == "commit" else (project.scratch / "down").touch()
     assert project.outcomes() == []
     project.run()
-    assert project.landed() == ["1"] and len(project.calls()) == 4
+    assert project.landed() == ["1"] and len(project.calls()) == CALLS_PER_ATTEMPT
 
 
 def test_without_commits_work_collects_in_the_working_tree(project):
@@ -246,7 +246,7 @@ def test_a_commit_that_cannot_be_made_leaves_the_task_open_with_its_work(project
     assert project.outcomes() == [] and project.git("show", "refs/nightloop/attempts/1:t1.txt") == "1"
     (project.scratch / "locked").unlink()
     project.run()
-    assert project.landed() == ["1"] and len(project.calls()) == 4
+    assert project.landed() == ["1"] and len(project.calls()) == CALLS_PER_ATTEMPT
 
 
 @pytest.mark.parametrize("mine", ["a", "b/mine"])

@@ -6,7 +6,7 @@ import pytest
 
 from nightloop.model.events import time_of
 from support import wait_for
-from support.project import DEFAULTS, gate, task
+from support.project import CALLS_PER_ATTEMPT, DEFAULTS, gate, task
 
 WRITE = DEFAULTS["implementer"]
 
@@ -113,7 +113,7 @@ def test_a_runs_token_budget_stops_it_cleanly(project):
     assert "budget" in project.run(LOOP_RUN_TOKENS=1).stdout
     assert project.calls() == ["planner 1 1"]
     project.run()
-    assert len(project.calls()) == 4
+    assert len(project.calls()) == CALLS_PER_ATTEMPT
 
 
 def test_a_tasks_token_budget_blocks_only_that_task(project):

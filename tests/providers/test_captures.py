@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from nightloop import providers
-from nightloop.providers import Request, Usage, answers
+from nightloop.providers import Request, Usage, json_answers
 from nightloop.providers.codex_account import NOWHERE
 from nightloop.state.settings import Settings
 from nightloop.system.process import Result
@@ -36,7 +36,7 @@ def replay(name):
     events = [event for line in capture["stdout"].splitlines() for event in reader.feed(line)]
     outcome = reader.outcome(Result(capture["code"], capture["stdout"], capture["stderr"], "exit", 0))
     with_schema = "schema" in name or name.endswith("retry_duplicates")
-    return answers.checked(outcome, {"type": "object"} if with_schema else None), events
+    return json_answers.checked(outcome, {"type": "object"} if with_schema else None), events
 
 
 @pytest.mark.parametrize("name", CAPTURES)

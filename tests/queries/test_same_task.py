@@ -5,7 +5,7 @@ import json
 import pytest
 
 from nightloop.model.identity import TaskEdit, compare
-from support.project import DEFAULTS, PASS, on_attempt, task, verdict
+from support.project import CALLS_PER_ATTEMPT, DEFAULTS, PASS, on_attempt, task, verdict
 
 QUICK = ("--skip", "plan,review")
 TYPO, FIXED = "Wirte the frist file", "Write the first file"
@@ -78,7 +78,7 @@ def test_a_typo_fixed_in_held_work_or_in_the_archive_costs_nothing(project):
     edit(project, TYPO, FIXED)
     (project.root / "t1.txt").unlink()
     project.run()
-    assert project.outcomes() == ["PASS"] and len(project.calls()) == 4
+    assert project.outcomes() == ["PASS"] and len(project.calls()) == CALLS_PER_ATTEMPT
     edit(project, FIXED, f"{FIXED}s", ".loop-agent/backlog_archive.md")
     assert project.tasks()["1"]["commit"] == project.git("rev-parse", "HEAD")
     assert "is reverted" in project.cli("undo", "1").stdout

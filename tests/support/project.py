@@ -6,14 +6,15 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+from nightloop.model import steps
 from support import NIGHTLOOP, nightloop, wait_for
 
 PASS = """echo '{"verdict": "PASS", "reason": "fine"}'"""
-DEFAULTS = {
+AGENT_STEPS = [step for step in steps.of(steps.Mode.RUN) if step.agent]
+CALLS_PER_ATTEMPT = len(AGENT_STEPS)
+DEFAULTS = {step.stage: PASS if step.agent.role is steps.Role.CRITIC else "echo done" for step in AGENT_STEPS} | {
     "planner": "echo 'Write the file.'",
-    "plan_critic": PASS,
     "implementer": 'echo "$LOOP_TASK_ID" > "t$LOOP_TASK_ID.txt"; echo done',
-    "impl_critic": PASS,
 }
 
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from nightloop.errors import UserError
-from nightloop.system import diagnosis
+from nightloop.system import machine_failures
 from nightloop.system.git import Repo
 from nightloop.system.workspace import hooks, worktreeinclude
 from nightloop.system.workspace.dependencies import SetupFailed
@@ -171,7 +171,7 @@ def test_a_failure_gets_its_likely_cause(bench, project, command, advice):
     project.commit({".gitignore": "local*\n.env\n", "config/base.json": ""})
     project.write({"config/local.json": "", "local_settings.py": "", ".env": "API_KEY=1", "app.py": "edited"})
     output = bench.start().workspace.shell(command, 60).stdout
-    assert advice in diagnosis.likely_cause(output, bench.repo)
+    assert advice in machine_failures.likely_cause(output, bench.repo)
 
 
 def test_a_hooks_folder_that_is_nowhere_is_reported(project):

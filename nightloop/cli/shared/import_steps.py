@@ -21,7 +21,7 @@ _NOTHING_NEW = "Nothing is new in that file."
 
 def take(dialogue: Dialogue, runtime: "Runtime", reading: importers.Reading) -> None:
     """The setup stage fills in Files and verify commands."""
-    from nightloop.setup import drafting
+    from nightloop.setup import draft_requests
 
     project, backlog = runtime.project, runtime.project.backlog_or_empty()
     merged = importers.merge(reading, backlog, project.archive(), project.root)
@@ -33,7 +33,7 @@ def take(dialogue: Dialogue, runtime: "Runtime", reading: importers.Reading) -> 
         say(_NOTHING_NEW)
         return
     added = merged.backlog.text[len(backlog.text) :]
-    draft = drafting.fill(runtime, added[added.index("## ") :])
+    draft = draft_requests.fill(runtime, added[added.index("## ") :])
     dialogue.approve(draft)
     accept(draft)
 

@@ -23,8 +23,8 @@ from nightloop.modes.experiments.routes import Route
 from nightloop.modes.experiments.status import OPT_IN, ExperimentStatus
 from nightloop.modes.experiments.steps import stop_to_await
 from nightloop.run import preflight, session
-from nightloop.run.outage import Outage
 from nightloop.run.runtime import Runtime
+from nightloop.run.unanswered_calls import UnansweredCalls
 from nightloop.state import control
 from nightloop.system import process
 from nightloop.system.text import excerpt
@@ -36,7 +36,7 @@ class ExperimentRun:
     def __init__(self, runtime: Runtime, *, allow_write: bool = False) -> None:
         self._runtime, self._allow_write = runtime, allow_write
         self._project, self._events, self._tip = runtime.project, runtime.events, runtime.delivery.held.tip
-        self._outage = Outage(runtime.project, runtime.settings, runtime.events)
+        self._unanswered = UnansweredCalls(runtime.project, runtime.settings, runtime.events)
 
     def run(self, iterations: float, *, deadline: float = math.inf, allow_red: bool = False) -> int:
         return self._session(lambda: self._try_routes(iterations, allow_red), deadline)
@@ -140,11 +140,11 @@ class ExperimentRun:
         try:
             self._runtime.work_on(attempt)
         except NoAnswer as error:
-            self._outage.note_no_answer(attempt.id, error)
-            if not self._outage.wait_out():
+            self._unanswered.note_no_answer(attempt.id, error)
+            if not self._unanswered.wait_out():
                 raise StopRun(f"{error} The route stays open. Check the CLI, and run again.") from error
         else:
-            self._outage.note_attempt_finished()
+            self._unanswered.note_attempt_finished()
 
     def _stop_if_due(self, status: ExperimentStatus, iterations: float) -> None:
         this_run = [route for route in status.routes if route.run == self._events.run]

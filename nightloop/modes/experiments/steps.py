@@ -2,8 +2,8 @@
 
 import time
 
+from nightloop.attempt.change_steps import LONGEST_PLAN
 from nightloop.attempt.context import StepContext
-from nightloop.attempt.make_steps import LONGEST_PLAN
 from nightloop.backlog.scope import covers
 from nightloop.errors import command
 from nightloop.model import steps

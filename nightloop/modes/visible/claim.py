@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from nightloop.agents.limits import clock
+from nightloop.attempt.change_steps import REJECTIONS_SHOWN
 from nightloop.attempt.edits import Edits
-from nightloop.attempt.make_steps import REJECTIONS_SHOWN
 from nightloop.attempt.start import open_attempt
 from nightloop.backlog.task import Task
 from nightloop.checks.project_check import has_code

@@ -7,7 +7,7 @@ from nightloop.system import files
 from nightloop.system.git import GitError
 from nightloop.system.process import Result
 from nightloop.system.sandbox import Policy
-from nightloop.system.workspace import filters
+from nightloop.system.workspace import git_filters
 from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.dependencies import Dependencies
 from nightloop.system.workspace.tree import Tree
@@ -25,7 +25,7 @@ class Workspace:
         self._open()
 
     def _open(self) -> None:
-        self.tree = Tree(self.repo, self.folder, filters.confined(self.config, self.repo, self.root))
+        self.tree = Tree(self.repo, self.folder, git_filters.confined(self.config, self.repo, self.root))
         self.dependencies = Dependencies(self)
         self._restored = ("", "", 0)  # The commit and HEAD of the last restore, and `writes` at that time.
 

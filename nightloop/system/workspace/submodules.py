@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nightloop.errors import UserError
 from nightloop.system.git import Git, Repo
-from nightloop.system.workspace import filters
+from nightloop.system.workspace import git_filters
 from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.tree import PLAIN_CHECKOUT
 from nightloop.system.workspace.user_checkout import listing
@@ -34,7 +34,7 @@ def export(config: WorkspaceConfig, source: Path, commit: str, target: Path) -> 
         )
     with tempfile.TemporaryDirectory(prefix="nightloop-") as scratch:
         env = {"GIT_DIR": str(repo.git_dir), "GIT_WORK_TREE": str(target), "GIT_INDEX_FILE": f"{scratch}/index"}
-        git = Git(target, env, (*PLAIN_CHECKOUT, *filters.confined(config, repo, target)))
+        git = Git(target, env, (*PLAIN_CHECKOUT, *git_filters.confined(config, repo, target)))
         git("read-tree", "--reset", "-u", commit)
     for path, nested_commit in listing(repo, commit).submodules.items():
         export(config, source / path, nested_commit, target / path)

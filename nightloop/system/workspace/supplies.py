@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nightloop.errors import UserError
 from nightloop.system import files
-from nightloop.system.workspace import mirror, patterns, python, submodules, worktreeinclude
+from nightloop.system.workspace import layered_venv, mirror, patterns, submodules, worktreeinclude
 from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.installers import AUXILIARY_FOLDERS, is_python
 from nightloop.system.workspace.interpreter import Interpreter
@@ -57,7 +57,7 @@ class Supplies:
         config, checkout = self._config, self._config.checkout
         active = Path(config.env["VIRTUAL_ENV"]).resolve() if config.env.get("VIRTUAL_ENV") else None
         for path in checkout.venvs:
-            if (self._root / path).parent.is_dir() and (base := python.find(config, config.repo.top / path)):
+            if (self._root / path).parent.is_dir() and (base := layered_venv.find(config, config.repo.top / path)):
                 self.layers[path] = base
         activated = [path for path in self.layers if (config.repo.top / path).resolve() == active]
         # Of those in the project's folder or above it, the nearest comes first, and then one with a usual name.
@@ -76,7 +76,7 @@ class Supplies:
         manifests = [path for path in listed.manifests if is_python(path) and checkout.is_relevant(path)]
         if not (manifests or active or config.env.get("CONDA_PREFIX")):
             return
-        base = python.find(config, active)
+        base = layered_venv.find(config, active)
         if not base:
             return
         # A manifest needs no further layer if its folder has one, or if it is in a folder such as `docs`.
@@ -96,7 +96,7 @@ class Supplies:
 
     def _layer(self, base: Interpreter, target: Path, _: int) -> None:
         files.remove(target)
-        if not python.layer(self._config, base, target, self._root):
+        if not layered_venv.layer(self._config, base, target, self._root):
             raise UserError(f"`{base.executable} -m venv --without-pip` fails. Install that Python's venv module.")
 
     def _substitute(self, blob: str, target: Path, _: int) -> None:

@@ -2,7 +2,7 @@
 
 from nightloop.errors import UserError
 from nightloop.model import steps
-from nightloop.model.location import Place
+from nightloop.model.landed_location import Place
 from nightloop.queries import commits
 from nightloop.system.git import Repo
 from nightloop.views import formatting, redaction
@@ -36,7 +36,7 @@ def body(summary: Summary, base: str = "") -> str:
     unfinished = [f"Task {row.task.id}: {safe(row.task.title)} ({row.label})" for row in rows[:_UNFINISHED_LISTED]]
     if len(rows) > _UNFINISHED_LISTED:
         unfinished.append(f"and {len(rows) - _UNFINISHED_LISTED} more")
-    one_each = "" if any(summary.readiness.location(it.attempt).squashed for it in landed) else ", one commit each"
+    one_each = "" if any(summary.readiness.location(it.attempt).shares_commit for it in landed) else ", one commit each"
     return (
         f"Nightloop landed {formatting.count(len(landed), 'task')}{one_each}.\n"
         + report.section("Changes", map(item, landed))

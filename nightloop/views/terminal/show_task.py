@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from nightloop.errors import UserError, command
-from nightloop.queries import task_attempts
+from nightloop.queries import attempt_matching
 from nightloop.system.text import one_line
 from nightloop.views import attempt_details
 from nightloop.views.redaction import without_secrets
@@ -17,7 +17,7 @@ _DIFF_COLOURS = {"add": "green", "del": "red", "hunk": "cyan"}
 
 
 def render(summary: Summary, task_id: str, number: int | None) -> str:
-    row, attempts = summary.rows.get(task_id), task_attempts.ever(summary.project, summary.log, task_id)
+    row, attempts = summary.rows.get(task_id), attempt_matching.ever(summary.project, summary.log, task_id)
     if not (row or attempts):
         raise UserError(f"There is no task {task_id}. `{command('status')}` lists them.")
     if number:

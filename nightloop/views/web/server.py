@@ -14,7 +14,7 @@ from urllib.parse import parse_qs
 
 from nightloop.errors import UserError
 from nightloop.model.actions import invoke
-from nightloop.state import registry, rewards
+from nightloop.state import known_projects, rewards
 from nightloop.state.project import Project
 from nightloop.system.text import plain
 from nightloop.views import all_projects, command_lines
@@ -94,7 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
         if path == "/status.json":
             self._send(HTTPStatus.OK, *self._json(status_json.all_projects(all_projects.by_urgency())))
         elif path == "/":
-            self._page(registry.projects(), lambda: pages.projects(all_projects.by_urgency(), token))
+            self._page(known_projects.projects(), lambda: pages.projects(all_projects.by_urgency(), token))
         else:
             project = _project(path.removeprefix("/project/"))
             self._page([project], lambda: pages.project(Summary(project), token))
@@ -150,7 +150,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _project(name: str) -> Project:
     """By id or by name. With only one project, neither is needed."""
-    found = [it for it in registry.projects() if name in ("", it.private.name, it.root.name) and it.state.is_dir()]
+    found = [
+        it for it in known_projects.projects() if name in ("", it.private.name, it.root.name) and it.state.is_dir()
+    ]
     if len(found) != 1:
         raise Refused(HTTPStatus.NOT_FOUND, "That names no single project. /status.json lists their ids.")
     return found[0]

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from nightloop.backlog.scope import covers
 from nightloop.errors import UserError, command
-from nightloop.modes.experiments import command_files
+from nightloop.modes.experiments import measuring_files
 from nightloop.modes.experiments.board import yaml_values
 from nightloop.modes.experiments.board.normalise import BoardSection, normalise
 from nightloop.modes.experiments.board.validation import validate
@@ -177,7 +177,7 @@ def _bound(guardrail: BoardSection, key: str) -> Amount | None:
 def _measuring_files(board: BoardSection, commands: list[str]) -> tuple[str, ...]:
     """Returns the files that agents may not change: those under metric.files, and the scripts that `commands` run."""
     listed, changeable = board["metric"]["files"], board["files"]
-    scripts = [path for text in commands for path in command_files.run_by(text)]
+    scripts = [path for text in commands for path in measuring_files.run_by(text)]
     for path in changeable:
         # The scripts are only a guess. A board that lists its measuring files may let one of the scripts change.
         if covers(listed, path) or (path in scripts and not listed):

@@ -15,9 +15,9 @@ _TASKS_THAT_SHOW_AN_OUTAGE = 3  # In a row, with no answer to any task in betwee
 _MOST_WAITS = 8
 
 
-class Outage:
+class UnansweredCalls:
     def __init__(self, project: Project, settings: Settings, events: EventLog) -> None:
-        self.unanswered: dict[int, NoAnswer] = {}  # By attempt id. These are not tried again for now.
+        self.errors: dict[int, NoAnswer] = {}  # By attempt id. These are not tried again for now.
         self._project, self._settings, self._events = project, settings, events
         self._times_unanswered: Counter[int] = Counter()
         self._in_a_row = 0
@@ -25,17 +25,17 @@ class Outage:
         self._waits = 0
 
     @property
-    def is_on(self) -> bool:
+    def show_an_outage(self) -> bool:
         return self._in_a_row >= _TASKS_THAT_SHOW_AN_OUTAGE
 
     def note_answers(self, total: int) -> None:
         """Once the agent answers any task, the attempts that it failed only once get another try."""
         if total != self._answers_seen:
             self._answers_seen, self._in_a_row = total, 0
-            self.unanswered = {id: error for id, error in self.unanswered.items() if self._times_unanswered[id] > 1}
+            self.errors = {id: error for id, error in self.errors.items() if self._times_unanswered[id] > 1}
 
     def note_no_answer(self, attempt_id: int, error: NoAnswer) -> None:
-        self.unanswered[attempt_id] = error
+        self.errors[attempt_id] = error
         self._times_unanswered[attempt_id] += 1
         self._in_a_row += 1
 
@@ -44,12 +44,12 @@ class Outage:
 
     def wait_out(self) -> bool:
         """With --wait, sleeps as for a usage limit, longer each time. Returns False if the run should give up."""
-        if not (self.unanswered and self._settings.wait and self._waits < _MOST_WAITS):
+        if not (self.errors and self._settings.wait and self._waits < _MOST_WAITS):
             return False
         until = time.time() + back_off(self._settings, self._waits)
         self._events.notice(f"The agent gives no usable answer. Trying again at {clock(until)}.")
         while time.time() < until and not control.read(self._project).stop:
             process.sleep(min(until - time.time(), 1))
         self._waits += 1
-        self.unanswered, self._in_a_row = {}, 0
+        self.errors, self._in_a_row = {}, 0
         return True

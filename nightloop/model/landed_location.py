@@ -17,7 +17,7 @@ class Location(Struct, frozen=True, omit_defaults=True):
     place: Place
     commit: str = ""  # The commit that holds it now, or that reverted it.
     branch: str = ""  # With ELSEWHERE.
-    squashed: bool = False  # That commit may hold other changes too.
+    shares_commit: bool = False  # That commit may hold other changes too, as after a squash.
 
     @property
     def is_here(self) -> bool:

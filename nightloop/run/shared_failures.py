@@ -1,4 +1,4 @@
-"""Notices failures that come from outside their tasks, such as a database that is down, and takes them back."""
+"""Notices when tasks fail for a cause that they share, such as a database that is down, and refunds those failures."""
 
 from nightloop.agents.stop_signal import StopSignal
 from nightloop.backlog import Backlog
@@ -9,7 +9,7 @@ from nightloop.model.exceptions import StopRun
 from nightloop.model.outcome import Ending, Outcome
 from nightloop.state.event_log import EventLog
 from nightloop.state.project import Project
-from nightloop.system.diagnosis import outside_cause
+from nightloop.system.machine_failures import outside_cause
 from nightloop.system.text import one_line, some
 
 _TASKS_THAT_STOP_A_RUN = 3
@@ -17,7 +17,7 @@ _TASKS_THAT_STOP_A_RUN = 3
 FailCounts = list[int]  # A task's fail count after each of its failures for one cause.
 
 
-class OutsideFailures:
+class SharedFailures:
     def __init__(self, project: Project, events: EventLog, stop: StopSignal, max_attempts: int) -> None:
         self.set_aside: dict[str, str] = {}  # By task id: why this run tries it no more.
         self._project, self._events, self._stop, self._max_attempts = project, events, stop, max_attempts

@@ -32,7 +32,6 @@ def begin(context: StepContext) -> None:
 
 
 def plan(context: StepContext) -> None:
-    context.edits.check_out()
     answer = context.ask(
         progress=progress.read(context.tools.project.window_file),
         started=bool(context.attempt.snapshot),
@@ -49,7 +48,6 @@ def review_plan(context: StepContext) -> None:
 
 def implement(context: StepContext) -> None:
     attempt, history = context.attempt, context.history
-    context.edits.hand_to_agent()
     answer = context.ask(
         plan=attempt.plan, findings=history.rejections[-REJECTIONS_SHOWN:], started=bool(attempt.snapshot)
     )

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from nightloop.providers.call_types import CallOutcome, Request
 from nightloop.providers.schemas import Schema, mismatch
-from nightloop.providers.turn import CallOutcome, Request
 from nightloop.system.text import one_line
 
 _OPENERS = {"{": re.compile(r'\{\s*"'), "[": re.compile(r"\[")}
