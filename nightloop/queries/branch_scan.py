@@ -1,17 +1,19 @@
 """Goes through one branch's commits, oldest first, to learn which landed changes the branch holds.
 
 Messages tell most of it: a trailer brings a change in, and "This reverts commit" takes it out. But a squash can drop
-the trailers, and a revert can be made by hand. So the user's own commits are also compared with each change, by lines.
+the trailers or keep too many, and a revert can be made by hand. So the user's own commits are also compared with each
+change, by lines.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from nightloop.model.events import time_of
 from nightloop.model.landed_location import Location, Place
-from nightloop.queries import commits
+from nightloop.queries import commits, line_matching
 from nightloop.queries.attempt_log import LoggedAttempt
-from nightloop.queries.commits import ChangedLines, Commit, Line
+from nightloop.queries.commits import Commit
+from nightloop.queries.line_matching import Delta
 from nightloop.system.git import Repo
 
 _CLOCK_SLACK_SECONDS = 86_400
@@ -26,7 +28,7 @@ def scan(repo: Repo, tip: str, landings: Sequence[LoggedAttempt]) -> dict[str, L
         history = commits.with_paths(repo, tip, f"^{parent}")
     else:
         history = commits.with_paths(repo, tip, f"--since=@{time_of(oldest.first) - _CLOCK_SLACK_SECONDS:.0f}")
-    return _Scan(repo, landings, history, {}).run()
+    return _Scan(repo, landings, _without_discarded_sides(repo, history), {}).run()
 
 
 def extend(
@@ -39,9 +41,23 @@ def extend(
         return scan(repo, tip, landings)
     history = commits.with_paths(repo, tip, f"^{old_tip}")
     keys_in_trailers = {key for commit in history for key in commit.attempt_keys}
-    if not all(landing.key in known or landing.key in keys_in_trailers for landing in landings):
+    is_known = all(landing.key in known or landing.key in keys_in_trailers for landing in landings)
+    if not is_known or any(_discards_a_side(repo, commit) for commit in history):
         return scan(repo, tip, landings)
     return _Scan(repo, landings, history, known).run()
+
+
+def _discards_a_side(repo: Repo, commit: Commit) -> bool:
+    """Whether it is a merge that took nothing from the branch that it merged, as with `git merge -s ours`."""
+    return len(commit.parents) > 1 and commit.tree == repo.tree(commit.parents[0])
+
+
+def _without_discarded_sides(repo: Repo, history: list[Commit]) -> list[Commit]:
+    reached = {commit.id for commit in history[-1:]}
+    for commit in reversed(history):
+        if commit.id in reached:
+            reached.update(commit.parents[:1] if _discards_a_side(repo, commit) else commit.parents)
+    return [commit for commit in history if commit.id in reached]
 
 
 class _Scan:
@@ -51,145 +67,156 @@ class _Scan:
         self._repo, self._history = repo, history
         self._landings = {landing.key: landing for landing in landings}
         self._locations = {key: known.get(key, Location(Place.GONE)) for key in self._landings}
-        self._keys_in_trailers = {key for commit in history for key in commit.attempt_keys}
         self._runner_commits = {landing.commit for landing in landings}
-        self._changes: dict[str, Commit] = {}  # By key: a commit that holds just that landing's change.
+        self._originals: dict[str, Commit] = {}  # By key, oldest first: a commit that holds just that landing's change.
         self._keys_by_path: dict[str, list[str]] = defaultdict(list)
-        self._lines: dict[str, ChangedLines] = {}
-        # By key: the lines of a missing change that the commits so far have made. It can come back in pieces.
-        self._lines_found: dict[str, ChangedLines] = defaultdict(lambda: ChangedLines(set(), set()))
+        self._lines: dict[str, Delta] = {}  # By commit.
+        self._lines_seen: dict[str, Delta] = defaultdict(Counter)  # By key, for a change that comes back in pieces.
+        self._trees_before: dict[str, str] = {}  # By commit.
+        self._copied: set[str] = set()  # The keys that some commit in the history is a plain copy of.
 
     def run(self) -> dict[str, Location]:
-        # A commit that is still as the runner made it holds one task, so only the others are compared by lines.
-        others = [commit for commit in self._history if commit.id not in self._runner_commits]
-        if others:
-            self._load_changes(others)
+        if any(commit.id not in self._runner_commits for commit in self._history):
+            self._load_originals()
         for commit in self._history:
-            for key in self._locations.keys() & commit.attempt_keys:
-                self._locations[key] = Location(Place.HERE, commit.id, shares_commit=len(commit.attempt_keys) > 1)
+            if self._is_copy(commit):
+                self._put(self._locations.keys() & commit.attempt_keys, Location(Place.HERE, commit.id))
+                continue
             for reverted, mainline in commit.reverts:
-                self._apply_revert(commit, reverted, mainline)
-            if commit.id not in self._runner_commits:
-                self._notice_revert_by_hand(commit)
-                self._notice_squash(commit)
+                self._notice_revert_by_message(commit, reverted, mainline)
+            self._notice_revert_by_content(commit)
+            self._notice_squash(commit)
+        holders = Counter(location.commit for location in self._locations.values() if location.place is Place.HERE)
         for key, location in self._locations.items():
             if location.place is Place.GONE and not self._original(key):
                 self._locations[key] = Location(Place.UNKNOWN)
+            elif location.place is Place.HERE and holders[location.commit] > 1:
+                self._locations[key] = Location(Place.HERE, location.commit, shares_commit=True)
         return self._locations
+
+    def _put(self, keys: Iterable[str], location: Location) -> None:
+        for key in keys:
+            self._locations[key] = location
+            self._lines_seen.pop(key, None)
+
+    def _is_copy(self, commit: Commit) -> bool:
+        """Whether it is one task's commit as it landed, or a rebase of that. Those need no comparing."""
+        if commit.id in self._runner_commits:
+            return True
+        original = self._originals.get(commit.attempt_keys[0]) if len(commit.attempt_keys) == 1 else None
+        return bool(original and original.paths == commit.paths and not commit.reverts)
+
+    # Reading from git.
 
     def _original(self, key: str) -> str:
         """The commit that landed. After git has collected that, the attempt's snapshot may still be pinned."""
         landing = self._landings[key]
         return self._repo.resolve(f"{landing.commit}^0") or self._repo.pinned(f"attempts/{landing.id}")
 
-    def _load_changes(self, others: list[Commit]) -> None:
+    def _load_originals(self) -> None:
         """Reads each landing's paths, and then, with one git process, the lines that are likely to be compared."""
-        originals = {key: self._original(key) for key in self._landings}
-        found = commits.named(self._repo, set(filter(None, originals.values())))
-        self._changes = {key: found[commit] for key, commit in originals.items() if commit}
-        for key, change in self._changes.items():
-            for path in change.paths:
+        ids = {key: self._original(key) for key in self._landings}
+        found = commits.named(self._repo, set(filter(None, ids.values())))
+        self._originals = {key: found[commit] for key, commit in ids.items() if commit}
+        for key, original in self._originals.items():
+            for path in original.paths:
                 self._keys_by_path[path].append(key)
         wanted = set()
-        for commit in others:
-            if keys := self._may_revert(commit) + self._may_bring_in(commit):
-                wanted |= {commit.id, *(self._changes[key].id for key in keys)}
-        self._lines = commits.changed_lines(self._repo, wanted)
+        self._copied = {key for commit in self._history if self._is_copy(commit) for key in commit.attempt_keys}
+        for commit in self._history:
+            if not self._is_copy(commit) and (keys := self._within(commit) + self._may_bring_in(commit)):
+                wanted |= {commit.id, *(self._originals[key].id for key in keys)}
+        self._load_lines(wanted)
 
-    def _lines_of(self, commit: Commit) -> ChangedLines:
-        if commit.id not in self._lines:
-            self._lines |= commits.changed_lines(self._repo, [commit.id])
-        return self._lines[commit.id]
+    def _load_lines(self, ids: Iterable[str]) -> None:
+        self._lines |= commits.changed_lines(self._repo, {commit for commit in ids if commit not in self._lines})
 
-    def _sharing_paths(self, commit: Commit) -> list[str]:
-        """The landings that changed any of the commit's paths, newest first."""
-        keys = {key for path in commit.paths for key in self._keys_by_path.get(path, ())}
-        return sorted(keys, key=lambda key: self._landings[key].end["timestamp"], reverse=True)
+    def _changes(self, commit: Commit, keys: Collection[str]) -> tuple[Delta, dict[str, Delta]]:
+        """The commit's lines, and those of each of these landings."""
+        self._load_lines([commit.id, *(self._originals[key].id for key in keys)])
+        return self._lines[commit.id], {key: self._lines[self._originals[key].id] for key in keys}
 
-    def _apply_revert(self, revert: Commit, name: str, mainline: str) -> None:
+    def _sharing_paths(self, commit: Commit) -> set[str]:
+        return {key for path in commit.paths for key in self._keys_by_path.get(path, ())}
+
+    def _holds(self, commit: Commit, key: str) -> bool | None:
+        """For a change that only moves lines, which counting them cannot show. None if they have been edited since."""
+        tree, conflicts = self._repo.replay(self._originals[key].id, commit.id)
+        return None if conflicts else tree == commit.tree
+
+    # Reverts.
+
+    def _notice_revert_by_message(self, revert: Commit, name: str, mainline: str) -> None:
         reverted = {self._repo.resolve(f"{name}^0") or name}
         if mainline and self._repo.resolve(f"{name}^0"):
             reverted |= {commit.id for commit in commits.between(self._repo, mainline, name)}
+        self._apply_revert(revert, reverted)
+
+    def _apply_revert(self, revert: Commit, reverted: set[str]) -> None:
         for key, location in self._locations.items():
             # After a rebase, a revert's message still names the commit as it first landed.
             if location.place is Place.HERE and reverted & {location.commit, self._landings[key].commit}:
-                self._locations[key] = Location(Place.REVERTED, revert.id)
+                self._put([key], Location(Place.REVERTED, revert.id))
             elif location.place is Place.REVERTED and location.commit in reverted:
-                self._locations[key] = Location(Place.HERE, revert.id, shares_commit=True)
+                self._put([key], Location(Place.HERE, revert.id, shares_commit=True))
 
-    def _may_revert(self, commit: Commit) -> list[str]:
+    def _within(self, commit: Commit) -> list[str]:
+        """The landings that changed none but the commit's paths."""
+        return [key for key in self._sharing_paths(commit) if self._originals[key].paths <= commit.paths]
+
+    def _notice_revert_by_content(self, commit: Commit) -> None:
         if commit.attempt_keys:  # A task may well take out what an earlier one added. That one stays done.
-            return []
-        keys = [key for key in self._sharing_paths(commit) if self._changes[key].paths <= commit.paths]
-        covered = {path for key in keys for path in self._changes[key].paths}
-        return keys if covered == commit.paths else []
-
-    def _notice_revert_by_hand(self, commit: Commit) -> None:
-        """Only a commit that does nothing but undo whole changes counts. Any other is the project moving on."""
-        keys = [key for key in self._may_revert(commit) if self._locations[key].place is Place.HERE]
-        if not keys:
             return
-        # Newest first, each change that the commit undoes is taken out of its lines. A pure revert leaves none.
-        added, removed = self._lines_of(commit)
+        here = {key: it.commit for key, it in self._locations.items() if it.place is Place.HERE}
+        # Going back to the very files that the branch had before a task undoes it, and all that came after it.
+        for holder in {here[key] for key in self._sharing_paths(commit) if key in here} - {commit.id}:
+            if self._tree_before(holder) == commit.tree:
+                since = {it.id for it in commits.between(self._repo, f"{holder}^", commit.parents[0])}
+                self._put([key for key in here if here[key] in since], Location(Place.REVERTED, commit.id))
+                return
+        likely = [key for key in self._within(commit) if key in here]
+        if not likely:
+            return
+        lines, changes = self._changes(commit, likely)
         undone = []
-        for key in keys:
-            change = self._lines_of(self._changes[key])
-            if _undoes(ChangedLines(added, removed), change):
-                # What this change removed and the commit did not restore must be an older change's, undone with it.
-                not_restored = change.removed - added
-                added = added - change.removed
-                removed = (removed - change.added) | not_restored
-                undone.append(key)
-        if added == removed:  # Both are empty, unless git's diff shows a line as moved.
-            for key in undone:
-                self._locations[key] = Location(Place.REVERTED, commit.id)
+        if any(line_matching.looks_undone(lines, change) for change in changes.values()):
+            undone = line_matching.undone_by(*self._changes(commit, [key for key in self._originals if key in here]))
+        if undone or not lines:
+            undone += [key for key in likely if not changes[key] and self._holds(commit, key) is False]
+        self._put(undone, Location(Place.REVERTED, commit.id))
+
+    def _tree_before(self, commit: str) -> str:
+        if commit not in self._trees_before:
+            self._trees_before[commit] = self._repo.resolve(f"{commit}^^{{tree}}")
+        return self._trees_before[commit]
+
+    # Squashes.
 
     def _may_bring_in(self, commit: Commit) -> list[str]:
+        """Every change that is missing, oldest first, provided that the commit has to do with any of them."""
+
         def is_missing(key: str) -> bool:
             location = self._locations[key]
+            if key in commit.attempt_keys:
+                return location.place is not Place.HERE
+            if self._originals[key].time > commit.time:
+                return False
             if location.place is Place.REVERTED:
                 return location.commit != commit.id
-            return location.place is Place.GONE and key not in self._keys_in_trailers
+            return location.place is Place.GONE and key not in self._copied
 
-        return [
-            key for key in self._sharing_paths(commit) if is_missing(key) and self._changes[key].time <= commit.time
-        ]
+        related = self._sharing_paths(commit) | (self._originals.keys() & commit.attempt_keys)
+        return list(filter(is_missing, self._originals)) if any(map(is_missing, related)) else []
 
     def _notice_squash(self, commit: Commit) -> None:
-        """A change is back once the branch has made most of it, since people touch a change up as they squash it."""
-        keys = self._may_bring_in(commit)
-        if not keys:
-            return
-        added, removed = (set(side) for side in self._lines_of(commit))
-        # The trailers name some of the changes. An older task's line that one of those replaced counts as present.
-        for key in self._changes.keys() & commit.attempt_keys:
-            added |= self._lines_of(self._changes[key]).removed
-        for key in keys:
-            change = self._lines_of(self._changes[key])
-            seen = self._lines_found[key] if self._locations[key].place is Place.GONE else ChangedLines(set(), set())
-            seen.added.update(change.added & added)
-            seen.removed.update(change.removed & removed)
-            if _is_most_of(seen, change):
-                self._locations[key] = Location(Place.HERE, commit.id, shares_commit=True)
-                # A line that an older task added and this one replaced is not in the squash, but it was not lost.
-                added |= change.removed
-                removed |= change.added
-
-
-def _undoes(commit: ChangedLines, change: ChangedLines) -> bool:
-    """Whether the commit removes all that the change added. For a change that only deletes: restores all of it."""
-    if change.added:
-        return change.added <= commit.removed
-    return change.removed <= commit.added
-
-
-def _is_most_of(found: ChangedLines, change: ChangedLines) -> bool:
-    """Whether it is over half of what the change added. For a change that only deletes: of what it deleted."""
-    if change.added:
-        return _weight(found.added) > _weight(change.added) / 2
-    return _weight(found.removed) > _weight(change.removed) / 2
-
-
-def _weight(lines: Iterable[Line]) -> int:
-    """By length, so that blank lines and closing braces decide nothing."""
-    return sum(len(text.strip()) + 1 for _, text in lines)
+        # With no original to compare it with, a trailer has to be believed.
+        found = [key for key in commit.attempt_keys if key in self._landings and key not in self._originals]
+        if keys := self._may_bring_in(commit):
+            lines, changes = self._changes(commit, keys)
+            countable = {key: change for key, change in changes.items() if change}
+            found += line_matching.brought_in_by(lines, countable, commit.attempt_keys, self._lines_seen)
+            # Moved lines that were edited afterwards are taken to have come in with the rest.
+            enough = (True, None) if found else (True,)
+            found += [key for key in keys if key not in countable and self._holds(commit, key) in enough]
+        for key in found:
+            self._put([key], Location(Place.HERE, commit.id, shares_commit=commit.attempt_keys != [key]))
