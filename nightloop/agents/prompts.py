@@ -29,7 +29,7 @@ class Prompt:
     def render(self, **values: object) -> str:
         try:
             return self.template.render(values).strip() + "\n"
-        except jinja2.TemplateError as error:
+        except Exception as error:  # A template's expressions can raise anything, and no task is to blame for that.
             raise UserError(f"{self.path}: {error}. It may use: {', '.join(values)}.") from error
 
 

@@ -49,6 +49,8 @@ class Finisher:
             self._update_progress(attempt, ending)
             self._emit(attempt, ending)
             self._repo.unpin(f"bases/{attempt.id}")
+            if attempt.held:
+                self._repo.unpin(f"passed/{attempt.id}")
             self._journal.close(attempt)
             for listener in self.listeners:
                 listener(attempt, ending)

@@ -8,6 +8,7 @@ from nightloop.attempt import unexpected_errors
 from nightloop.attempt.context import StepContext, StepTools
 from nightloop.attempt.edits import Edits
 from nightloop.attempt.finish import Finisher
+from nightloop.errors import UserError
 from nightloop.model import steps
 from nightloop.model.attempt import Attempt
 from nightloop.model.exceptions import AttemptEnded
@@ -55,11 +56,17 @@ class Pipeline:
                 is_saved = _try_to_save(edits)
                 if not unexpected_errors.is_one(error):
                     raise
-                unexpected_errors.start_afresh(workspace, attempt.base or self._tools.tip())
+                if not (is_saved or attempt.ends_with_its_process):  # Its agent is still there to put this right.
+                    raise UserError(
+                        f"git could not take the edits in {workspace.cwd}. {unexpected_errors.cause(error)} "
+                        "They are untouched. Fix that there, and submit again."
+                    ) from error
+                base = attempt.base or self._tools.tip()
+                kept = unexpected_errors.start_afresh(workspace, base, unsaved=None if is_saved else attempt)
                 if is_saved and not is_second_try:  # The cause may have been in the workspace, or temporary.
                     is_second_try = True
                     continue
-                ending = unexpected_errors.ending(self._project, attempt, step, error)
+                ending = unexpected_errors.ending(self._project, attempt, step, error, kept)
             edits.forget_unsaved()
             self._finisher.finish(attempt, ending)
             return False

@@ -65,12 +65,15 @@ def accept(project: Project, decision: Accept) -> str:
             raise UserError(f"Task {task.id} did not ask for more files. Edit its Files in backlog.md.")
         if verdict == Outcome.SPLIT_TASK:
             return _split(project, task, history)
-        if verdict != Outcome.NO_CHANGE and not landing:
+        if verdict != Outcome.NO_CHANGE and not landing and task.id not in readiness.doubts:
             raise UserError(f"Task {task.id} has no proposal to accept. `{command('status')}` says what it needs.")
         project.edit_backlog(lambda backlog: backlog.complete(task.id), compact=True)
         if landing and readiness.location(landing).is_here:
             EventLog(project).emit(EventName.ACCEPT, task_id=task.id, what="landed")
             return f"Task {task.id} is done, as it landed."
+        if task.id in readiness.elsewhere:
+            EventLog(project).emit(EventName.ACCEPT, task_id=task.id, what="elsewhere")
+            return f"Task {task.id} is done on {readiness.elsewhere[task.id]}, and tasks here go on without its change."
         task_history.save(project, task.id, TaskHistory())
         EventLog(project).emit(EventName.ACCEPT, task_id=task.id, what="done", loop=_lost_attempt(readiness, task.id))
         return f"Task {task.id} is done, on your word."

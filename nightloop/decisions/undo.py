@@ -65,12 +65,14 @@ def _branch_and_commit(project: Project, readiness: Readiness, landing: LoggedAt
         )
     if location.place is Place.HERE and location.commit:
         return readiness.branch, location.commit
-    is_local = location.place is Place.ELSEWHERE and repo.resolve(f"refs/heads/{location.branch}")
-    if is_local and not run_lock.holder(project.state):
+    # Any other branch that has it, such as a backup, is the user's own.
+    is_where_it_landed = location.place is Place.ELSEWHERE and location.branch == landing.branch
+    if is_where_it_landed and not run_lock.holder(project.state):
         return location.branch, location.commit
     raise UserError(
         f"The commit of task {landing.task_id}, {landed_as[:7]}, is not on {readiness.branch or 'this branch'}. "
-        f"Switch to {location.branch or 'a branch that has it'}, and undo again."
+        f"Switch to {location.branch or 'a branch that has it'}, and undo again. "
+        f"To have it done anew here, use `{command(f'retry {landing.task_id}')}`."
     )
 
 

@@ -116,6 +116,7 @@ class Delivery:
         newly_held = [attempt for attempt in attempts if attempt.held != reason]
         for attempt in attempts:
             attempt.held = reason
+            self._repo.pin(f"passed/{attempt.id}", attempt.commit)  # Work held on another branch moves the pin above.
         self._journal.save(*attempts)
         for attempt in newly_held:
             self._events.emit(EventName.HELD, **attempt.labels, reason=reason)

@@ -70,8 +70,9 @@ class MergeQueue:
         is_second_try = False
         while True:
             tip = self._delivery.held.tip()
-            batch = self._stack([*self._take_stale_held_work(), *batch], tip)
+            batch = [*self._take_stale_held_work(), *batch]
             try:
+                batch = self._stack(batch, tip)
                 failed = self._checks.run(batch, tip, workspace) if batch else None
             except StateChanged as changed:
                 for attempt in batch:

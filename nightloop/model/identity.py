@@ -39,6 +39,10 @@ def compare(before: str, after: str) -> TaskEdit:
     # Without a description, unrelated tasks often have the same body, such as `Files: **` and `Verify: make test`.
     if same_body and (new.has_description or _similarity(old.title, new.title) >= _REWORDING_SIMILARITY):
         return TaskEdit.REWRITE
+    # A wrong word is often put right in the title and in the lines below it at once.
+    parts = ((old.title, new.title), ("\n".join(old.body), "\n".join(new.body)))
+    if old.files <= new.files and all(_similarity(*part) >= _TYPO_SIMILARITY for part in parts):
+        return TaskEdit.REWRITE
     return TaskEdit.OTHER_TASK
 
 

@@ -50,6 +50,7 @@ class LoggedAttempt:
         self.end: Event = {}  # Empty while it is open.
         self.outcome: Outcome | None = None
         self.undone = False  # It landed, and the user has since taken it back or confirmed that it is gone.
+        self.waived = False  # It is on another branch, and the user has said to go on without it.
         self.superseded = False  # A decision of the user's has made it, and the attempts before it, history.
         self.stages_before_retry = 0  # A `retry` renews the token budget, so these stages no longer count against it.
 
@@ -94,6 +95,7 @@ class AttemptLog:
         self.by_task: dict[str, list[LoggedAttempt]] = {}  # The attempts at the last task that had each id.
         self.loose_stages: list[Event] = []  # Stages of no attempt, such as the setup agent's.
         self.other_events: list[Event] = []  # Limits, notices and the user's decisions.
+        self.reopened: dict[str, LoggedAttempt] = {}  # By task id: the undone landing of a task that is not done since.
         self.unfinished_undos: set[str] = set()  # Task ids.
         self._inode = self._offset = 0
 
@@ -173,6 +175,7 @@ class AttemptLog:
             earlier.append(attempt)
         else:
             self.by_task[attempt.task_id] = [attempt]
+            self.reopened.pop(attempt.task_id, None)
         return attempt
 
     def _close(self, attempt: LoggedAttempt, event: Event) -> None:
@@ -181,6 +184,7 @@ class AttemptLog:
         attempt.title = event.get("task_name", attempt.title)
         if attempt.passed:
             self.landings.append(attempt)
+            self.reopened.pop(attempt.task_id, None)
 
     def _fold_decision(self, name: str, event: Event, named: LoggedAttempt | None) -> None:
         """`named` is the attempt that the event names, if any."""
@@ -198,8 +202,15 @@ class AttemptLog:
         if named and named.passed:
             named.superseded = True
             named.undone = name != EventName.UNDO_START
+            if named.undone:
+                self.reopened[last.task_id] = named
+        accepted = event.get("what") if name == EventName.ACCEPT else ""
+        if accepted == "done":
+            self.reopened.pop(last.task_id, None)
+        elif accepted == "elsewhere":
+            last.waived = True
         reopens = name in (EventName.RETRY, EventName.SKIP) and last.passed
-        if reopens or (name == EventName.ACCEPT and event.get("what") == "done"):
+        if reopens or accepted == "done":
             last.superseded = True
 
 

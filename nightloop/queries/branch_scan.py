@@ -82,11 +82,14 @@ class _Scan:
             if self._is_copy(commit):
                 self._put(self._locations.keys() & commit.attempt_keys, Location(Place.HERE, commit.id))
                 continue
+            if not commit.attempt_keys:  # A task may well take out what an earlier one added. That one stays done.
+                self._notice_rollback(commit)
+                self._notice_revert_by_hand(commit)
+            # This comes second, since git's message for a revert of several commits names only one of them.
             for reverted, mainline in commit.reverts:
                 self._notice_revert_by_message(commit, reverted, mainline)
-            self._notice_revert_by_content(commit)
             self._notice_squash(commit)
-        holders = Counter(location.commit for location in self._locations.values() if location.place is Place.HERE)
+        holders = Counter(self._here().values())
         for key, location in self._locations.items():
             if location.place is Place.GONE and not self._original(key):
                 self._locations[key] = Location(Place.UNKNOWN)
@@ -124,7 +127,7 @@ class _Scan:
         wanted = set()
         self._copied = {key for commit in self._history if self._is_copy(commit) for key in commit.attempt_keys}
         for commit in self._history:
-            if not self._is_copy(commit) and (keys := self._within(commit) + self._may_bring_in(commit)):
+            if not self._is_copy(commit) and (keys := [*self._may_revert(commit), *self._may_bring_in(commit)]):
                 wanted |= {commit.id, *(self._originals[key].id for key in keys)}
         self._load_lines(wanted)
 
@@ -160,30 +163,41 @@ class _Scan:
             elif location.place is Place.REVERTED and location.commit in reverted:
                 self._put([key], Location(Place.HERE, revert.id, shares_commit=True))
 
-    def _within(self, commit: Commit) -> list[str]:
-        """The landings that changed none but the commit's paths."""
-        return [key for key in self._sharing_paths(commit) if self._originals[key].paths <= commit.paths]
+    def _may_revert(self, commit: Commit) -> set[str]:
+        return self._sharing_paths(commit) if commit.paths <= self._keys_by_path.keys() else set()
 
-    def _notice_revert_by_content(self, commit: Commit) -> None:
-        if commit.attempt_keys:  # A task may well take out what an earlier one added. That one stays done.
-            return
-        here = {key: it.commit for key, it in self._locations.items() if it.place is Place.HERE}
-        # Going back to the very files that the branch had before a task undoes it, and all that came after it.
-        for holder in {here[key] for key in self._sharing_paths(commit) if key in here} - {commit.id}:
+    def _notice_rollback(self, commit: Commit) -> None:
+        """Going back to the very files that the branch had before a task undoes it, and all that came after it."""
+        here = self._here()
+        for holder in {here[key] for key in self._sharing_paths(commit) & here.keys()} - {commit.id}:
             if self._tree_before(holder) == commit.tree:
                 since = {it.id for it in commits.between(self._repo, f"{holder}^", commit.parents[0])}
                 self._put([key for key in here if here[key] in since], Location(Place.REVERTED, commit.id))
-                return
-        likely = [key for key in self._within(commit) if key in here]
-        if not likely:
+
+    def _notice_revert_by_hand(self, commit: Commit) -> None:
+        here = self._here()
+        related = self._may_revert(commit) & here.keys()
+        if not related:
             return
-        lines, changes = self._changes(commit, likely)
-        undone = []
-        if any(line_matching.looks_undone(lines, change) for change in changes.values()):
-            undone = line_matching.undone_by(*self._changes(commit, [key for key in self._originals if key in here]))
-        if undone or not lines:
-            undone += [key for key in likely if not changes[key] and self._holds(commit, key) is False]
+        lines, changes = self._changes(commit, related)
+        if not line_matching.only_takes_back(lines, changes.values()):
+            return
+        in_order = [key for key in self._originals if key in here]
+        undone = line_matching.undone_by(*self._changes(commit, in_order))
+        if lines and not undone:
+            return
+        # A change that only moves lines has no counts to show in that. It goes if its lines are back, or gone.
+        newer = in_order[min(map(in_order.index, undone)) :] if undone else []
+        for key in related.difference(undone):
+            if not changes[key]:
+                holds = self._holds(commit, key)
+                if holds is False or (holds is None and key in newer):
+                    undone.append(key)
         self._put(undone, Location(Place.REVERTED, commit.id))
+
+    def _here(self) -> dict[str, str]:
+        """By key: the commit that holds it, for the changes that the branch has at this point."""
+        return {key: location.commit for key, location in self._locations.items() if location.place is Place.HERE}
 
     def _tree_before(self, commit: str) -> str:
         if commit not in self._trees_before:

@@ -88,19 +88,27 @@ class LandedChanges:
         if landings:
             found.locations = branch_scan.extend(repo, self._last.tip, found.tip, landings, self._last.locations)
         missing = [it for it in landings if found.locations[it.key].place in (Place.GONE, Place.UNKNOWN)]
-        for other, other_tip in _other_branches(repo, name, missing) if missing else ():
-            there = branch_scan.scan(repo, other_tip, missing)
-            for key, location in there.items():
-                if location.place is Place.HERE:
-                    found.locations[key] = Location(Place.ELSEWHERE, location.commit, other)
-            missing = [landing for landing in missing if there[landing.key].place is not Place.HERE]
+        landed_on_this_branch = {landing.key for landing in missing if landing.branch == name}
+        for other in _other_branches(repo, name, missing) if missing else ():
+            for key, location in branch_scan.scan(repo, other.tip, missing).items():
+                # A change that was pushed and then reset away is still on the remote's copy of the branch.
+                was_reset = other.is_remote_copy and key in landed_on_this_branch
+                if location.place is Place.HERE and not was_reset:
+                    found.locations[key] = Location(Place.ELSEWHERE, location.commit, other.name)
+            missing = [landing for landing in missing if found.locations[landing.key].place is not Place.ELSEWHERE]
             if not missing:
                 break
         return found
 
 
-def _other_branches(repo: "Repo", branch: str, missing: Sequence[LoggedAttempt]) -> list[tuple[str, str]]:
-    """The names and tips of the branches that may hold these changes, the likeliest first."""
+class _OtherBranch(Struct):
+    name: str
+    tip: str
+    is_remote_copy: bool  # Of the branch that we look from, as origin/main is of main.
+
+
+def _other_branches(repo: "Repo", branch: str, missing: Sequence[LoggedAttempt]) -> list[_OtherBranch]:
+    """The branches that may hold these changes, the likeliest first."""
 
     def listed(*options: str) -> list[list[str]]:
         form = "--format=%(refname) %(objectname) %(symref)"
@@ -110,13 +118,13 @@ def _other_branches(repo: "Repo", branch: str, missing: Sequence[LoggedAttempt])
     existing = [landing.commit for landing in missing if repo.resolve(f"{landing.commit}^0")]
     holders = listed(*(f"--contains={commit}" for commit in existing)) if existing else []
     holders.sort(key=lambda fields: fields[0].startswith("refs/remotes/"))
-    names_by_tip: dict[str, str] = {}
+    distinct: dict[tuple[str, bool], _OtherBranch] = {}
     for ref, tip in [*holders, *listed(f"--count={_OTHER_BRANCHES_SEARCHED}")]:
         _, kind, name = ref.split("/", 2)
-        # A change that was pushed and then reset away is still on the remote's copy of this very branch.
-        if (name.partition("/")[2] if kind == "remotes" else name) != branch:
-            names_by_tip.setdefault(tip, name)
-    return [(name, tip) for tip, name in names_by_tip.items()]
+        is_remote_copy = kind == "remotes" and name.partition("/")[2] == branch
+        if ref != f"refs/heads/{branch}":
+            distinct.setdefault((tip, is_remote_copy), _OtherBranch(name, tip, is_remote_copy))
+    return list(distinct.values())
 
 
 def _ref_storage(repo: "Repo") -> list[str]:

@@ -16,17 +16,16 @@ Delta = Counter[Line]
 _SHARE_NEEDED, _SHARE_NEEDED_WITH_TRAILER = 0.5, 0.1
 
 
-def looks_undone(commit: Delta, change: Delta) -> bool:
-    """Whether the commit removes all that the change added. For a change that only removes: restores all of it."""
-    inverse = _negative(+change or change)
-    return bool(inverse) and _common(inverse, commit) == inverse
+def only_takes_back(commit: Delta, changes: Collection[Delta]) -> bool:
+    """A quick test that most commits fail: whether each of its lines is the opposite of a line in some change."""
+    return all(any(count * change[line] < 0 for change in changes) for line, count in commit.items())
 
 
 def undone_by(commit: Delta, changes: Mapping[str, Delta]) -> list[str]:
     """Only a commit that does nothing but undo whole changes counts. Any other is the project moving on."""
     rest, undone = commit.copy(), []
     for key in reversed(list(changes)):
-        if looks_undone(rest, changes[key]):
+        if _looks_undone(rest, changes[key]):
             rest.update(changes[key])
             undone.append(key)
     return undone if not any(rest.values()) else _consecutive_with_sum(_negative(commit), changes)
@@ -56,6 +55,12 @@ def brought_in_by(
         if has_evidence and all(_is_enough(rest, trace, key in named) for key, trace in traces.items()):
             found += group
     return found
+
+
+def _looks_undone(commit: Delta, change: Delta) -> bool:
+    """Whether the commit removes all that the change added. For a change that only removes: restores all of it."""
+    inverse = _negative(+change or change)
+    return bool(inverse) and _common(inverse, commit) == inverse
 
 
 def _is_enough(present: Delta, wanted: Delta, is_named: bool) -> bool:

@@ -34,10 +34,13 @@ class Doubt(Struct):
 
     landing: LoggedAttempt
     location: Location
+    was_reopened: bool = False
 
     @property
     def reason(self) -> str:
         landed = f"It landed as {self.landing.commit[:7]}" if self.landing.commit else "It landed"
+        if self.was_reopened:
+            return f"{landed}, and you took that back. An older copy of backlog.md now lists it as done again."
         if self.location.place is Place.REVERTED:
             return f"{landed}, and {self.location.commit[:7]} reverted it."
         if self.location.place is Place.GONE:
@@ -58,6 +61,7 @@ class Readiness:
         self.elsewhere: dict[str, str] = {}  # Done tasks whose change only another branch has, with that branch.
         self.unticked: list[str] = []  # Done tasks that the backlog lists as open.
         self._follow_git()
+        self._notice_stale_ticks()
         self.done = self.backlog.done_ids.union(self.unticked).difference(self.doubts)
 
     def location(self, landing: LoggedAttempt) -> Location:
@@ -85,9 +89,10 @@ class Readiness:
     @cached_property
     def available(self) -> frozenset[str]:
         """The tasks that others may build on: the branch holds their changes, or will once held work is delivered."""
-        held = [it.task.id for it in held_work.deliverable(self._project, self.open_attempts, self.branch)]
-        candidates = self.done.union(held)
+        held = [it.task for it in held_work.deliverable(self._project, self.open_attempts, self.branch)]
+        candidates = self.done.union(task.id for task in held)
         missing = {*self.doubts, *self.elsewhere, *self.log.unfinished_undos}
+        missing |= {task.id for task in held if not candidates.issuperset(task.depends)}
         if not missing:
             return candidates
         # Whatever was built on a missing change is no foundation either, however many tasks lie between.
@@ -126,7 +131,7 @@ class Readiness:
         for landing in self.log.landings:
             task_id, location = landing.task_id, self.location(landing)
             is_ticked = task_id in self.backlog.done_ids
-            if (is_ticked and location.is_here) or self.landing(task_id) is not landing:
+            if (is_ticked and (location.is_here or landing.waived)) or self.landing(task_id) is not landing:
                 continue
             if location.is_lost or not (is_ticked or self._reads_as_it_landed(landing)):
                 self.doubts[task_id] = Doubt(landing, location)
@@ -137,8 +142,23 @@ class Readiness:
                 self.elsewhere[task_id] = location.branch
 
     def _reads_as_it_landed(self, landing: LoggedAttempt) -> bool:
-        edit = attempt_matching.edit_since(self._project, landing, self.backlog.tasks[landing.task_id])
-        return edit in (TaskEdit.NONE, TaskEdit.MINOR)
+        """The title must be one that the task has had. One letter tells a GET handler from a SET handler."""
+        task = self.backlog.tasks[landing.task_id]
+        titles = {title for it in self.log.by_task[task.id] for title in (it.title, it.first.get("task_name"))}
+        edit = attempt_matching.edit_since(self._project, landing, task)
+        return edit is TaskEdit.NONE or (edit is TaskEdit.MINOR and task.title in titles)
+
+    def _notice_stale_ticks(self) -> None:
+        """Finds the tasks that an editor has listed as done again, by saving a copy from before they were undone.
+
+        The user may also have ticked one by hand. Then it has gone to the archive once more than it has landed.
+        """
+        for task_id, landing in self.log.reopened.items():
+            if task_id in self.backlog.indexed and task_id not in self.backlog.tasks:
+                times_landed = sum(other.task_id == task_id for other in self.log.landings)
+                times_archived = sum(task.id == task_id for _, _, task in self.archive.blocks if task)
+                if times_archived <= times_landed:
+                    self.doubts[task_id] = Doubt(landing, Location(Place.GONE), was_reopened=True)
 
 
 class TaskTracker:

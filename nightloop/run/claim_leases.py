@@ -45,12 +45,15 @@ def _release(project: Project, config: WorkspaceConfig, finisher: Finisher, atte
     if attempt.ending:
         finisher.finish_after_crash(attempt, attempt.ending)
         return
-    unexpected_errors.save_if_possible(Edits(attempt, workspace_of(project, config, attempt), Journal(project)))
+    workspace = workspace_of(project, config, attempt)
+    if attempt.workspace and workspace.tree.rebuild_lost_index(attempt.snapshot or attempt.base):
+        Edits(attempt, workspace, Journal(project)).mark_unsaved()
+    kept = unexpected_errors.save_or_set_aside(attempt, workspace, Journal(project))
     question = attempt.claim.question
     reason = f"The agent asked: {question}" if question else "The claim expired."
     # A claim that was killed before it got a base has not taken over the earlier attempt's change yet.
     repair = attempt.snapshot if attempt.base else task_history.of(project, attempt.task).repair
-    finisher.finish(attempt, Ending(Outcome.VOID, reason, EndedAt.CLAIM, repair=repair))
+    finisher.finish(attempt, Ending(Outcome.VOID, f"{reason} {kept}".rstrip(), EndedAt.CLAIM, repair=repair))
 
 
 def _folder(project: Project, workspace_number: int) -> Path:

@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import suppress
 
+from nightloop.attempt import unexpected_errors
 from nightloop.model.steps import Mode
 from nightloop.queries.readiness import TaskTracker
 from nightloop.state import evidence
@@ -43,4 +44,6 @@ def prune_evidence(project: Project, repo: Repo, tracker: TaskTracker, runs_kept
         if attempt_id in old and attempt_id not in needed:
             repo.unpin(f"attempts/{attempt_id}")
             repo.unpin(f"bases/{attempt_id}")  # A crash can leave this one behind.
+            for place in (project.private, project.state / "work"):
+                files.remove(place / unexpected_errors.aside_name(attempt_id))
             project.remove(folder)

@@ -4,21 +4,19 @@ from functools import reduce
 from pathlib import Path
 
 from nightloop.attempt import unexpected_errors
-from nightloop.attempt.edits import Edits
 from nightloop.backlog import Backlog
 from nightloop.errors import command
 from nightloop.landing.delivery import landed
 from nightloop.model import steps
 from nightloop.model.attempt import Attempt
+from nightloop.model.outcome import EndedAt, Ending, Outcome
 from nightloop.queries.readiness import Readiness, TaskTracker
 from nightloop.run.runtime import Runtime
 from nightloop.state.event_log import EventLog
-from nightloop.state.journal import Journal
 from nightloop.state.project import Project
 from nightloop.system import files, reaper
 from nightloop.system.text import some
 from nightloop.system.workspace import Workspace
-from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.pool import unsaved_mark
 
 
@@ -45,8 +43,10 @@ def recover(runtime: Runtime, dead_token: str, unchecked_ticks: list[str]) -> No
             elif attempt.snapshot and (commit := runtime.delivery.destination.find(attempt.key, attempt.base)):
                 attempt.commit = commit  # It has landed, and this journal is an older copy, such as one from a stash.
                 runtime.finisher.finish_after_crash(attempt, landed())
+            elif attempt.held:
+                _revive_held_work(runtime, attempt)
             elif attempt.workspace:
-                _save_interrupted_edits(attempt, runtime.pool.config, runtime.journal)
+                _save_interrupted_edits(runtime, attempt)
     for folder in runtime.pool.folder.glob("w*/"):
         unsaved_mark(folder).unlink(missing_ok=True)
 
@@ -73,13 +73,27 @@ def _remove_half_written_files(project: Project, refs: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def _save_interrupted_edits(attempt: Attempt, config: WorkspaceConfig, journal: Journal) -> None:
+def _revive_held_work(runtime: Runtime, attempt: Attempt) -> None:
+    """Held work waits for a run on its own branch. It must not wait for ever."""
+    if attempt.branch != runtime.branch and (reason := attempt.why_unwanted(runtime.project.backlog)):
+        runtime.finisher.finish(attempt, Ending(Outcome.VOID, reason, EndedAt.RESUME, repair=attempt.snapshot))
+        return
+    if not runtime.repo.resolve(f"refs/heads/{attempt.branch}"):  # The branch was renamed or deleted.
+        attempt.branch = runtime.branch
+    if not runtime.repo.resolve(f"{attempt.commit}^0"):
+        attempt.parent = ""  # That makes it stale, so it is stacked again from its snapshot.
+    runtime.journal.save(attempt)
+
+
+def _save_interrupted_edits(runtime: Runtime, attempt: Attempt) -> None:
     """Takes an implementer's edits from its workspace. If they are lost, the implementer runs again."""
     folder = Path(attempt.workspace)
     if unsaved_mark(folder).exists() and (folder / "tree").is_dir() and (folder / "index").exists():
         with files.locked(folder.with_suffix(".lock")):
-            unexpected_errors.save_if_possible(Edits(attempt, Workspace(config, folder, 0), journal))
+            workspace = Workspace(runtime.pool.config, folder, 0)
+            if kept := unexpected_errors.save_or_set_aside(attempt, workspace, runtime.journal):
+                runtime.events.notice(f"Task {attempt.task.id} is implemented again: {kept}")
     if attempt.workspace:
         attempt.repeat(steps.IMPLEMENT)
         attempt.workspace = ""
-        journal.save(attempt)
+        runtime.journal.save(attempt)

@@ -62,7 +62,7 @@ class Scheduler:
         """Starts what can start. Returns False when the run is over."""
         process.check_interrupted()
         self._project.require_state()
-        self._project.back_up_hand_edits()
+        self._project.backup.save_hand_edits(forget_deleted=False)  # A missing file may be the first of a `git clean`.
         controls = control.read(self._project)
         if controls.stop or self._runtime.stop.reason:
             return bool(self._running)

@@ -37,7 +37,7 @@ class Backup:
         for name in _names(self._state):
             self._copy_if_changed(name)
 
-    def save_hand_edits(self) -> bool:
+    def save_hand_edits(self, *, forget_deleted: bool) -> bool:
         """Returns False if the copy cannot be written from here."""
         if not self.folder.is_dir():
             self.save_all()
@@ -47,7 +47,7 @@ class Backup:
             }:
                 if (self._state / name).exists():
                     self._copy_if_changed(name)
-                elif name != "backlog.md":  # Nobody means to delete just that, so its copy stays for `recover`.
+                elif forget_deleted and name != "backlog.md":  # Nobody means to delete just that, so its copy stays.
                     self.forget(self._state / name)
         return os.access(self.folder, os.W_OK)
 

@@ -55,6 +55,10 @@ class Project:
         self._is_locked = False
         # Kept open, since its inode shows whether the folder is still the one that we began with.
         self._opened_lock_file: BinaryIO | None = None
+        # `git clean` deletes one file after another. Starting one of these anew would overwrite its backup too.
+        self._records = (self.events_file, self.journal_file, self.archive_file)
+        self._records_seen: set[Path] = set()
+        self._is_being_deleted = False
         self._backlog: Backlog | None = None
         self._shared_backlog: SharedFile | None = None
 
@@ -114,7 +118,7 @@ class Project:
             if max(path.stat().st_ctime_ns for path in edited) < self._lock_file.stat().st_mtime_ns:
                 return
         looked_at = time.time_ns() - _CLOCK_TICK_NS
-        if self.state.is_dir() and self.backup.save_hand_edits():
+        if self.state.is_dir() and self.backup.save_hand_edits(forget_deleted=True):
             with suppress(OSError):
                 os.utime(self._lock_file, ns=(looked_at, looked_at))
 
@@ -134,15 +138,22 @@ class Project:
             self.state.chmod(0o700)
             files.write_atomic(ignore, "*\n")
         self._opened_lock_file = self._lock_file.open("ab")
+        self._records_seen = set(filter(Path.exists, self._records))
         os.utime(self._lock_file, ns=(0, 0))  # So that the next command looks for hand edits, even if this file is new.
 
     def require_state(self) -> None:
         """Raises StateGone if the folder that this process has been writing to was deleted, even if it is back."""
         if self._opened_lock_file:
             with suppress(FileNotFoundError, NotADirectoryError):
-                if os.path.samestat(os.fstat(self._opened_lock_file.fileno()), self._lock_file.stat()):
+                is_same = os.path.samestat(os.fstat(self._opened_lock_file.fileno()), self._lock_file.stat())
+                if is_same and not self._is_being_deleted:
                     return
             raise StateGone(f"{FOLDER}/ was deleted while Nightloop was at work, so it stopped. {how_to_recover()}")
+
+    def _require_record(self, path: Path) -> None:
+        if path in self._records_seen and not path.exists():
+            self._is_being_deleted = True
+            self.require_state()
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -160,13 +171,18 @@ class Project:
 
     def write(self, path: Path, text: str, *, sync: bool = True) -> None:
         with self.lock():
+            self._require_record(path)
             path.parent.mkdir(parents=True, exist_ok=True)
             files.write_atomic(path, text, sync=sync)
             self._update_copies(path)
 
     def append(self, path: Path, text: str, *, sync: bool = True) -> None:
         with self.lock():
-            files.append(path, text, sync=sync)
+            try:
+                files.append(path, text, sync=sync, create=path not in self._records_seen)
+            except FileNotFoundError:
+                self._require_record(path)
+                raise
             self._update_copies(path, appended=text)
 
     def remove(self, path: Path) -> None:
@@ -181,6 +197,8 @@ class Project:
             self._update_copies(self.config_file)
 
     def _update_copies(self, path: Path, appended: str = "") -> None:
+        if path in self._records:
+            self._records_seen.add(path)
         self.guard.trust(path, appended)
         if self._is_backed_up:
             self.backup.save(path, appended)

@@ -65,9 +65,10 @@ def sync_folder(path: Path) -> None:
         os.close(folder)
 
 
-def append(path: Path, text: str, *, sync: bool = True) -> None:
+def append(path: Path, text: str, *, sync: bool = True, create: bool = True) -> None:
     """Adds `text` on a line of its own, even after a line that a crash left torn."""
-    with open(path, "a+b", opener=_private) as file:
+    unwanted = 0 if create else os.O_CREAT
+    with open(path, "a+b", opener=lambda name, flags: _private(name, flags & ~unwanted)) as file:
         size = file.tell()
         torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
         file.write(b"\n" * torn + text.encode(errors="replace"))

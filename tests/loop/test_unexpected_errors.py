@@ -36,9 +36,7 @@ def test_deeply_nested_folders_are_cleared_away(project, depth):
     ids=["a file that git refuses", "a file deep down"],
 )
 def test_a_change_that_cannot_be_handled_leaves_the_night_to_the_other_tasks(project, mess, cause):
-    project.commit({".gitattributes": "*.picky filter=picky\n"})
-    project.git("config", "filter.picky.required", "true")
-    project.git("config", "filter.picky.clean", "false")
+    refuse_picky_files(project)
     project.backlog(task("1", files="t1.txt, *.picky"), task("2"))
     project.agent(implementer=f"{WRITE}; [ $LOOP_TASK_ID = 2 ] || {mess}")
     project.run("-j1", *QUICK, code=1, LOOP_MAX_ATTEMPTS=1)
@@ -122,3 +120,55 @@ def test_git_gc_during_a_check_loses_nothing(project, command):
     project.finish(child)
     assert project.git("rev-list", "--count", "HEAD") == "3" and project.git("fsck", "--no-dangling") == ""
     assert project.git("for-each-ref", "refs/nightloop/landing", "refs/nightloop/undo") == ""
+
+
+def refuse_picky_files(project):
+    project.commit({".gitattributes": "*.picky filter=picky\n"})
+    project.git("config", "filter.picky.required", "true")
+    project.git("config", "filter.picky.clean", "false")
+
+
+def test_edits_that_git_refuses_are_kept_aside(project):
+    refuse_picky_files(project)
+    project.backlog(task("1", files="**"))
+    project.agent(implementer=f"{WRITE}; touch x.picky")
+    project.run(*QUICK, code=1)
+    (aside,) = Path.home().glob(".local/share/nightloop/projects/*/unsaved-1")
+    assert (aside / "t1.txt").read_text() == "1\n" and str(aside) in project.cli("show", "1").stdout
+
+
+def test_a_claim_keeps_edits_that_git_refuses(project):
+    refuse_picky_files(project)
+    project.backlog(task("1", files="**"))
+    project.cli("claim", "1")
+    project.write({".loop-agent/work/1/tree/t1.txt": "mine\n", ".loop-agent/work/1/tree/x.picky": ""})
+    assert "They are untouched" in project.cli("submit", code=1).stderr
+    (project.state / "work/1/tree/x.picky").unlink()
+    project.cli("submit")
+    assert project.read("t1.txt") == "mine\n"
+
+
+def test_one_error_in_task_after_task_stops_the_run_and_blocks_none(project, tmp_path):
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
+    project.backlog(*map(task, "12345"))
+    with project.meanwhile("-j1", i=9, code=1, TMPDIR=temporary):
+        files.remove(temporary)
+    assert {row["state"] for row in project.tasks().values()} == {"pending"}
+    assert "FileNotFoundError" in project.cli("status").stdout
+    project.run()
+    assert sorted(project.landed()) == list("12345")
+
+
+def test_tasks_that_each_cause_the_same_error_do_not_stop_every_run(project):
+    project.backlog(*map(task, "1234"))
+    project.hook("pre-commit", "[ -e t4.txt ] || truncate -s 250M huge.bin")
+    project.run("-j1", *QUICK, code=1)
+    project.run("-j1", *QUICK, code=1)
+    assert [row["state"] for _, row in sorted(project.tasks().items())] == ["blocked"] * 3 + ["done"]
+
+
+def test_a_mistake_in_a_prompt_stops_the_run_and_names_the_file(project):
+    project.backlog(task("1"), task("2"))
+    project.write({".loop-agent/agents/impl_critic.md": "Review it.\n<!-- input -->\n{{ diff + 1 }}\n"})
+    assert "impl_critic.md" in project.run("-j1", code=1).stdout and project.outcomes() == []

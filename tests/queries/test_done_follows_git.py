@@ -57,6 +57,10 @@ KEPT = {
     "split": "git reset -q HEAD~; git commit -qm One t1.txt; git add t2.txt; git commit -qm Two",
     "reverted twice": "git revert HEAD; git revert HEAD",
     "reverted, and made again by hand": "git revert HEAD; git revert -n HEAD; git commit -qm Again",
+    "reverted twice, then squashed": (
+        f"git revert HEAD; git revert HEAD; {ON_MAIN}; git merge -q --squash night; git commit -q; git branch -qD night"
+    ),
+    "squashed, then merged": f"{ON_MAIN}; git merge --squash night; git commit -m N; git merge -s ours night",
     "moved on from": "git rm -q t2.txt; git mv t1.txt feature.txt; git commit -qm Tidy",
 }
 
@@ -84,8 +88,18 @@ LOST = {
     "reverted, then rebased": (f"git revert HEAD; {ON_MAIN}; git rebase -q main night", "2"),
     "reverted by hand": ("git revert -n HEAD; git commit -qm 'Back it out'", "2"),
     "both reverted by hand": ("git revert -n HEAD HEAD~; git commit -qm 'Back them out'", "12"),
+    "both reverted, and one named": ("git revert -n HEAD HEAD~; git commit -q", "12"),
     "its merge reverted": (f"{ON_MAIN}; git merge -q night; git revert -m1 HEAD", "12"),
     "its squash reverted": (f"{ON_MAIN}; git merge -q --squash night; git commit -qm Night; git revert HEAD", "12"),
+    "backed out with a commit of the user's": (
+        "echo fix >> t2.txt; git commit -qam Fix; git revert -n main..HEAD; git commit -qm 'Back it all out'",
+        "12",
+    ),
+    "reverted, then squashed with every trailer": (
+        f"git revert -n HEAD; git commit -qm Out; {ON_MAIN}; git merge --squash night; git commit; git branch -D night",
+        "2",
+    ),
+    "discarded by a merge": (f"{ON_MAIN}; git merge -q -s ours night; git branch -qd night", "12"),
     "reverted amid other edits": ("git revert -n HEAD; echo more >> app.py; git commit -qa", "2"),
 }
 
@@ -211,3 +225,118 @@ def test_status_watch_does_not_keep_an_old_answer(night):
     finally:
         child.terminate()
         child.communicate()
+
+
+def three_tasks(project, first, second):
+    """Tasks 1 and 2 have landed on the branch `night` with these scripts, and task 3 waits for both."""
+    project.git("switch", "-qc", "night")
+    anywhere = {"files": "**", "verify": "true"}
+    project.backlog(task("1", **anywhere), task("2", **anywhere), task("3", depends="Task 1, Task 2"))
+    project.agent(implementer=f"case $LOOP_TASK_ID in 1) {first} ;; 2) {second} ;; esac; echo done")
+    project.run(*QUICK, i=2)
+
+
+PAIRS = {
+    "the same line twice": (r"printf '\ndef one(): pass\n' >> app.py", r"printf '\ndef two(): pass\n' >> app.py"),
+    "a file that is then moved": ("echo feature > new.py", "mkdir lib; mv new.py lib"),
+    "lines that are then mostly cut": ("seq 100 > list", "seq 10 > list"),
+    "lines that are then reordered": ("seq 9 > list", "sort -ro list list"),
+}
+
+
+@pytest.mark.parametrize("pair", PAIRS)
+def test_tasks_that_build_on_each_other_are_squashed_and_backed_out_together(project, pair):
+    three_tasks(project, *PAIRS[pair])
+    shell(
+        project, "echo mine > mine; git add mine; git commit -qm Mine; git revert -n HEAD~ HEAD~2; git commit -qm Out"
+    )
+    assert list(needs(project)) == ["1", "2"]
+    shell(project, f"git reset -q --hard HEAD~; {KEPT['squashed']}")
+    assert states(project) == {"1": "done", "2": "done", "3": "pending"} and not needs(project)
+
+
+def test_one_common_line_does_not_bring_a_large_deletion_back(project):
+    project.commit({"old.py": "".join(f"obsolete_{number} = 1\n" for number in range(50))})
+    three_tasks(project, "touch t1.txt", "echo '    pass' > old.py")
+    shell(project, r"git revert HEAD; printf 'def stub():\n    pass\n' >> old.py; git commit -qam Stub")
+    assert list(needs(project)) == ["2"]
+
+
+def test_work_that_was_merged_upstream_and_not_pulled_is_not_lost(night):
+    shell(night, "git update-ref refs/remotes/origin/main night; git switch -q main; git branch -qD night")
+    assert states(night)["2"] == "done" and "done on origin/main" in needs(night)["2"]["reason"]
+
+
+def test_undo_reverts_nothing_but_its_task_and_only_where_it_landed(night):
+    shell(night, "git branch backup; git reset -q --hard HEAD~")
+    backup = night.git("rev-parse", "backup")
+    assert "retry 2" in night.cli("undo", "2", code=1).stderr and night.git("rev-parse", "backup") == backup
+    shell(night, f"git reset -q --hard backup; {KEPT['fixed up']}")
+    assert "may hold other changes" in night.cli("undo", "1", "--force", code=1).stderr
+
+
+def test_a_task_accepted_on_another_branch_can_be_undone_once_it_is_merged(night):
+    shell(night, "git switch -q main")
+    night.cli("accept", "1")
+    night.cli("accept", "2")
+    assert night.tasks()["3"]["reason"] == "" and not needs(night)
+    shell(night, "git merge -q night")
+    assert "is reverted" in night.cli("undo", "2").stdout and not (night.root / "t2.txt").exists()
+
+
+@pytest.mark.parametrize(("decision", "then_runs"), [("retry", "23"), ("accept", "3")])
+def test_an_old_editor_buffer_does_not_take_an_undo_back(night, decision, then_runs):
+    night.cli("skip", "4")
+    before = night.read(".loop-agent/backlog.md")
+    night.cli("undo", "2")
+    night.write({".loop-agent/backlog.md": before})
+    night.run(*QUICK, code=1)
+    assert "older copy" in needs(night)["2"]["reason"] and not night.calls()[2:]
+    night.cli(decision, "2")
+    night.run(*QUICK)
+    assert [call.split()[1] for call in night.calls()[2:]] == list(then_runs)
+
+
+def test_a_tick_of_the_users_stands_after_an_undo(night):
+    night.cli("undo", "2")
+    night.write({".loop-agent/backlog.md": night.read(".loop-agent/backlog.md").replace("[ ] Task 2", "[x] Task 2")})
+    night.run(*QUICK)
+    assert set(states(night).values()) == {"done"} and not needs(night)
+
+
+def test_a_claim_whose_dependency_is_reverted_waits_without_paying_a_critic(night):
+    night.cli("claim", "3", "--agent", "me")
+    night.write({".loop-agent/work/1/tree/t3.txt": "mine\n"})
+    shell(night, "git revert HEAD")
+    assert "task 2 is no longer done" in night.cli("should-run", "--agent", "me", code=1).stdout
+    assert "edits are kept" in night.cli("submit", "3", code=1).stderr and not night.calls("impl_critic")
+    night.cli("accept", "2")
+    night.cli("submit", "3")
+    assert night.read("t3.txt") == "mine\n"
+
+
+def test_held_work_is_no_foundation_once_its_own_dependency_is_skipped(project):
+    project.backlog(task("1"), task("2", depends="Task 1"), task("3", depends="Task 2"))
+    project.write({"t1.txt": "mine\n"})
+    project.run(*QUICK, i=2)
+    project.cli("skip", "1")
+    assert project.tasks()["3"]["reason"] == "It waits on task 2."
+
+
+@pytest.mark.parametrize(
+    "meanwhile",
+    [
+        "git branch -m renamed",
+        f"git update-ref -d refs/nightloop/held; {FORGET}",
+        f"git update-ref -d refs/nightloop/held; git update-ref -d refs/nightloop/passed/1; {FORGET}",
+    ],
+    ids=["its branch is renamed", "other held work takes its pin", "git loses its commit"],
+)
+def test_held_work_is_delivered_whatever_happens_meanwhile(project, meanwhile):
+    project.backlog(task("1"))
+    project.write({"t1.txt": "mine\n"})
+    project.run(*QUICK, code=1)
+    shell(project, f"rm t1.txt; {meanwhile}")
+    project.run(*QUICK)
+    assert project.landed() == ["1"] and len(project.calls()) == 1
+    assert project.git("for-each-ref", "refs/nightloop/passed") == ""

@@ -36,6 +36,11 @@ def wording(title, files="a.py", more=""):
             wording("Let people download", more="\n  - Description: As CSV."),
             TaskEdit.REWRITE,
         ),
+        (
+            wording("Add authentification", more="\n  - Description: Use authentification."),
+            wording("Add authentication", more="\n  - Description: Use authentication."),
+            TaskEdit.REWRITE,
+        ),
         (wording("Add CSV export"), wording("Fix the login bug"), TaskEdit.OTHER_TASK),
         (wording("Add CSV export"), wording("Add CSV import", "b.py"), TaskEdit.OTHER_TASK),
     ],
@@ -91,7 +96,7 @@ def test_files_can_grow_while_the_implementer_works(project):
     assert project.outcomes() == ["PASS"] and (project.root / "extra.txt").exists()
 
 
-@pytest.mark.parametrize("saved", [task("1", title=TYPO), task("1", title=FIXED), task("1", title=TYPO, mark="!")])
+@pytest.mark.parametrize("saved", [task("1", title=TYPO), task("1", title=TYPO, mark="!")])
 def test_an_old_editor_buffer_lands_nothing_twice(project, saved):
     project.backlog(task("1", title=TYPO), task("2", depends="Task 1"))
     project.run(*QUICK, i=1)
@@ -102,12 +107,13 @@ def test_an_old_editor_buffer_lands_nothing_twice(project, saved):
     assert "] Task" not in project.read(".loop-agent/backlog.md")
 
 
+@pytest.mark.parametrize("change", [{"verify": "grep more t1.txt"}, {"title": "Add a SET handler"}], ids=str)
 @pytest.mark.parametrize(("decision", "landings"), [("accept", 1), ("retry", 2)])
-def test_a_landed_task_that_comes_back_in_other_words_asks_the_user(project, decision, landings):
-    project.backlog(task("1"))
+def test_a_landed_task_that_comes_back_in_other_words_asks_the_user(project, decision, landings, change):
+    project.backlog(task("1", title="Add a GET handler"))
     project.agent(implementer="echo more >> t1.txt; echo done")
     project.run(*QUICK)
-    project.backlog(task("1", verify="grep more t1.txt"))
+    project.backlog(task("1", **{"title": "Add a GET handler"} | change))
     project.run(*QUICK, code=1)
     assert [need["kind"] for need in json.loads(project.cli("status", "--json").stdout)["needs"]] == ["reworded"]
     project.cli(decision, "1")

@@ -120,3 +120,31 @@ def test_a_journal_from_before_a_landing_does_not_land_it_again(project, tmp_pat
     project.run()
     assert project.landed() == ["1"] and project.outcomes() == ["PASS"]
     assert json.loads(project.cli("status", "--json").stdout)["counts"]["done"] == 1
+
+
+@pytest.mark.parametrize("first", ["events.jsonl", "current_transaction.json", "backlog_archive.md"])
+def test_a_clean_that_is_under_way_does_not_reach_the_backup(project, first):
+    """git deletes one file after another, and the run may write in between."""
+    project.backlog(task("1"), task("2"))
+    project.write({".loop-agent/config.env": "LOOP_CHECK=true\n"})
+    project.run(i=1)
+    with project.meanwhile(code=1):
+        before = project.read(f".loop-agent/{first}")
+        for name in (first, "config.env"):
+            (project.state / name).unlink()
+    assert not (project.state / first).exists()
+    project.git("clean", "-fdxq")
+    project.cli("recover")
+    assert len(project.read(f".loop-agent/{first}")) >= len(before) and "true" in project.read(".loop-agent/config.env")
+    project.run()
+    assert project.landed() == ["1", "2"]
+
+
+def test_a_claims_edits_outlive_a_clean(project):
+    project.backlog(task("1"))
+    project.cli("claim", "1")
+    project.write({".loop-agent/work/1/tree/t1.txt": "mine\n"})
+    project.git("clean", "-fdxq")
+    project.cli("recover")
+    project.cli("submit")
+    assert project.git("show", "--format=", "--name-only") == "t1.txt" and project.read("t1.txt") == "mine\n"

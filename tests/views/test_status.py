@@ -193,3 +193,11 @@ def test_show_gives_a_failed_verifys_output_once(project):
     project.backlog(task("1", verify="seq 41 43; false"))
     project.run("--skip", "plan,review", code=1, LOOP_MAX_ATTEMPTS=1)
     assert project.cli("show", "1").stdout.count("    42\n") == 1
+
+
+def test_show_prints_any_markdown_that_a_step_left_as_evidence(project):
+    project.backlog(task("1"))
+    project.run()
+    project.write({".loop-agent/evidence/loop-1/release_notes.md": "NOTED\n"})
+    shown = project.cli("show", "1").stdout
+    assert "Release notes" in shown and "NOTED" in shown

@@ -63,6 +63,8 @@ class WorkAvailable:
             return refusal
         for attempt in self.own_claims:
             if wanted in ("", attempt.task.id):
+                if missing := self.readiness.waits_on(attempt.task):
+                    return ShouldRun(Reason.DECISION, lost_dependency(attempt.task, missing))
                 return ShouldRun(
                     Reason.READY, f"{_name(attempt.task)} is claimed by you, and not submitted.", attempt.task
                 )
@@ -144,6 +146,13 @@ def find_claim(project: Project, task_id: str, agent: str) -> ClaimedAttempt | N
     if len(found) > 1:
         raise UserError(f"Tasks {some([attempt.task.id for attempt in found])} are claimed. Name the one you mean.")
     return found[0] if found else None
+
+
+def lost_dependency(claimed: Task, missing: list[str]) -> str:
+    return (
+        f"Task {claimed.id} cannot land, since task {some(missing)} is no longer done. "
+        f"The user has to settle that: `{command('status')}`."
+    )
 
 
 def _waits_for_the_user(task_id: str, reason: str) -> ShouldRun:

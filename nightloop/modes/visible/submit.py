@@ -10,6 +10,7 @@ from nightloop.model.outcome import Outcome
 from nightloop.model.steps import Mode
 from nightloop.modes.visible import claim, sealed_state
 from nightloop.modes.visible.agent_texts import agent_command
+from nightloop.modes.visible.should_run import lost_dependency
 from nightloop.run import claim_leases
 from nightloop.run.runtime import Runtime
 from nightloop.state import task_history
@@ -34,6 +35,8 @@ def submit(runtime: Runtime, task_id: str) -> tuple[int, str]:
             raise UserError(f"The claim did not finish. Run `{agent_command(f'claim {task_id}')}` again.")
         if in_journal.ending and in_journal.ending.outcome is not Outcome.PASS:
             runtime.finisher.finish_after_crash(attempt, in_journal.ending)
+        elif not attempt.held and (missing := runtime.tracker.readiness().waits_on(attempt.task)):
+            raise UserError(f"{lost_dependency(attempt.task, missing)} Your edits are kept.")
         else:
             _check_and_land(runtime, attempt)
         return _report(runtime, attempt)
@@ -71,6 +74,7 @@ def _take_change(runtime: Runtime, attempt: ClaimedAttempt) -> bool:
     """Takes a new snapshot of the agent's workspace, and gates it there. Returns False if that ended the attempt."""
     workspace = claim_leases.workspace_of(runtime.project, runtime.pool.config, attempt)
     edits, checked_before = Edits(attempt, workspace, runtime.journal), attempt.snapshot
+    workspace.tree.rebuild_lost_index(attempt.snapshot or attempt.base)
     edits.mark_unsaved()
     attempt.repeat(steps.SNAPSHOT)
     if not runtime.pipeline.advance(attempt, workspace, last=steps.SNAPSHOT):

@@ -103,6 +103,13 @@ class Tree:
         self._converted = [path for path in added if converts or self._has_attributes(path)]
         return self._indexed
 
+    def rebuild_lost_index(self, commit: str) -> bool:
+        """`git clean` in the project spares a claim's files, as a nested repository, but not the index beside them."""
+        is_lost = (self.root / ".git").is_dir() and not self.index.exists()
+        if is_lost:
+            self.git("read-tree", commit)
+        return is_lost
+
     def undo_edits(self) -> None:
         """Puts the tracked files back, and leaves build products."""
         self._read(self._indexed)
