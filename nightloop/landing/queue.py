@@ -82,6 +82,8 @@ class MergeQueue:
                 if not unexpected_errors.is_one(error):
                     raise
                 unexpected_errors.start_afresh(workspace, tip)
+                # If no commit can be made, as with a signing key that has locked, this raises and stops the run.
+                self._destination.make_commit(self._repo.tree(tip), tip, "Probe")
                 if not is_second_try:  # The cause may have been in the workspace, or temporary.
                     is_second_try = True
                     continue
