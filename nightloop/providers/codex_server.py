@@ -40,7 +40,7 @@ class Turn(NamedTuple):
     at_limit: bool
 
 
-class Server:
+class AppServer:
     def __init__(self, socket: "ClientConnection", version: str) -> None:
         self.version = version
         self._socket = socket
@@ -113,7 +113,7 @@ class Server:
 
 
 @contextmanager
-def connect() -> Iterator[Server]:
+def connect() -> Iterator[AppServer]:
     """Connects to the server that is already running. Raises UserError if that fails, or if the connection is lost."""
     from websockets.exceptions import WebSocketException
     from websockets.sync.client import unix_connect
@@ -131,6 +131,6 @@ def connect() -> Iterator[Server]:
             # The reported path is a link, and can be longer than the path of a socket is allowed to be.
             path = os.path.realpath(daemon["socketPath"])
             socket = stack.enter_context(unix_connect(path, compression=None, max_size=None, max_queue=None))
-            yield Server(socket, daemon.get("appServerVersion", ""))
+            yield AppServer(socket, daemon.get("appServerVersion", ""))
         except (WebSocketException, ConnectionError, TimeoutError) as error:
             raise UserError(f"Codex's app-server does not answer ({one_line(str(error))}).") from error

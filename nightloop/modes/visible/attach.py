@@ -12,7 +12,7 @@ from nightloop.modes.visible import agent_texts
 from nightloop.modes.visible.should_run import Reason, WorkAvailable
 from nightloop.modes.visible.tui_finder import Finder, Tui
 from nightloop.providers import codex_server
-from nightloop.providers.codex_server import Server, Turn
+from nightloop.providers.codex_server import AppServer, Turn
 from nightloop.state.project import Project
 from nightloop.system import files
 from nightloop.system.text import one_line
@@ -49,7 +49,7 @@ def attach(project: Project, idle: int, thread: str, say: Say) -> int:
 
 
 class _Steering:
-    def __init__(self, project: Project, server: Server, finder: Finder, idle: int, say: Say) -> None:
+    def __init__(self, project: Project, server: AppServer, finder: Finder, idle: int, say: Say) -> None:
         self._project, self._server, self._finder, self._idle, self._say = project, server, finder, idle, say
         self._ended: dict[str, set[str]] = {}  # thread -> the turns whose end has been dealt with
         self._paused = ""
@@ -125,7 +125,7 @@ class _Steering:
             time.sleep(_POLL_SECONDS)
 
 
-def _obstacle(server: Server, tui: Tui, idle: int) -> str:
+def _obstacle(server: AppServer, tui: Tui, idle: int) -> str:
     if tui.suspended:
         return "the TUI is suspended"
     if not tui.thread.idle:
@@ -136,7 +136,7 @@ def _obstacle(server: Server, tui: Tui, idle: int) -> str:
 
 
 @contextmanager
-def _connected() -> Iterator[Server]:
+def _connected() -> Iterator[AppServer]:
     try:
         with codex_server.connect() as server:
             yield server

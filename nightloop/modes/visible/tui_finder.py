@@ -10,7 +10,7 @@ from typing import NamedTuple
 import psutil
 
 from nightloop.errors import UserError
-from nightloop.providers.codex_server import Server, Thread
+from nightloop.providers.codex_server import AppServer, Thread
 from nightloop.state.project import Project
 
 # Linux moves a terminal's access time at most once in each eight seconds, to hide the rhythm of typing.
@@ -29,7 +29,7 @@ class Tui(NamedTuple):
 
 
 class Finder:
-    def __init__(self, server: Server, project: Project, wanted: str) -> None:
+    def __init__(self, server: AppServer, project: Project, wanted: str) -> None:
         self._server, self._project, self._wanted = server, project, wanted
         self._listeners: dict[int, psutil.Process] = {}
 

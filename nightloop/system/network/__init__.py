@@ -1,0 +1,1 @@
+"""Keeps a check from reaching a server that runs other code of the project than its own."""
