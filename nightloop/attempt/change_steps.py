@@ -2,6 +2,7 @@
 
 from nightloop.attempt.context import StepContext, reason_for_giving_up
 from nightloop.gates import scope
+from nightloop.model import steps
 from nightloop.model.outcome import EndedAt, Outcome
 from nightloop.state import progress
 from nightloop.state.evidence import PLAN
@@ -29,6 +30,8 @@ def begin(context: StepContext) -> None:
     context.edits.set_snapshot(tree)
     _drop_declined_paths(context)
     attempt.inherited = attempt.snapshot
+    if repair == context.history.accepted:
+        attempt.mark_finished(steps.PLAN, steps.REVIEW_PLAN, steps.IMPLEMENT)
 
 
 def plan(context: StepContext) -> None:

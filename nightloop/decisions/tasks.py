@@ -7,7 +7,7 @@ from nightloop.decisions.arguments import checked_note, refuse_route
 from nightloop.errors import UserError, command
 from nightloop.model.actions import Accept, Answer, Retry, Skip
 from nightloop.model.events import EventName
-from nightloop.model.outcome import Outcome, Proposal, TaskPart
+from nightloop.model.outcome import EndedAt, Outcome, Proposal, TaskPart
 from nightloop.queries.readiness import Readiness, TaskTracker
 from nightloop.state import task_history
 from nightloop.state.event_log import EventLog
@@ -28,7 +28,7 @@ def retry(project: Project, decision: Retry) -> str:
         history.proposal = Proposal()
         if note:
             history.notes.append(note)
-            history.plan = ""  # So that the planner reads the note too.
+            history.plan = history.accepted = ""  # So that the planner and the implementer read the note.
         _reopen(project, task, history)
         EventLog(project).emit(EventName.RETRY, task_id=task.id, note=note, loop=_lost_attempt(readiness, task.id))
         said = f"Task {task.id} is pending again, with no failures counted."
@@ -48,6 +48,7 @@ def answer(project: Project, decision: Answer) -> str:
         history = task_history.of(project, task)
         # The question is left out, since notes reach the critics, who must not read an agent's words.
         history.notes.append(text)
+        history.proposal = Proposal()
         _reopen(project, task, history)
         EventLog(project).emit(EventName.ANSWER, task_id=task.id, question=task.blocked_reason, note=text)
         return f"Task {task.id} is pending again, and its next prompt has your answer."
@@ -65,6 +66,8 @@ def accept(project: Project, decision: Accept) -> str:
             raise UserError(f"Task {task.id} did not ask for more files. Edit its Files in backlog.md.")
         if verdict == Outcome.SPLIT_TASK:
             return _split(project, task, history)
+        if verdict == Outcome.BLOCKED and history.proposal.breaks:
+            return _waive_earlier_verify(project, task, history)
         if verdict != Outcome.NO_CHANGE and not landing and task.id not in readiness.doubts:
             raise UserError(f"Task {task.id} has no proposal to accept. `{command('status')}` says what it needs.")
         project.edit_backlog(lambda backlog: backlog.complete(task.id), compact=True)
@@ -127,6 +130,20 @@ def _allow_paths(project: Project, task: Task, paths: Sequence[str]) -> str:
     _apply_proposal(project, lambda backlog: backlog.expand(task.id, paths).reopen(task.id))
     EventLog(project).emit(EventName.ACCEPT, task_id=task.id, what="scope", paths=list(paths))
     return f"Task {task.id} is pending again, and may also change: {', '.join(paths)}"
+
+
+def _waive_earlier_verify(project: Project, task: Task, history: TaskHistory) -> str:
+    broken = history.proposal.breaks
+    history.waived = list(dict.fromkeys([*history.waived, *(earlier.verify for earlier in broken)]))
+    history.accepted = history.repair
+    # A later implementer that read these findings would take back what the user has just called meant.
+    history.rejections = [it for it in history.rejections if it.stage != EndedAt.EARLIER_VERIFY]
+    _reopen(project, task, history)
+    task_ids = [earlier.task_id for earlier in broken]
+    EventLog(project).emit(EventName.ACCEPT, task_id=task.id, what="meant", tasks=task_ids)
+    return (
+        f"Task {task.id} is pending again. It keeps its change, and need not pass the verify of task {some(task_ids)}."
+    )
 
 
 def _split(project: Project, task: Task, history: TaskHistory) -> str:

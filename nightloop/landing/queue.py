@@ -7,11 +7,11 @@ import threading
 
 from nightloop.attempt import unexpected_errors
 from nightloop.attempt.finish import Finisher
-from nightloop.landing.batch_checks import BatchChecks
+from nightloop.landing.batch_checks import BatchChecks, BatchFailure
 from nightloop.landing.delivery import Delivery, landed
 from nightloop.model import steps
 from nightloop.model.attempt import Attempt
-from nightloop.model.outcome import EndedAt, Ending, Outcome
+from nightloop.model.outcome import EndedAt, Ending, Outcome, Proposal
 from nightloop.state import task_history
 from nightloop.state.event_log import EventLog
 from nightloop.state.journal import Journal
@@ -96,6 +96,8 @@ class MergeQueue:
                 return
             if failed and len(batch) > 1:
                 self._land_in_halves(batch, workspace)
+            elif failed and failed.broken:
+                self._reject_or_ask(batch[0], tip, failed)
             elif failed:
                 self._reject(batch[0], tip, f"With the branch's tip, {failed.reason}", failed.output, keep_change=True)
             elif self._delivery.deliver(batch, tip):
@@ -153,9 +155,34 @@ class MergeQueue:
         self._finisher.finish(attempt, ending)
         return False
 
-    def _reject(self, attempt: Attempt, tip: str, reason: str, output: str, *, keep_change: bool) -> None:
+    def _reject_or_ask(self, attempt: Attempt, tip: str, failed: BatchFailure) -> None:
+        """A change that breaks an earlier verify even after a repair may be meant to. Only the user knows."""
+        stage = EndedAt.EARLIER_VERIFY
+        if any(earlier.stage == stage for earlier in task_history.of(self._project, attempt.task).rejections):
+            reason = f"Is it meant to break the verify of an earlier task? {failed.reason}"
+            proposal = Proposal(breaks=list(failed.broken))
+            ending = Ending(Outcome.BLOCKED, reason, stage, failed.output, attempt.snapshot, proposal)
+            self._finisher.finish(attempt, ending)
+        else:
+            reason = (
+                f"It breaks the verify of an earlier task that changed the same files. {failed.reason}\n"
+                "Make that pass too. If this task cannot be done without breaking it, leave the change as it is, "
+                "and the owner will be asked."
+            )
+            self._reject(attempt, tip, reason, failed.output, keep_change=True, stage=stage)
+
+    def _reject(
+        self,
+        attempt: Attempt,
+        tip: str,
+        reason: str,
+        output: str,
+        *,
+        keep_change: bool,
+        stage: str = steps.LANDING.stage,
+    ) -> None:
         """The first time that a task fails against work that landed in the meantime, it is not charged."""
         is_first_clash = attempt.base != tip and not task_history.of(self._project, attempt.task).ended(Outcome.CLASH)
         outcome = Outcome.CLASH if is_first_clash else Outcome.FAIL
         repair = attempt.snapshot if keep_change else ""
-        self._finisher.finish(attempt, Ending(outcome, reason, steps.LANDING.stage, output, repair))
+        self._finisher.finish(attempt, Ending(outcome, reason, stage, output, repair))

@@ -35,6 +35,7 @@ class EndedAt(StrEnum):
     CLAIM = "claim"
     MEASURING_FILES = "measuring_files"
     HISTORY = "history"
+    EARLIER_VERIFY = "earlier_verify"  # It broke the verify of an earlier task whose files it touches.
 
 
 class TaskPart(Struct, omit_defaults=True):
@@ -46,11 +47,20 @@ class TaskPart(Struct, omit_defaults=True):
     verify: str = ""
 
 
+class BrokenVerify(Struct, frozen=True):
+    """An earlier task's verify, which passes on the tip and fails with a change."""
+
+    task_id: str
+    verify: tuple[str, ...]
+    command: str  # The one that failed.
+
+
 class Proposal(Struct, omit_defaults=True):
     """A change to a task that waits for the user's `accept`."""
 
     files: list[str] = []
     tasks: list[TaskPart] = []
+    breaks: list[BrokenVerify] = []  # To land without these.
 
 
 class Verdict(Struct, omit_defaults=True):

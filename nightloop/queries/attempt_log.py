@@ -18,7 +18,7 @@ _PROGRESS = {
     EventName.NO_ANSWER,
 }
 _NIGHT_GAP = 8 * 3600
-_NIGHT_LENGTH = 24 * 3600
+NIGHT_LENGTH = 24 * 3600
 # Events of format version 1 may lack `about_tasks`. Then only the start of the reason tells.
 _REASONS_ABOUT_TASKS = ("Tasks that need you", "backlog.md")
 
@@ -138,7 +138,7 @@ class AttemptLog:
                 continue
             run = self.runs.get(later.get("run", ""))
             began = time_of(run.start if run else later)
-            if time_of(earlier) < max(began - _NIGHT_GAP, time_of(attempts[-1].last) - _NIGHT_LENGTH):
+            if time_of(earlier) < max(began - _NIGHT_GAP, time_of(attempts[-1].last) - NIGHT_LENGTH):
                 loose = [stage for stage in self.loose_stages if stage["timestamp"] > earlier["timestamp"]]
                 return attempts[position:], loose
         return attempts, self.loose_stages

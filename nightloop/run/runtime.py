@@ -92,7 +92,7 @@ def open_runtime(project: Project, settings: Settings, *, branch: str = "", skip
     finisher = Finisher(project, settings, repo, events)
     destination = destinations.of_kind("branch" if settings.commit_on_pass else "files", repo, branch)
     delivery = Delivery(project, destination, tracker, finisher, events)
-    batch_checks = BatchChecks(project, checks, project_check, delivery.held, events)
+    batch_checks = BatchChecks(project, checks, project_check, delivery.held, tracker.log, events)
     tools = StepTools(project, settings, events, tracker.log, agents, checks, delivery.held.tip)
     return Runtime(
         project=project,

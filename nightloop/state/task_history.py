@@ -26,10 +26,12 @@ class TaskHistory(Struct):
     rejections: list[Rejection] = field(name="findings", default_factory=list)
     strays: list[str] = []  # The paths outside Files that earlier attempts changed.
     proposal: Proposal = field(default_factory=Proposal)
+    waived: list[tuple[str, ...]] = []  # The verify of each earlier task that the user lets this one break.
+    accepted: str = ""  # The repair that the user called meant. No implementer works on that one again.
 
     # Once it has landed.
     commit: str = ""
-    verify: list[str] = []  # Tasks that were under way at the time must pass these commands too.
+    verify: list[str] = []  # Later tasks may have to pass these commands too.
 
     def ended(self, outcome: Outcome, stage: str = "") -> bool:
         """Whether an earlier attempt ended that way, at that stage if one is given."""
@@ -51,6 +53,7 @@ def of(project: Project, task: Task) -> TaskHistory:
         return TaskHistory(task.text, notes=history.notes)
     if edit is TaskEdit.REWRITE:
         history.plan, history.first_base, history.baseline = "", "", None
+        history.waived, history.accepted = [], ""
     history.text = task.text
     return history
 

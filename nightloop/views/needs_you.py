@@ -87,6 +87,10 @@ def _blocked(project: Project, row: TaskRow) -> Need:
         if not (parts := task_history.of(project, task).proposal.tasks):
             return Need("split", f"{reason} It names no parts: split it in backlog.md, or overrule it.", decline)
         return Need("split", reason, Accept(task.id), otherwise=decline, details=tuple(map(_describe_part, parts)))
+    if task.verdict == Outcome.BLOCKED and (broken := task_history.of(project, task).proposal.breaks):
+        waived = tuple(one_line(f"Land without task {it.task_id}'s verify: {it.command}", 2000) for it in broken)
+        decline = Retry(task.id, "Keep the earlier verify passing")
+        return Need("earlier_verify", reason, Accept(task.id), otherwise=decline, details=waived)
     # A critic asks no questions. An attempt is blocked at that stage only when its diff is too large.
     too_large = bool(row.attempts) and row.attempts[-1].ended_at == steps.REVIEW.stage
     if task.verdict == Outcome.BLOCKED and not too_large:
