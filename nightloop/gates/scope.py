@@ -13,9 +13,18 @@ from nightloop.system.text import some
 
 def check(task: Task, change: Change) -> Iterator[Finding]:
     inside = [path for path in change.paths if not path.startswith("../") and covers(task.files, path)]
+    inside += _other_spellings(change, inside)
     locks = {lock for path in (*task.files, *inside) for lock in _locks_of(path)}
     if outside := sorted(set(change.paths) - set(inside) - locks):
         yield Finding(Effect.PUT_BACK, f"It changes paths outside the task's Files: {some(outside)}.", tuple(outside))
+
+
+def _other_spellings(change: Change, inside: list[str]) -> list[str]:
+    """Either name covers a case-only rename. Putting half of it back would leave two files that some disks merge."""
+    removed = {entry.old_path.casefold(): entry.old_path for entry in change.entries if entry.status in "DR"}
+    added = [entry.path for entry in change.entries if entry.status in "AR" and entry.path.casefold() in removed]
+    renames = [(removed[path.casefold()], path) for path in added]
+    return [path for names in renames if any(name in inside for name in names) for path in names]
 
 
 def _locks_of(manifest: str) -> Iterator[str]:

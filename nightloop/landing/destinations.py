@@ -64,8 +64,11 @@ class Branch:
             reply = self.repo.git.attempt("fetch", *options, ".", f"{new}:{self.ref}")
             return one_line(reply.error or "git could not move the branch") if reply.code else ""
         git = Git(repo.top, {"LC_ALL": "C"}, (f"branch.{self.name}.mergeoptions=", "submodule.recurse=false"))
-        reply = git.attempt("merge", *_FAST_FORWARD, new)
+        folds_case = checkout_update.folds_case(repo)  # git must know, or it takes a renamed file for an untracked one.
+        reply = git.attempt(*("-c", "core.ignoreCase=true") * folds_case, "merge", *_FAST_FORWARD, new)
         if not reply.code:
+            if folds_case:
+                Move(repo, old, new).respell()
             return ""
         refused = _REFUSED.search(reply.error)
         if reply.code < 0 or not (refused or Move(repo, old, new).survey() == ([], [])):

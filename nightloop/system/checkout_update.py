@@ -3,10 +3,11 @@
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 
 import psutil
 
+from nightloop.system import letter_case
 from nightloop.system.git import Git, Repo
 from nightloop.system.reaper import GIT_MARK, scratch
 
@@ -23,6 +24,8 @@ class Move:
             old_mode, new_mode, old_blob, new_blob, _ = header.removeprefix(":").split()
             self.blobs[path] = (_blob_or_empty(old_blob), _blob_or_empty(new_blob))
             self._modes[path] = (old_mode, new_mode)
+        self._key = letter_case.folded if folds_case(repo) else str  # the same for all names of one file
+        self._keys = set(map(self._key, self.blobs))
 
     def survey(self, *, torn: bool = False) -> tuple[list[str], list[str]]:
         """Returns the paths that already hold the new version, and those that hold neither the old nor the new one.
@@ -30,6 +33,14 @@ class Move:
         `torn` says that an update was interrupted. A file that is missing or partly written then counts as moved.
         """
         on_disk = self._on_disk()
+        # After a case-only rename both paths open one file, which only one of them may count as its own.
+        renames = self._case_only_renames()
+        with_old_name = letter_case.respelled(self._repo.top, [new_path for _, new_path in renames])
+        for old_path, new_path in renames:
+            if old_path in on_disk and new_path in on_disk:
+                is_old = on_disk[old_path][1] == self.blobs[old_path][0]
+                is_new = torn or new_path not in with_old_name or on_disk[new_path][1] == self.blobs[new_path][1]
+                del on_disk[old_path if is_new and not is_old else new_path]
         moved: list[str] = []
         foreign: list[str] = []
         for path, (old, new) in self.blobs.items():
@@ -55,6 +66,23 @@ class Move:
             git("read-tree", self._new)
             wanted = "\0".join(path for path, (_, new) in self.blobs.items() if new)
             git("checkout-index", "--force", "-z", "--stdin", stdin=wanted)
+        self.respell()
+
+    def respell(self) -> None:
+        """Completes case-only renames. A folder that other files keep from being removed still has its old spelling."""
+        top = self._repo.top
+        added = [path for path, (old, _) in self.blobs.items() if not old]
+        removed = letter_case.with_folders(path for path, (_, new) in self.blobs.items() if not new)
+        if folds_case(self._repo) and removed.intersection(letter_case.respelled(top, added).values()):
+            tracked = letter_case.with_folders(self._repo.bare.names("ls-tree", "-r", "-z", "--name-only", self._new))
+            spellings = letter_case.respelled(top, added, tracked)
+            letter_case.rename_back(top, {path: old for path, old in spellings.items() if old in removed})
+
+    def _case_only_renames(self) -> list[tuple[str, str]]:
+        """Each old and new path that this disk takes for one."""
+        removed = {self._key(path): path for path, (_, new) in self.blobs.items() if not new}
+        added = (path for path, (old, _) in self.blobs.items() if not old)
+        return [(removed[self._key(path)], path) for path in added if self._key(path) in removed]
 
     def _on_disk(self) -> dict[str, list[str]]:
         """Each file's mode and blob."""
@@ -79,10 +107,13 @@ class Move:
         top = self._repo.top
         if not self.blobs[path][1]:
             return False
-        if any(self._is_file(str(parent)) and str(parent) not in self.blobs for parent in PurePosixPath(path).parents):
+        if any(self._is_file(str(parent)) and not self._moves(parent) for parent in PurePosixPath(path).parents):
             return True
         inside = () if self._is_file(path) else (top / path).rglob("*")
-        return any(not file.is_dir() and str(file.relative_to(top)) not in self.blobs for file in inside)
+        return any(not file.is_dir() and not self._moves(file.relative_to(top)) for file in inside)
+
+    def _moves(self, path: PurePath) -> bool:
+        return self._key(str(path)) in self._keys
 
     def _is_partly_written(self, path: str, blob: str, new_blob: str) -> bool:
         """Whether the file is missing, or holds only the start of its new content."""
@@ -93,6 +124,11 @@ class Move:
             return False
         new_content = os.fsencode(self._repo.bare.attempt("cat-file", "blob", new_blob).out)
         return new_content.startswith(file.read_bytes())
+
+
+def folds_case(repo: Repo) -> bool:
+    """core.ignorecase does not say: it may come from the global config, or from a disk that the checkout has left."""
+    return letter_case.is_folded(repo.top / ".git")
 
 
 def _blob_or_empty(blob: str) -> str:
@@ -111,9 +147,14 @@ def git_is_running(repo: Repo) -> bool:
 
 def tree_with(repo: Repo, commit: str, paths: Collection[str]) -> str:
     """The tree of `commit`, with `paths` as they are in the user's checkout."""
+    spellings = letter_case.respelled(repo.top, paths) if folds_case(repo) else {}
+    renamed = {path for path in paths if spellings.get(path) in paths}  # git would find the file under both names
     with _scratch_index(repo) as git:
         git("read-tree", commit)
-        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin="\0".join(paths))
+        if renamed:
+            git("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(renamed))
+        others = "\0".join(path for path in paths if path not in renamed)
+        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=others)
         return git("write-tree")
 
 

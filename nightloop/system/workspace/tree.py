@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
-from nightloop.system import files
+from nightloop.system import files, letter_case
 from nightloop.system.git import Git, Repo
 from nightloop.system.workspace import patterns
 
@@ -50,6 +50,11 @@ class Tree:
         env = {"GIT_DIR": str(repo.git_dir), "GIT_WORK_TREE": str(self.root), "GIT_INDEX_FILE": str(self.index)}
         if not repo.enabled("core.filemode") and _keeps_modes(folder):  # that setting is about the checkout's disk
             config = (*config, "core.fileMode=true")
+        self._folds_case = letter_case.is_folded(self.root)
+        if (
+            not self._folds_case
+        ):  # git would take a new spelling for the tracked file, and list only the old one as gone
+            config = (*config, "core.ignoreCase=false")
         self.git = Git(self.root, env, (*PLAIN_CHECKOUT, *config))
         self._indexed = ""  # the tree that the index holds
         self._converted: list[str] = []  # files that may differ from the blobs made of them
@@ -63,6 +68,7 @@ class Tree:
         self._converted = []
         if tree != self._indexed:
             self._read(tree)
+        letter_case.rename_back(self.root, self._respelled())
         listed = self.git.names("ls-files", "-z", "-t", "--modified", "--others", "--directory")
         removed = [path for entry in listed if entry[0] == "?" for path in self._outside(entry[2:].rstrip("/"), kept)]
         for path in removed:
@@ -86,6 +92,8 @@ class Tree:
             for path in nested:  # git would record a nested repository as one opaque link
                 files.remove(self.root / path / ".git")
             changed = self._changed(kept)
+        renamed = {old: new for old, new in self._respelled().items() if self._is_file(old)}
+        changed |= dict.fromkeys([*renamed, *renamed.values()], False)
         rules: dict[str, GitIgnoreSpec | None] = {}
         paths = [path for path, new in changed.items() if not new or path in named or not self._ignored(path, rules)]
         present = [self.root / path for path in paths if os.path.lexists(self.root / path)]
@@ -93,7 +101,7 @@ class Tree:
             raise TooLarge(f"The changed files hold over {MAX_CHANGE_BYTES // 1_000_000} MB.")
         self._indexed = ""
         # A tracked path that is gone, or no longer a file, leaves the index before any path below it is added.
-        gone = {path for path in paths if not changed[path] and not self._is_file(path)}
+        gone = {path for path in paths if path in renamed or not (changed[path] or self._is_file(path))}
         if gone:
             self.git("update-index", "-z", "--force-remove", "--stdin", stdin="\0".join(gone))
         if added := [path for path in paths if path not in gone]:
@@ -149,7 +157,25 @@ class Tree:
         """Each path that differs from the index, and whether it is new."""
         options = [f"--exclude={pattern}" for pattern in (*GENERATED, *map(patterns.exactly, kept))]
         listed = self.git.names("ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard", *options)
-        return {entry[2:]: entry[0] == "?" for entry in listed if entry[2:] not in kept}
+        changed = {entry[2:]: entry[0] == "?" for entry in listed if entry[2:] not in kept}
+        for path in self._ignored_in_any_case([path for path, new in changed.items() if new]):
+            del changed[path]
+        return changed
+
+    def _ignored_in_any_case(self, paths: list[str]) -> list[str]:
+        """Where the user's git ignores case, `*.log` covers `A.LOG` too, whatever this disk does."""
+        if not paths or self._folds_case or not self.repo.enabled("core.ignorecase"):
+            return []
+        arguments = ("-c", "core.ignoreCase=true", "check-ignore", "--no-index", "-z", "--stdin")
+        reply = self.git.attempt(*arguments, stdin="".join(f"./{path}\0" for path in paths))
+        return [path.removeprefix("./") for path in reply.out.split("\0")[:-1]]
+
+    def _respelled(self) -> dict[str, str]:
+        """The tracked files and folders whose names have changed only in case, which git cannot see on such a disk."""
+        if not self._folds_case:
+            return {}
+        tracked = self.git.names("ls-files", "-z")
+        return letter_case.respelled(self.root, tracked, letter_case.with_folders(tracked))
 
     def _ignored(self, path: str, rules: dict[str, GitIgnoreSpec | None]) -> bool:
         """By the uncommitted lines of the checkout's .gitignore files. The nearest one decides."""
