@@ -1,7 +1,9 @@
 """The project check, LOOP_CHECK: green before a run starts, and green on each tree that the branch moves to."""
 
-import re
+from collections.abc import Collection
 
+from nightloop.backlog.task import Task
+from nightloop.checks.greenfield import has_nothing_to_check
 from nightloop.checks.result import CheckResult, failure
 from nightloop.checks.runner import CheckRunner
 from nightloop.errors import UserError
@@ -11,19 +13,9 @@ from nightloop.model.exceptions import StopRun
 from nightloop.state.event_log import EventLog
 from nightloop.state.journal import Journal
 from nightloop.state.settings import Settings
-from nightloop.system.git import Repo
 from nightloop.system.machine_failures import likely_cause
 from nightloop.system.text import excerpt
 from nightloop.system.workspace import Workspace
-
-_NOT_CODE = re.compile(
-    r"\.(md|markdown|txt|rst|adoc|org|pdf|docx?|png|jpe?g|gif|svg|jsonl?|ya?ml)$|(^|/)(\.|LICEN[CS]E|README)", re.I
-)
-
-
-def has_code(repo: Repo, commit: str) -> bool:
-    paths = repo.git.names("ls-tree", "-r", "-z", "--name-only", commit, "--", f"./{repo.prefix}")
-    return not all(map(_NOT_CODE.search, paths))
 
 
 class ProjectCheck:
@@ -41,7 +33,7 @@ class ProjectCheck:
             self._timeout = max(self._settings.verify_timeout, 3 * results[0].seconds)
         return failure(results)
 
-    def at_start(self, workspace: Workspace, tip: str, *, allow_red: bool) -> None:
+    def at_start(self, workspace: Workspace, tip: str, tasks: Collection[Task], *, allow_red: bool) -> None:
         """Raises UserError if it is red with no excuse."""
         if not self.command:
             return
@@ -50,7 +42,8 @@ class ProjectCheck:
             if red:  # Once more, so that a flaky test does not cost the whole night.
                 red = self.run(workspace, tip)
         with self._journal.edit() as state:
-            if red and not (allow_red or state.check_awaits_green) and has_code(workspace.repo, tip):
+            is_allowed = allow_red or state.check_awaits_green
+            if red and not (is_allowed or has_nothing_to_check(workspace.repo, tip, tasks, red)):
                 raise UserError(
                     f"The project check is red before any task: `{red.command}` {red.problem}.\n"
                     f"{excerpt(red.output, 2000).rstrip()}\n"

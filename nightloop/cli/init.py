@@ -70,7 +70,7 @@ def main(
 
 def _with_a_check(dialogue: Dialogue, project: Project, cli: str, flag: str | None) -> "Runtime":
     """Settles the project check, and rehearses it."""
-    from nightloop.checks.project_check import has_code
+    from nightloop.checks.greenfield import has_only_plans
     from nightloop.cli.shared import init_questions
     from nightloop.setup import check_detection, rehearsal, repository
 
@@ -81,7 +81,7 @@ def _with_a_check(dialogue: Dialogue, project: Project, cli: str, flag: str | No
         if known
         else check_detection.project_check(project.root, repository.Files(project.root).all)
     )
-    asks = flag is None and (bool(check) or has_code(runtime.repo, runtime.delivery.destination.tip()))
+    asks = flag is None and (bool(check) or not has_only_plans(runtime.repo, runtime.delivery.destination.tip()))
     while True:
         answer = dialogue.text("Project check, which every commit must pass", check) if asks else flag or ""
         if answer or check:

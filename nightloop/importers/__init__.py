@@ -13,7 +13,7 @@ from nightloop.importers.model import Item, Reading
 from nightloop.importers.source import Source
 from nightloop.system.text import one_line
 
-__all__ = ["Item", "Merged", "Reading", "find", "merge", "read"]
+__all__ = ["Item", "Merged", "Reading", "find", "merge", "places", "read"]
 
 
 class Format(Protocol):
@@ -72,10 +72,15 @@ def _resolve_dependency_names(tasks: list[Item]) -> None:
         task.depends = list(dict.fromkeys(resolved))
 
 
+def places() -> list[str]:
+    """Globs for where projects keep the task files of each format."""
+    return [glob for format in _formats() for glob in format.PLACES]
+
+
 def find(root: Path) -> list[Path]:
     """The project's task files that have work left."""
-    places = dict.fromkeys(path for format in _formats() for glob in format.PLACES for path in sorted(root.glob(glob)))
-    return [path for path in places if path.is_file() and _has_work(path)]
+    paths = dict.fromkeys(path for glob in places() for path in sorted(root.glob(glob)))
+    return [path for path in paths if path.is_file() and _has_work(path)]
 
 
 def _has_work(path: Path) -> bool:

@@ -41,7 +41,7 @@ def run(runtime: Runtime, mode: Mode, *, allow_red: bool) -> None:
     with runtime.pool.take() as workspace:
         tip = destination.tip()
         workspace.prepare(tip)
-        runtime.project_check.at_start(workspace, tip, allow_red=allow_red)
+        runtime.project_check.at_start(workspace, tip, backlog.tasks.values(), allow_red=allow_red)
         sample = next(iter(backlog.runnable()), Task("1", "Try the hook"))
         commit_message.compose(settings, sample, "0-0", workspace, partial(workspace.prepare, tip))
 

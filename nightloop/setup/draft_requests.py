@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from nightloop.backlog import Backlog, NewTask, Task, writing
 from nightloop.backlog.blocks import Block
-from nightloop.checks import project_check
+from nightloop.checks.greenfield import has_only_plans
 from nightloop.model.events import EventName
 from nightloop.run.runtime import Runtime
 from nightloop.setup import agent_answer, planning_documents
@@ -23,7 +23,7 @@ def plan(runtime: Runtime, paths: Sequence[str]) -> Draft:
     project, tip = runtime.project, runtime.delivery.destination.tip()
     backlog = project.backlog_or_empty()
     shown, unshown = planning_documents.read(runtime.repo, tip, paths)
-    taken, greenfield = ids_in(backlog), not project_check.has_code(runtime.repo, tip)
+    taken, greenfield = ids_in(backlog), has_only_plans(runtime.repo, tip)
     versions = [runtime.repo.resolve(f"{tip}:{runtime.repo.prefix}{path}") for path in paths]
     draft = Draft(project, "plan", (versions, sorted(taken)), taken)
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from nightloop.checks import project_check
+from nightloop.checks.greenfield import has_nothing_to_check
 from nightloop.run.runtime import Runtime
 from nightloop.system.git import Repo
 from nightloop.system.machine_failures import likely_cause
@@ -17,19 +17,19 @@ class Rehearsal(NamedTuple):
 
 def rehearse(runtime: Runtime) -> Rehearsal:
     tip, command = runtime.delivery.destination.tip(), runtime.settings.check
-    has_code = project_check.has_code(runtime.repo, tip)
     try:
         with runtime.pool.take() as workspace:
             workspace.prepare(tip)
-            red = runtime.project_check.run(workspace, tip) if has_code else None
+            red = runtime.project_check.run(workspace, tip)
     except SetupFailed as error:
         return _failure(runtime.repo, str(error), error.output, "Fix that, or set LOOP_SETUP to a command that works.")
-    if red:
+    tasks = runtime.project.backlog_or_empty().tasks.values()
+    if red and not has_nothing_to_check(runtime.repo, tip, tasks or None, red):
         fix = "Fix that or LOOP_CHECK, or pass --allow-red to `run`."
         return _failure(runtime.repo, f"The project check `{command}` {red.problem} in a workspace.", red.output, fix)
     if not command:
         return Rehearsal(True, "A workspace can be set up. With no LOOP_CHECK, only each task's own verify gates it.")
-    if not has_code:
+    if red:
         return Rehearsal(True, f"There is no code yet. The project check `{command}` will gate from its first green.")
     return Rehearsal(True, f"The project check `{command}` passes in a workspace.")
 

@@ -12,7 +12,7 @@ from nightloop.attempt.change_steps import REJECTIONS_SHOWN
 from nightloop.attempt.edits import Edits
 from nightloop.attempt.start import open_attempt
 from nightloop.backlog.task import Task
-from nightloop.checks.project_check import has_code
+from nightloop.checks.greenfield import has_nothing_to_check
 from nightloop.errors import UserError
 from nightloop.model import steps
 from nightloop.model.attempt import Claim, ClaimedAttempt
@@ -60,7 +60,8 @@ def open_claim(runtime: Runtime, task: Task, agent: str, workspace_number: int) 
     project = runtime.project
     lease = Claim(agent, workspace_number, time.time() + _FIRST_LEASE_SECONDS)
     attempt = open_attempt(project, runtime.events, ClaimedAttempt, task, runtime.branch, claim=lease)
-    is_new_project = bool(runtime.settings.check) and not has_code(runtime.repo, runtime.delivery.destination.tip())
+    tip, tasks = runtime.delivery.destination.tip(), project.backlog().tasks.values()
+    is_new_project = bool(runtime.settings.check) and has_nothing_to_check(runtime.repo, tip, tasks, None)
     with runtime.journal.edit() as journal, sealed_state.edit(project) as sealed:
         journal.check_awaits_green |= is_new_project
         sealed.setup = sealed.setup or sealed_state.setup_of(project)
