@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import CLIS
+from support.engines import engines as engines
 from support.project import Project
 
 IN_CI = bool(os.environ.get("CI"))

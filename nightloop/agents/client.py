@@ -63,9 +63,7 @@ class AgentClient:
             cli = self.limits.choose(self.cli(step), self._stop.check)
             with ExitStack() as stack:
                 if workspace and agent.access != "none":
-                    if agent.access == "write" or not self._sandbox.confined:
-                        workspace.writes += 1
-                    request = _in_workspace(self._request(cli, step, workspace.cwd), workspace)
+                    request = _in_workspace(self._request(cli, step, workspace.seen_cwd), workspace, attempt)
                 else:
                     request = self._request(cli, step, stack.enter_context(reaper.scratch()))
                 outcome = self._call(cli, step, replace(request, prompt=text, env={**request.env, **env}), attempt)
@@ -148,6 +146,8 @@ def _agent_of(step: Step) -> Agent:
     return step.agent
 
 
-def _in_workspace(request: Request, workspace: Workspace) -> Request:
-    readable = (workspace.root, *workspace.readable)
-    return replace(request, env=workspace.environment(os.environ), root=workspace.root, readable=readable)
+def _in_workspace(request: Request, workspace: Workspace, attempt: Attempt | None) -> Request:
+    """The agent must be able to run the task's verify, so it may read what those commands name."""
+    policy = workspace.policy(writable=request.access == "write")
+    policy |= workspace.config.named_by(*(attempt.task.verify if attempt else ()))
+    return replace(request, env=workspace.environment(os.environ), root=workspace.seen_root, policy=policy)

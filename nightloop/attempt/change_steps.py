@@ -52,7 +52,10 @@ def review_plan(context: StepContext) -> None:
 def implement(context: StepContext) -> None:
     attempt, history = context.attempt, context.history
     answer = context.ask(
-        plan=attempt.plan, findings=history.rejections[-REJECTIONS_SHOWN:], started=bool(attempt.snapshot)
+        plan=attempt.plan,
+        findings=history.rejections[-REJECTIONS_SHOWN:],
+        started=bool(attempt.snapshot),
+        checks_have_ci=context.tools.checks.conditions.sets_ci,
     )
     if not context.edits.are_unsaved():
         # The first time, the user or a disk cleaner may have done it, so the task is not charged.

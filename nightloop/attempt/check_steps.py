@@ -15,10 +15,10 @@ from nightloop.model.exceptions import AttemptEnded, StopRun
 from nightloop.model.outcome import EndedAt, Outcome, Proposal
 from nightloop.model.steps import Step
 from nightloop.state.evidence import DIFF, VERIFY
-from nightloop.system.change import in_project
+from nightloop.system.change import in_project, with_contents
 from nightloop.system.machine_failures import missing_file
 from nightloop.system.text import excerpt, one_line, quoted_output, some
-from nightloop.system.workspace import hooks
+from nightloop.system.workspace import git_filters, hooks
 from nightloop.system.workspace.dependencies import SetupFailed
 
 _MOST_FLAGS = 40
@@ -50,7 +50,10 @@ def gate(context: StepContext) -> None:
     # Resetting the workspace to the snapshot removes just the files that git ignores.
     removed = [in_project(context.repo, path) for path in context.workspace.restore(attempt.snapshot or attempt.base)]
     ignored = tuple(path for path in removed if path not in _baseline(context).wrote)
-    change = replace(context.edits.change(), ignored=ignored)
+    workspace = context.workspace
+    change = with_contents(context.edits.change(), context.repo, workspace.tree.git)
+    filters = tuple(git_filters.commands(context.repo).values())
+    change = replace(change, ignored=ignored, secrets=workspace.config.sandbox.secrets, filters=filters)
     findings = gates.inspect(attempt.task, change)
     flags = [finding for finding in findings if finding.effect is Effect.FLAG]
     attempt.size = change.size
@@ -84,12 +87,14 @@ def commit_hooks(context: StepContext) -> None:
             workspace.prepare(attempt.base)
             without_change = _pre_commit_failure(context)
             if without_change is not None and without_timings(without_change) == without_timings(output):
-                raise StopRun(
-                    f"The pre-commit hook fails without the change too: {one_line(without_change[-300:])} Fix that."
-                )
-            raise context.end(Outcome.FAIL, f"The pre-commit hook failed: {one_line(output[-200:])}", output=output)
+                said = one_line(without_change[-400:], 400)
+                raise StopRun(f"The pre-commit hook fails without the change too: {said} Fix that.")
+            raise context.end(
+                Outcome.FAIL, f"The pre-commit hook failed: {one_line(output[-400:], 400)}", output=output
+            )
+    settings, network = context.tools.settings, context.tools.checks.network
     attempt.message = commit_message.compose(
-        context.tools.settings, attempt.task, attempt.key, workspace, lambda: _check_out(context, head=attempt.base)
+        settings, attempt.task, attempt.key, workspace, network, lambda: _check_out(context, head=attempt.base)
     )
 
 
@@ -101,6 +106,7 @@ def verify(context: StepContext) -> None:
     if failed := failure(results):
         reason = "\n".join([f"Verify failed: {failed.reason}", *attempt.verify_hints])
         raise context.end(Outcome.FAIL, reason, output=failed.output)
+    attempt.flags += context.tools.checks.flags_for(context.repo.tree(attempt.snapshot))
     for result in results:
         count, count_before = result.test_count, before.test_counts.get(result.command, 0)
         if result.command in before.passed:
@@ -174,9 +180,11 @@ def _pre_commit_failure_with_change(context: StepContext) -> tuple[str | None, b
 
 def _pre_commit_failure(context: StepContext) -> str | None:
     """Runs the hook on what the workspace holds. Returns its output if it failed, and None if it passed."""
-    with context.tools.checks.turn(), context.timed():
-        result = hooks.run(context.workspace, "pre-commit", timeout=context.tools.settings.verify_timeout)
-    return None if result.ok else quoted_output(result.stdout)
+    checks, timeout = context.tools.checks, context.tools.settings.verify_timeout
+    with checks.turn(), context.timed():
+        result = hooks.run(context.workspace, "pre-commit", timeout=timeout, network=checks.network)
+    checks.note_services(result.services)
+    return None if result.ok else quoted_output(f"{result.stdout}{result.advice}")
 
 
 def _check_out(context: StepContext, head: str = "") -> None:
@@ -188,7 +196,10 @@ def _check_out(context: StepContext, head: str = "") -> None:
 
 
 def _run_verify(context: StepContext, commit: str, shown_as: Step) -> list[CheckResult]:
+    attempt = context.attempt
     with context.timed(shown_as) as event:
-        results = context.tools.checks.run(context.workspace, commit, [context.attempt.task.verify])
+        results = context.tools.checks.run(
+            context.workspace, commit, [attempt.task.verify], is_base=commit == attempt.base
+        )
         event["outcome"] = "failed" if failure(results) else "passed"
     return results

@@ -1,8 +1,10 @@
 """The project check, LOOP_CHECK: green before a run starts, and green on each tree that the branch moves to."""
 
 from collections.abc import Collection
+from contextlib import nullcontext
 
 from nightloop.backlog.task import Task
+from nightloop.checks import conditions, rehearsal
 from nightloop.checks.greenfield import has_nothing_to_check
 from nightloop.checks.result import CheckResult, failure
 from nightloop.checks.runner import CheckRunner
@@ -12,42 +14,70 @@ from nightloop.model.attempt import Attempt
 from nightloop.model.exceptions import StopRun
 from nightloop.state.event_log import EventLog
 from nightloop.state.journal import Journal
+from nightloop.state.project import Project
 from nightloop.state.settings import Settings
 from nightloop.system.machine_failures import likely_cause
-from nightloop.system.text import excerpt
+from nightloop.system.sandbox import Network
+from nightloop.system.text import excerpt, some
 from nightloop.system.workspace import Workspace
 
 
 class ProjectCheck:
-    def __init__(self, settings: Settings, runner: CheckRunner, journal: Journal, events: EventLog) -> None:
+    def __init__(self, project: Project, settings: Settings, runner: CheckRunner, events: EventLog) -> None:
         self.command = settings.check
-        self._settings, self._runner, self._journal, self._events = settings, runner, journal, events
+        self._project, self._settings, self._runner, self._events = project, settings, runner, events
+        self._journal = Journal(project)
         self._timeout = 0.0  # Its first pass sets this, since only that shows how long it takes.
 
-    def run(self, workspace: Workspace, commit: str) -> CheckResult | None:
+    def run(self, workspace: Workspace, commit: str, *, is_base: bool = False) -> CheckResult | None:
         """The failure, if there is one."""
         if not self.command:
             return None
-        results = self._runner.run(workspace, commit, [[self.command]], self._timeout or self._settings.stage_timeout)
+        timeout = self._timeout or self._settings.stage_timeout
+        results = self._runner.run(workspace, commit, [[self.command]], timeout, is_base=is_base)
         if not failure(results) and not self._timeout:
             self._timeout = max(self._settings.verify_timeout, 3 * results[0].seconds)
         return failure(results)
 
+    def rehearse(self, workspace: Workspace, tip: str) -> CheckResult | None:
+        """Settles the conditions that all checks run under. Returns the failure, if it is red under any."""
+        runner, timeout = self._runner, self._settings.stage_timeout
+        red = rehearsal.settle(
+            runner,
+            lambda: self.run(workspace, tip, is_base=True),
+            lambda: runner.passes_beside_project_servers(workspace, tip, self.command, timeout),
+        )
+        conditions.save(self._project, runner.conditions)
+        return red
+
+    def remarks(self) -> list[str]:
+        """What the user should know after the rehearsal."""
+        runner = self._runner
+        remarks = runner.conditions.explained()
+        if runner.services:
+            remarks.append(f"The project check uses your {some([*runner.services], 20)}.")
+        if runner.network is Network.HOST and (servers := runner.project_servers()):
+            remarks.append(
+                f"Checks can reach {some(servers)}, which runs from your checkout, and could pass against it. "
+                "Stop it, or what lands beside it will be flagged."
+            )
+        return remarks
+
     def at_start(self, workspace: Workspace, tip: str, tasks: Collection[Task], *, allow_red: bool) -> None:
         """Raises UserError if it is red with no excuse."""
+        with self._events.timed(steps.PROJECT_CHECK) if self.command else nullcontext():
+            red = self.rehearse(workspace, tip)
+        for remark in self.remarks():
+            self._events.notice(remark)
         if not self.command:
             return
-        with self._events.timed(steps.PROJECT_CHECK):
-            red = self.run(workspace, tip)
-            if red:  # Once more, so that a flaky test does not cost the whole night.
-                red = self.run(workspace, tip)
         with self._journal.edit() as state:
             is_allowed = allow_red or state.check_awaits_green
             if red and not (is_allowed or has_nothing_to_check(workspace.repo, tip, tasks, red)):
                 raise UserError(
                     f"The project check is red before any task: `{red.command}` {red.problem}.\n"
                     f"{excerpt(red.output, 2000).rstrip()}\n"
-                    f"{likely_cause(red.output, workspace.repo)}\n"
+                    f"{red.advice or likely_cause(red.output, workspace.repo)}\n"
                     "Fix that, or pass --allow-red to have it gate from its first green."
                 )
             state.check_awaits_green = bool(red)

@@ -22,13 +22,15 @@ class CheckResult:
     output: str
     seconds: float
     from_cache: bool = False  # It passed on this tree earlier, perhaps in another workspace.
+    advice: str = ""  # How to grant what the sandbox kept from it.
 
     @property
     def reason(self) -> str:
         lines = self.output.strip().split("\n")
         # The very last line is often only a tally, so the last one that names an error says more.
         telling = next(filter(_NAMES_AN_ERROR.search, reversed(lines)), lines[-1])
-        return f"`{self.command}` {self.problem}" + (f": {one_line(telling, 160)}" if telling else ".")
+        said = f": {one_line(telling, 160)}" if telling else "."
+        return f"`{self.command}` {self.problem}{said} {self.advice}".rstrip()
 
     @property
     def test_count(self) -> int | None:
@@ -39,7 +41,8 @@ class CheckResult:
         return 0 if re.search(r"no tests ran|No tests? (files )?found|no tests to run", self.output) else None
 
     def __str__(self) -> str:
-        return f"$ {self.command}\n{self.output.rstrip()}\n[{self.problem or 'passed'}]\n"
+        ending = f"[{self.problem or 'passed'}] {self.advice}".rstrip()
+        return f"$ {self.command}\n{self.output.rstrip()}\n{ending}\n"
 
 
 def without_timings(output: str) -> str:

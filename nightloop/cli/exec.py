@@ -13,13 +13,14 @@ from typing import Any
 import click
 
 from nightloop import providers
-from nightloop.agents.project_sandbox import make_sandbox
+from nightloop.agents.project_sandbox import in_users_folder, make_sandbox
 from nightloop.cli.shared.options import with_any_project
 from nightloop.errors import Interrupted, UserError
 from nightloop.providers import CallOutcome, Event, Provider, Request, json_answers, schemas
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
 from nightloop.system import files, process
+from nightloop.system.sandbox.probe import require_confinement
 from nightloop.system.text import plain
 
 EXIT_FAILED = 1  # as in `codex exec`, also for a limit or an interrupt
@@ -78,9 +79,10 @@ def main(project: Project, words: tuple[str, ...], as_json: bool, output: Path |
     if output:
         output.touch()  # a bad path should fail before the turn is paid for
     sandbox = make_sandbox(project, settings)
+    request = replace(request, policy=in_users_folder(sandbox, request.cwd, writable=request.access == "write"))
     process.cancel_on_signals()
     try:
-        sandbox.probe()
+        require_confinement(sandbox)
         if not provider.streams:  # the others say what is wrong as fast as a check would
             providers.preflight(provider, [request], sandbox)
         outcome = providers.ask(provider, request, sandbox, _print_event if as_json else _print_progress)
@@ -111,7 +113,7 @@ def _request(provider: Provider, words: list[str], flags: dict[str, Any]) -> Req
         access="write" if flags["mode"] == "workspace-write" else "read",
         cwd=cwd,
         env=os.environ,
-        readable=(cwd / ".git",),  # a hook planted there would run unconfined
+        keeps_thread=True,
         model=flags["model"],
         effort=flags["effort"],
         schema=flags["schema"] and _schema(flags["schema"]),

@@ -71,7 +71,9 @@ def main(
 def _with_a_check(dialogue: Dialogue, project: Project, cli: str, flag: str | None) -> "Runtime":
     """Settles the project check, and rehearses it."""
     from nightloop.checks.greenfield import has_only_plans
-    from nightloop.cli.shared import init_questions
+    from nightloop.cli.shared import init_questions, variable_questions
+    from nightloop.model import withheld
+    from nightloop.run import withheld_variables
     from nightloop.setup import check_detection, rehearsal, repository
 
     runtime = open_setup_runtime(project, cli=cli)
@@ -87,6 +89,10 @@ def _with_a_check(dialogue: Dialogue, project: Project, cli: str, flag: str | No
         if answer or check:
             init_questions.save(project, {"LOOP_CHECK": answer})
         runtime = open_setup_runtime(project, cli=cli, check=answer)
+        if dialogue.asks and variable_questions.ask(runtime):
+            runtime = open_setup_runtime(project, cli=cli, check=answer)
+        if warning := withheld.warning(withheld_variables.record(runtime)):
+            say(warning)
         say("Rehearsing in a workspace…")
         ok, text = rehearsal.rehearse(runtime)
         say(text)

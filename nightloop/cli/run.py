@@ -55,6 +55,7 @@ def main(
 
     Exits 0 when done or out of attempts, 1 when it needs you, and 2 at a usage limit.
     """
+    from nightloop.cli.shared import variable_questions
     from nightloop.run import session
     from nightloop.run.runtime import open_runtime
     from nightloop.views import run_observers
@@ -68,6 +69,8 @@ def main(
         wait = click.confirm("At a usage limit, wait for the reset and go on?", default=True)
         project.configure({"LOOP_WAIT": str(int(wait))})
     runtime = open_runtime(project, project.settings(**flags), skip=skip)
+    if on_terminal() and variable_questions.ask(runtime):
+        runtime = open_runtime(project, project.settings(**flags), skip=skip)
     with run_observers.attached(project, runtime.settings, runtime.events):
         attempts = math.inf if iterations is None else iterations
         return session.run_backlog(runtime, iterations=attempts, deadline=until, allow_red=allow_red).code

@@ -13,6 +13,7 @@ from nightloop.errors import UserError
 from nightloop.state.project import Project
 from nightloop.system.git import Git
 from nightloop.system.sandbox import Sandbox
+from nightloop.system.sandbox.probe import require_confinement
 
 HERE = Path(__file__).parent
 
@@ -38,7 +39,7 @@ def staged(scenario: Scenario, keep: Path | None = None) -> Iterator[str]:
         project = Project(keep or Path(folder, "toy"))
         _create(project, scenario)
         try:
-            Sandbox(confined=True).probe()
+            require_confinement(Sandbox(confined=True))
             note = "The script runs in the sandbox, as a real agent would."
         except UserError as error:
             project.configure({"LOOP_RISK_MODE": "unattended"})

@@ -1,6 +1,7 @@
 """Tells the critic about the parts of a change that its diff cannot show."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatch
 
@@ -22,6 +23,9 @@ def check(task: Task, change: Change) -> Iterator[Finding]:
         entry.path for entry in change.entries if posixpath.basename(entry.path) == ".gitattributes"
     ]:
         yield Finding(Effect.FLAG, f"Changes how git treats files: {some(attribute_files)}")
+    named = {posixpath.normpath(word) for command in change.filters for word in re.split(r"[\s\"';|&]+", command)}
+    if scripts := [path for path in change.paths if any(f"/{word}".endswith(f"/{path}") for word in named)]:
+        yield Finding(Effect.FLAG, f"Changes a git filter, which your own git runs with no sandbox: {some(scripts)}")
 
 
 def _may_be_wanted(task: Task, path: str) -> bool:

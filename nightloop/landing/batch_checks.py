@@ -43,10 +43,14 @@ class BatchChecks:
     def run(self, batch: list[Attempt], tip: str, workspace: Workspace) -> BatchFailure | None:
         """The failure of the batch's last commit, if any. What fails on `tip` as well is not held against it."""
         try:
-            return self._run(batch, tip, workspace)
+            failed = self._run(batch, tip, workspace)
         except SetupFailed as error:
             workspace.prepare(tip)  # If set-up fails here too, that stops the run, and no task is charged.
             return _failure_of(CheckResult("set-up", "failed", quoted_output(error.output), 0))
+        flags = self._runner.flags_for(workspace.repo.tree(batch[-1].commit))
+        for attempt in batch:
+            attempt.flags += [flag for flag in flags if flag not in attempt.flags]
+        return failed
 
     def _run(self, batch: list[Attempt], tip: str, workspace: Workspace) -> BatchFailure | None:
         repo, commit = workspace.repo, batch[-1].commit

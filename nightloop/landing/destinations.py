@@ -9,7 +9,7 @@ from nightloop.errors import UserError
 from nightloop.queries import commits
 from nightloop.system import checkout_update
 from nightloop.system.checkout_update import Move
-from nightloop.system.git import Git, Repo, uncommitted_pin
+from nightloop.system.git import Repo, uncommitted_pin
 from nightloop.system.text import one_line, some
 
 # A plain merge would stash, overwrite ignored files, or follow the user's options for it.
@@ -63,7 +63,7 @@ class Branch:
             options = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
             reply = self.repo.git.attempt("fetch", *options, ".", f"{new}:{self.ref}")
             return one_line(reply.error or "git could not move the branch") if reply.code else ""
-        git = Git(repo.top, {"LC_ALL": "C"}, (f"branch.{self.name}.mergeoptions=", "submodule.recurse=false"))
+        git = repo.git_for_files({"LC_ALL": "C"}, (f"branch.{self.name}.mergeoptions=", "submodule.recurse=false"))
         folds_case = checkout_update.folds_case(repo)  # git must know, or it takes a renamed file for an untracked one.
         reply = git.attempt(*("-c", "core.ignoreCase=true") * folds_case, "merge", *_FAST_FORWARD, new)
         if not reply.code:
@@ -86,7 +86,7 @@ class Branch:
             for lock in locks:
                 lock.unlink(missing_ok=True)
         if repo and self.tip() == old and (paths := _complete(repo, old, new, began=git_died)):
-            repo.git.reset_paths(new, paths)
+            repo.git_for_files().reset_paths(new, paths)
             repo.git("update-ref", "-m", "nightloop: fast-forward", self.ref, new, old)
 
     def _checkout(self) -> Repo | None:
@@ -94,7 +94,7 @@ class Branch:
         if (self.repo.git_dir / "HEAD").read_bytes() == os.fsencode(f"ref: {self.ref}\n"):  # This saves a git process.
             return self.repo
         path = self.repo.git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{self.name}")
-        return Repo(Path(path)) if path and Path(path).is_dir() else None
+        return Repo(Path(path), self.repo.confine_filters) if path and Path(path).is_dir() else None
 
 
 class WorkingTree(Branch):

@@ -11,6 +11,7 @@ class EventName(StrEnum):
     RUN_START = auto()
     RUN_COMPLETE = auto()
     NOTICE = auto()
+    SERVICE = auto()
     LIMIT = auto()
     LIMIT_OVER = auto()
 

@@ -1,6 +1,7 @@
 """`review`: the critic, on a change of the user's own."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from nightloop import gates
@@ -17,8 +18,9 @@ from nightloop.state.event_log import EventLog
 from nightloop.state.project import FOLDER, Project
 from nightloop.state.settings import Settings
 from nightloop.system import checkout_update
-from nightloop.system.change import Change, between
+from nightloop.system.change import Change, between, with_contents
 from nightloop.system.git import Repo
+from nightloop.system.sandbox.probe import require_confinement
 from nightloop.system.text import excerpt, one_line
 
 _TASK = """Review a change that the project's owner made: {what}.
@@ -55,6 +57,9 @@ def judge(project: Project, settings: Settings, change: Change, what: str, notes
     if not change.entries:
         raise UserError("There is no change to review. Name one with --commit REVISION or --base BRANCH.")
     task = Task("", "", files=("**",), text=_TASK.format(what=what.rstrip()))
+    repo = Repo(project.root)
+    sandbox = make_sandbox(project, settings, repo)
+    change = replace(with_contents(change, repo, repo.git), secrets=sandbox.secrets)
     if leaks := [finding.message for finding in secrets.check(task, change)]:
         return Verdict(Outcome.FAIL, "\n".join([*leaks, "The change was not sent to the critic."]))
     diff = reviewable(change)
@@ -64,8 +69,7 @@ def judge(project: Project, settings: Settings, change: Change, what: str, notes
             "Review it a commit at a time, with --commit."
         )
     flags = [one_line(finding.message) for finding in gates.inspect(task, change) if finding.effect is Effect.FLAG]
-    sandbox = make_sandbox(project, settings)
-    sandbox.probe()
+    require_confinement(sandbox)
     # A review leaves no record in the project. It only borrows the project's prompts.
     with tempfile.TemporaryDirectory(prefix="nightloop-") as folder:
         scratch = Project(Path(folder), backed_up=False)

@@ -4,7 +4,7 @@ from nightloop.providers.base import Provider
 from nightloop.providers.call_types import Access, CallOutcome, Event, Quota, Request, Usage
 from nightloop.providers.calls import ask, preflight
 from nightloop.providers.events import activity
-from nightloop.providers.registry import load, private_paths, without_keys
+from nightloop.providers.registry import load, load_all
 
 __all__ = [
     "Access",
@@ -17,7 +17,6 @@ __all__ = [
     "activity",
     "ask",
     "load",
+    "load_all",
     "preflight",
-    "private_paths",
-    "without_keys",
 ]

@@ -1,5 +1,6 @@
 """What a provider supplies: a command line, a reader of its output, and a few facts about the installed CLI."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from nightloop.providers.call_types import CallOutcome, Event, Quota, Request
 from nightloop.state.settings import Settings
 from nightloop.system.process import Result
 from nightloop.system.sandbox import Home, Policy
+from nightloop.system.secrets import patterns
 
 Run = Callable[[Sequence[str]], Result]  # runs a command where the CLI would run
 
@@ -19,7 +21,14 @@ class CallSite:
     """What a provider needs to know about the place where a call will run."""
 
     confined: bool  # whether the call runs in Nightloop's sandbox, which then enforces the request's access
-    save: Callable[[str, bytes], Path]  # takes a name and content, and writes a private file that lasts for the call
+    can_mount: bool  # whether that sandbox can show a file at another path
+    folder: Callable[[], Path]  # returns a private folder that lasts for the call, which the CLI may read
+
+    def save(self, name: str, data: bytes) -> Path:
+        path = self.folder() / name
+        path.touch(0o600)
+        path.write_bytes(data)
+        return path
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,8 @@ class Call:
     argv: Sequence[str]
     stdin: str
     env: Mapping[str, str] = field(default_factory=dict)  # added to the request's environment
-    aliases: tuple[tuple[Path, Path], ...] = ()  # as in the sandbox's Policy
+    policy: Policy = field(default_factory=Policy)  # added to the request's policy
+    threads: Path | None = None  # where the CLI will write this call's thread, if not in its home
 
 
 class Reader(ABC):
@@ -66,7 +76,7 @@ class Provider(ABC):
     def call(self, request: Request, site: CallSite) -> Call: ...
 
     @abstractmethod
-    def reader(self, request: Request) -> Reader: ...
+    def reader(self, request: Request, threads: Path | None = None) -> Reader: ...
 
     @abstractmethod
     def check(self, run: Run) -> None:
@@ -93,18 +103,19 @@ class Provider(ABC):
         return []
 
     def key_names(self) -> Sequence[str]:
-        """The environment variables that may hold its credentials."""
+        """The environment variables that may hold its credentials. Other commands never get them."""
         return ()
 
+    def variables(self) -> Sequence[str]:
+        """The variables that it gets although they look secret."""
+        return self.key_names()
+
     def homes(self) -> tuple[Home, ...]:
-        """Returns the CLI's own folders, with the files that it must be able to write there to stay signed in."""
+        """Returns the CLI's own folders, with its settings, and the files that it must write to stay signed in."""
         return ()
 
     def history(self, request: Request) -> Policy:
-        """Creates the folders in which the CLI keeps this thread, and returns a policy that gives access to them.
-
-        The folders are inside its homes. This is not called for critics, which keep no thread.
-        """
+        """Creates the folders in which the CLI keeps the user's threads, and returns a policy that opens them."""
         return Policy()
 
     def last_thread(self, cwd: Path) -> str | None:
@@ -112,8 +123,12 @@ class Provider(ABC):
         return None
 
     def credentials(self) -> tuple[Path, ...]:
-        """Returns the paths outside its homes that the CLI must be able to read, and that other commands must not."""
+        """Returns the paths outside its homes that the CLI must be able to read in order to sign in."""
         return ()
 
-    def private_paths(self) -> list[Path]:
-        return [*(home.folder for home in self.homes()), *self.credentials()]
+    def stored_secrets(self) -> list[str]:
+        """The tokens and keys in its homes. An agent can read its own, and must not be able to pass them on."""
+        names = ((home.folder, name) for home in self.homes() for name in (*home.readable, *home.writable))
+        files = (folder / name for folder, name in names if name.endswith((".json", ".toml", ".env")))
+        texts = (file.read_text(errors="replace") for file in files if file.is_file() and os.access(file, os.R_OK))
+        return [secret for text in texts for secret in patterns.without_credentials(text)[1]]

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from nightloop.system.sandbox.policy import Policy
+
 _CHARACTERS_PER_TOKEN = 4
 
 Access = Literal["none", "read", "write"]
@@ -20,16 +22,17 @@ class Request:
     access: Access  # what its tools may do in `cwd`; with "none" it gets no tools
     cwd: Path
     env: Mapping[str, str]  # the child's whole environment
-    root: Path | None = None  # the checkout that holds `cwd`, where that is a subfolder; writable with "write"
-    readable: tuple[Path, ...] = ()
+    root: Path | None = None  # the checkout that holds `cwd`, where that is a subfolder
+    policy: Policy | None = None  # what it may touch; by default only `cwd`, as `access` says
     model: str = ""
     effort: str = ""
     schema: dict[str, Any] | None = None  # the answer must be JSON that fits
     log: Path | None = None  # the file that the CLI's stderr is appended to, which is rotated when it grows large
     images: tuple[Path, ...] = ()
     resume: str = ""  # the id of a thread to go on with
-    # A critic judges independently, so it gets none of the project's instruction files and keeps no thread.
+    # A critic judges independently, so it gets none of the project's instruction files.
     critic: bool = False
+    keeps_thread: bool = False  # It joins the user's own threads, and so can read those of the same folder.
     lean: bool = True  # leave out what no stage needs: MCP servers, skills, sub-agents, web search
 
 

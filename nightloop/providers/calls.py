@@ -12,11 +12,11 @@ from tenacity import RetryCallState, Retrying, retry_if_result, stop_after_attem
 
 from nightloop.errors import UserError
 from nightloop.providers import events, json_answers
-from nightloop.providers.base import Call, CallSite, Provider
+from nightloop.providers.base import Call, CallSite, Provider, Reader
 from nightloop.providers.call_types import CallOutcome, Event, Request, Usage
-from nightloop.providers.registry import foreign_keys
 from nightloop.system import files, process, reaper
-from nightloop.system.sandbox import Policy, Sandbox
+from nightloop.system.sandbox import Policy, Sandbox, SandboxResult
+from nightloop.system.sandbox.tool_settings import PROXY_VARIABLES
 from nightloop.system.text import excerpt, one_line, plain
 
 TRIES = 3
@@ -87,10 +87,10 @@ def preflight(provider: Provider, requests: Sequence[Request], sandbox: Sandbox)
     the flags.
     """
 
-    def run(request: Request, argv: Sequence[str] = ()) -> process.Result:
+    def run(request: Request, argv: Sequence[str] = ()) -> SandboxResult:
         empty = replace(request, prompt="", instructions=request.instructions or "Nothing.")
-        with _prepared(provider, empty, sandbox) as (call, policy):
-            return sandbox.run(argv or call.argv, policy, cwd=request.cwd, env=call.env, timeout=_CHECK_SECONDS)
+        with _prepared(provider, empty, sandbox) as call:
+            return sandbox.run(argv or call.argv, call.policy, cwd=request.cwd, env=call.env, timeout=_CHECK_SECONDS)
 
     if requests:
         provider.check(partial(run, requests[0]))
@@ -100,7 +100,7 @@ def preflight(provider: Provider, requests: Sequence[Request], sandbox: Sandbox)
     with ThreadPoolExecutor() as pool:
         for result in pool.map(run, distinct.values()):
             if provider.no_prompt not in result.stderr:
-                raise UserError(provider.reader(requests[0]).outcome(result).text)
+                raise UserError(f"{provider.reader(requests[0]).outcome(result).text} {result.advice}".rstrip())
 
 
 def _worth_another_try(outcome: CallOutcome) -> bool:
@@ -113,8 +113,8 @@ def _call_once(
 ) -> CallOutcome:
     settings = provider.settings
     characters_of_work = 0  # the length of the messages and tool calls that the CLI has reported
-    with _prepared(provider, request, sandbox) as (call, policy):
-        reader = provider.reader(request)
+    with _prepared(provider, request, sandbox) as call:
+        reader = provider.reader(request, call.threads)
         for event in reader.before():
             on_event(event)
 
@@ -128,7 +128,7 @@ def _call_once(
 
         result = sandbox.run(
             call.argv,
-            policy,
+            call.policy,
             cwd=request.cwd,
             env=call.env,
             stdin=call.stdin,
@@ -136,20 +136,10 @@ def _call_once(
             silence=settings.silence_timeout if provider.streams else None,
             on_line=on_line if provider.streams else None,
         )
+        outcome = _outcome(provider, reader, result, on_event)
+    sandbox.secrets.learn(provider.stored_secrets(), f"{provider.name}'s sign-in")  # It may have a new token by now.
     if request.log and result.stderr:
         _log(request.log, result.stderr)
-    if result.ending == "timeout":
-        outcome = CallOutcome(
-            "timeout", f"{provider.name} ran for over {settings.stage_timeout} s (LOOP_STAGE_TIMEOUT)."
-        )
-    elif result.ending == "silence":
-        outcome = CallOutcome(
-            "timeout", f"{provider.name} was silent for {settings.silence_timeout} s (LOOP_SILENCE_TIMEOUT)."
-        )
-    else:
-        outcome = reader.outcome(result)
-        for event in reader.after(outcome):
-            on_event(event)
     if outcome.usage != Usage():
         return outcome
     # A CLI reports its tokens only at the end of a turn, and a shell command never does. A call that reached the model
@@ -161,34 +151,44 @@ def _call_once(
     return replace(outcome, usage=Usage.estimate(len(call.stdin), received)) if reached_the_model else outcome
 
 
-@contextmanager
-def _prepared(provider: Provider, request: Request, sandbox: Sandbox) -> Iterator[tuple[Call, Policy]]:
-    """Yields the call with its complete environment, and the sandbox policy to run it under."""
-    with ExitStack() as stack:
-        scratch: list[Path] = []  # holds the temporary folder, once `save` has needed one
+def _outcome(
+    provider: Provider, reader: Reader, result: SandboxResult, on_event: Callable[[Event], None]
+) -> CallOutcome:
+    name, settings = provider.name, provider.settings
+    if result.ending == "timeout":
+        return CallOutcome("timeout", f"{name} ran for over {settings.stage_timeout} s (LOOP_STAGE_TIMEOUT).")
+    if result.ending == "silence":
+        return CallOutcome("timeout", f"{name} was silent for {settings.silence_timeout} s (LOOP_SILENCE_TIMEOUT).")
+    outcome = reader.outcome(result)
+    if outcome.kind in ("needs_user", "transient") and result.advice:
+        outcome = replace(outcome, text=f"{outcome.text} {result.advice}")
+    for event in reader.after(outcome):
+        on_event(event)
+    return outcome
 
-        def save(name: str, data: bytes) -> Path:
+
+@contextmanager
+def _prepared(provider: Provider, request: Request, sandbox: Sandbox) -> Iterator[Call]:
+    """Yields the call with its whole environment and policy."""
+    with ExitStack() as stack:
+        scratch: list[Path] = []  # holds the temporary folder, once the provider has needed one
+
+        def folder() -> Path:
             if not scratch:
                 scratch.append(stack.enter_context(reaper.scratch()))
-            path = scratch[0] / name
-            path.touch(0o600)
-            path.write_bytes(data)
-            return path
+            return scratch[0]
 
         request = replace(request, model=request.model or provider.settings.model(provider.name))
-        call = provider.call(request, CallSite(sandbox.confined, save))
-        foreign = foreign_keys(provider)
-        env = {name: value for name, value in request.env.items() if name not in foreign}
-        root = request.root or request.cwd
-        keeps_thread = sandbox.confined and not request.critic
-        history = provider.history(request) if keeps_thread else Policy()
-        policy = Policy(
-            writable=(root, *history.writable) if request.access == "write" else history.writable,
-            readable=(root, *request.readable, *request.images, *scratch, *history.readable, *provider.credentials()),
+        call = provider.call(request, CallSite(sandbox.confined, sandbox.can_mount, folder))
+        only_cwd = Policy(writable=(request.cwd,)) if request.access == "write" else Policy(readable=(request.cwd,))
+        own = Policy(
+            readable=(*request.images, *scratch, *provider.credentials()),
             homes=provider.homes(),
-            aliases=call.aliases,
+            variables=(*provider.variables(), *call.env, *PROXY_VARIABLES),
         )
-        yield replace(call, env={**env, **call.env}), policy
+        history = provider.history(request) if sandbox.confined and request.keeps_thread else Policy()
+        policy = (request.policy or only_cwd) | own | history | call.policy
+        yield replace(call, env={**request.env, **call.env}, policy=policy)
 
 
 def _log(path: Path, text: str) -> None:

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from nightloop.errors import UserError
-from nightloop.providers import installed, json_answers
+from nightloop.providers import clouds, installed, json_answers
 from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
 from nightloop.providers.call_types import Request
 from nightloop.providers.claude_stream import ClaudeStream
 from nightloop.providers.installed import dig, json_lines
-from nightloop.system.sandbox import Home, Policy, paths
+from nightloop.system.sandbox import Alias, Home, Policy, grants, toolchains
 
 _PRINT = ["claude", "--print", "--output-format", "stream-json", "--verbose"]
 _TOOLS = {
@@ -24,7 +24,7 @@ _TOOLS = {
     "read": ["--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob", "--strict-mcp-config"],
     "none": ["--tools", "", "--strict-mcp-config"],
 }
-_CRITIC = ["--safe-mode", "--no-session-persistence"]
+_CRITIC, _NO_THREAD = "--safe-mode", "--no-session-persistence"
 _LEAN_WRITER = ["--tools", "Read,Grep,Glob,Edit,Write,Bash", "--strict-mcp-config"]
 _ENV = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Otherwise `@word` in a prompt would attach a file.
@@ -34,14 +34,18 @@ _ENV = {
 }
 _TOKEN_FILE = ".credentials.json"
 _SHARED_SIGN_IN_FOLDER = "nightloop-sign-in"
-_SCRATCH = """
-    projects backups sessions session-env shell-snapshots rm-guard file-history debug todos tasks cache statsig
-    telemetry ide .credentials.json.* .*.lock* .claude.json.*
+_SETTINGS = """
+    settings.json settings.local.json remote-settings.json policy-limits.json *.md rules agents commands skills plugins
+    hooks output-styles local
 """
+_SCRATCH = """
+    sessions session-env shell-snapshots rm-guard cache statsig telemetry .credentials.json.* .*.lock* .claude.json*
+"""
+_THREADS = ("projects", "backups", "file-history", "debug", "todos", "tasks")
 _CLOUDS = {
-    "CLAUDE_CODE_USE_BEDROCK": ".aws",
-    "CLAUDE_CODE_USE_VERTEX": ".config/gcloud",
-    "CLAUDE_CODE_USE_FOUNDRY": ".azure",
+    "CLAUDE_CODE_USE_BEDROCK": clouds.AWS,
+    "CLAUDE_CODE_USE_VERTEX": clouds.GOOGLE,
+    "CLAUDE_CODE_USE_FOUNDRY": clouds.AZURE,
 }
 
 
@@ -56,7 +60,9 @@ class Claude(Provider):
             settings["disableAllHooks"] = True  # A project's hooks could write files during a read-only stage.
         argv = [*_PRINT, *_TOOLS[request.access], "--settings", json.dumps(settings), *_flags(request)]
         if request.critic:
-            argv += _CRITIC
+            argv.append(_CRITIC)
+        if not request.keeps_thread:
+            argv.append(_NO_THREAD)
         instructions = request.instructions
         if instructions and request.access != "write":
             argv += ["--system-prompt-file", str(site.save("instructions.md", json_answers.encoded(instructions)))]
@@ -71,13 +77,16 @@ class Claude(Provider):
             content = [*map(_image, request.images), {"type": "text", "text": prompt}]
             prompt = json.dumps({"type": "user", "message": {"role": "user", "content": content}}) + "\n"
             argv += ["--input-format", "stream-json"]
-        if not (site.confined and _shares_sign_in()):
+        if not site.confined:
             return Call(argv, prompt, _ENV)
+        policy = _state_file(request, site)
+        if not _shares_sign_in():
+            return Call(argv, prompt, _ENV, policy)
         shared = _home() / _SHARED_SIGN_IN_FOLDER
-        env = {**_ENV, "CLAUDE_SECURESTORAGE_CONFIG_DIR": str(shared)}
-        return Call(argv, prompt, env, aliases=((_home() / _TOKEN_FILE, shared / _TOKEN_FILE),))
+        policy |= Policy(aliases=(Alias(_home() / _TOKEN_FILE, shared / _TOKEN_FILE, writable=True),))
+        return Call(argv, prompt, {**_ENV, "CLAUDE_SECURESTORAGE_CONFIG_DIR": str(shared)}, policy)
 
-    def reader(self, request: Request) -> Reader:
+    def reader(self, request: Request, threads: Path | None = None) -> Reader:
         return ClaudeStream(request.cwd)
 
     def check(self, run: Run) -> None:
@@ -100,7 +109,7 @@ class Claude(Provider):
 
     def models(self) -> list[str]:
         hello = {"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}}
-        argv = [*_PRINT, *_TOOLS["none"], *_CRITIC, "--input-format", "stream-json"]
+        argv = [*_PRINT, *_TOOLS["none"], _CRITIC, _NO_THREAD, "--input-format", "stream-json"]
         replies = json_lines(installed.query(argv, f"{json.dumps(hello)}\n").stdout)
         listed = [entry["value"] for reply in replies for entry in dig(reply, "response", "response", "models") or ()]
         return installed.unique_names(_variable("ANTHROPIC_MODEL") or _settings().get("model"), *listed)
@@ -109,9 +118,12 @@ class Claude(Provider):
         tokens = ("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_REFRESH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")
         return ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY", *tokens)
 
+    def variables(self) -> list[str]:
+        return [*self.key_names(), "ANTHROPIC_*", "CLAUDE_CODE_*", *(name for it in _clouds() for name in it.variables)]
+
     def homes(self) -> tuple[Home, ...]:
         writable = (_TOKEN_FILE, f"{_SHARED_SIGN_IN_FOLDER}/") if _shares_sign_in() else (_TOKEN_FILE,)
-        own = Home(_home(), writable, scratch=tuple(_SCRATCH.split()))
+        own = Home(_home(), tuple(_SETTINGS.split()), writable, tuple(_SCRATCH.split()), _THREADS)
         return (own, Home(Path.home() / "Library/Keychains", scratch=("*",))) if sys.platform == "darwin" else (own,)
 
     def history(self, request: Request) -> Policy:
@@ -123,8 +135,23 @@ class Claude(Provider):
         return next((path.stem for path in installed.newest_first(_project_folder(cwd).glob("*.jsonl"))), None)
 
     def credentials(self) -> tuple[Path, ...]:
-        clouds = [folder for name, folder in _CLOUDS.items() if _variable(name)]
-        return tuple(path for name in (".claude.json", *clouds) for path in paths.secret(name))
+        helper = grants.paths_in(str(_settings().get("apiKeyHelper", "")), _home())
+        files = [path for path in helper if path.is_file()]
+        return (*files, *toolchains.behind(files), *(path for cloud in _clouds() for path in cloud.paths()))
+
+
+def _clouds() -> list[clouds.Cloud]:
+    return [cloud for name, cloud in _CLOUDS.items() if _variable(name)]
+
+
+def _state_file(request: Request, site: CallSite) -> Policy:
+    """Shows `.claude.json`, which names the account. A stage's copy lacks the user's projects, prompts and MCP keys."""
+    file = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+    if request.keeps_thread or not file.is_file():
+        return Policy(readable=(file,))
+    private = ("projects", "mcpServers", "githubRepoPaths")
+    state = {key: value for key, value in installed.config(file).items() if key not in private}
+    return Policy(aliases=(Alias(site.save("claude.json", json.dumps(state).encode()), file, writable=True),))
 
 
 def _flags(request: Request) -> list[str]:

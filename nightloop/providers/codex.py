@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from nightloop.errors import UserError
+from nightloop.providers import clouds, installed, json_answers, schemas
 from nightloop.providers import codex_account as account
-from nightloop.providers import installed, json_answers, schemas
 from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
 from nightloop.providers.call_types import CallOutcome, Quota, Request
 from nightloop.providers.codex_stream import CodexStream
 from nightloop.providers.installed import dig
-from nightloop.system.sandbox import Home, Policy, paths
+from nightloop.system.sandbox import Alias, Home, Policy, grants, toolchains
 
 _KEYS = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
 _TOKEN_MARGIN = 600  # seconds
@@ -49,9 +49,11 @@ _NO_TOOLS = {
     "features.view_image": False,
 }
 _NO_SHELL = "On this machine you cannot read files. Work from the text you are given, and say what you assume."
-# Codex's databases count as scratch files, because the memories and queued messages in them would otherwise reach the
-# user's own threads.
-_SCRATCH = ("*.sqlite*", "tmp", ".tmp", "log", "cache", "*_cache.json", "shell_snapshots", "*lock*", "sessions")
+_SETTINGS = """
+    config.toml *.config.toml managed_config.toml requirements.toml auth.json .env *.md rules skills prompts plugins
+    agents hooks hooks.json
+"""
+_SCRATCH = ("tmp", ".tmp", "cache", "*_cache.json", "shell_snapshots", "*lock*")
 
 
 class Codex(Provider):
@@ -79,7 +81,15 @@ class Codex(Provider):
                 argv += ["-c", f"{key}={_toml(value)}"]
         if request.access != "write":
             argv.append("--ignore-rules")  # an "allow" rule runs its command outside Codex's own sandbox
-        if request.critic:
+        env, policy, threads = {}, Policy(), None
+        if site.confined:
+            # Its databases hold the user's threads and memories, and messages that their own Codex would act on.
+            own = installed.ensure_folder(site.folder() / "databases")
+            env, policy = {**account.NO_REFRESH, "CODEX_SQLITE_HOME": str(own)}, Policy(writable=(own,))
+        if site.can_mount and not (request.critic or request.keeps_thread):  # Only its thread says what quota is left.
+            threads = installed.ensure_folder(site.folder() / "sessions")
+            policy |= Policy(aliases=(Alias(threads, account.home() / "sessions", writable=True),))
+        elif not request.keeps_thread:
             argv.append("--ephemeral")
         if request.model:
             argv.append(f"--model={request.model}")
@@ -92,9 +102,7 @@ class Codex(Provider):
             argv.append(f"--image={site.save(f'image-{number}{image.suffix}', image.read_bytes())}")
         if site.confined:
             account.refresh(lasting=self.settings.stage_timeout + _TOKEN_MARGIN)
-        return Call(
-            [*argv, "-"], json_answers.joined(instructions, request.prompt), account.NO_REFRESH if site.confined else {}
-        )
+        return Call([*argv, "-"], json_answers.joined(instructions, request.prompt), env, policy, threads)
 
     def _options(self, request: Request) -> dict[str, Any]:
         options: dict[str, Any] = dict(_ALWAYS)
@@ -117,8 +125,8 @@ class Codex(Provider):
         """Whether Codex's own sandbox can start here. If it cannot, every command of a read-only turn would fail."""
         return "bwrap: " not in installed.query(["codex", "sandbox", "--", "true"]).stderr
 
-    def reader(self, request: Request) -> Reader:
-        return CodexStream(request.cwd, account.home() / "sessions")
+    def reader(self, request: Request, threads: Path | None = None) -> Reader:
+        return CodexStream(request.cwd, threads or account.home() / "sessions")
 
     def check(self, run: Run) -> None:
         installed.require("codex", "@openai/codex")
@@ -172,8 +180,11 @@ class Codex(Provider):
             custom_keys += (dig(provider, "env_http_headers") or {}).values()
         return installed.unique_names(*_KEYS, *custom_keys)
 
+    def variables(self) -> list[str]:
+        return [*self.key_names(), *(clouds.AWS.variables if _uses_bedrock() else ())]
+
     def homes(self) -> tuple[Home, ...]:
-        return (Home(account.home(), ("installation_id",), ("app-server-control", "app-server-daemon"), _SCRATCH),)
+        return (Home(account.home(), tuple(_SETTINGS.split()), ("installation_id",), _SCRATCH, ("log",)),)
 
     def history(self, request: Request) -> Policy:
         # Each call starts with a new database, which indexes every thread that it can see. So a call sees only today's
@@ -189,7 +200,15 @@ class Codex(Provider):
         return None
 
     def credentials(self) -> tuple[Path, ...]:
-        return tuple(paths.secret(".aws")) if "bedrock" in str(account.config().get("model_provider")) else ()
+        named = [str(value) for key, value in account.config().items() if key.endswith(("_file", "_json"))]
+        files = [account.home() / os.path.expanduser(name) for name in named]
+        files += grants.paths_in(str(account.model_provider().get("auth", "")), account.home())
+        files = [path for path in files if path.is_file()]
+        return (*files, *toolchains.behind(files), *(clouds.AWS.paths() if _uses_bedrock() else ()))
+
+
+def _uses_bedrock() -> bool:
+    return "bedrock" in str(account.config().get("model_provider"))
 
 
 def _toml(value: Any) -> str:

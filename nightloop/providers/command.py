@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from pathlib import Path
 
 from nightloop.errors import UserError
 from nightloop.providers import events
@@ -9,9 +10,18 @@ from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
 from nightloop.providers.call_types import CallOutcome, Event, Request
 from nightloop.providers.json_answers import joined, schema_note
 from nightloop.system.process import Result
+from nightloop.system.sandbox import Alias, Policy, grants, toolchains
+from nightloop.system.sandbox.policy import ELSEWHERE, elsewhere
 from nightloop.system.text import one_line
 
 EXIT_LIMIT = 75
+_MODEL_KEYS = """
+    OPENAI_API_KEY CODEX_API_KEY CODEX_ACCESS_TOKEN ANTHROPIC_*_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_*
+    AWS_BEARER_TOKEN_BEDROCK GEMINI_API_KEY GOOGLE_API_KEY GOOGLE_GENERATIVE_AI_API_KEY GOOGLE_CLOUD_ACCESS_TOKEN
+    AZURE_OPENAI_API_KEY AZURE_API_KEY OPENROUTER_API_KEY MISTRAL_API_KEY DEEPSEEK_API_KEY GROQ_API_KEY XAI_API_KEY
+    TOGETHER_API_KEY FIREWORKS_API_KEY COHERE_API_KEY CEREBRAS_API_KEY MOONSHOT_API_KEY DASHSCOPE_API_KEY ZAI_API_KEY
+    OLLAMA_API_KEY LLM_API_KEY CURSOR_API_KEY AMP_API_KEY OPENCODE_API_KEY FACTORY_API_KEY
+"""
 _RESET = re.compile(r'"resets_at"\s*:\s*(\d{1,11}(?:\.\d+)?)\s*[,}]')
 
 
@@ -27,9 +37,21 @@ class Command(Provider):
             "LOOP_EFFORT": request.effort,
             "LOOP_IMAGES": "\n".join(map(str, request.images)),
         }
-        return Call(["sh", "-c", self.settings.agent_command], _prompt(request), env)
+        command = self.settings.agent_command
+        named = grants.named_by(command, request.cwd)
+        policy = toolchains.granting(named)
+        if covered := request.policy and request.policy.workspace:  # The user's script in the checkout is still theirs.
+            inside = [path for path in named if path.is_relative_to(covered.at) and path.is_file()]
+            policy |= Policy(aliases=tuple(Alias(path, elsewhere(path)) for path in inside))
+            for path in inside:
+                command = re.sub(rf"(?<![\w/]){re.escape(str(path))}", f"{ELSEWHERE}\\g<0>", command)
+        return Call(["sh", "-c", command], _prompt(request), env, policy)
 
-    def reader(self, request: Request) -> Reader:
+    def variables(self) -> list[str]:
+        """It could be any vendor's CLI. The user means it to have a variable that the command spells out."""
+        return [*_MODEL_KEYS.split(), *re.findall(r"\$\{?(\w+)", self.settings.agent_command)]
+
+    def reader(self, request: Request, threads: Path | None = None) -> Reader:
         return _PlainOutputReader()
 
     def check(self, run: Run) -> None:

@@ -5,18 +5,17 @@ import json
 import os
 import re
 import shlex
-import sys
 from pathlib import Path
 from typing import Any
 
 from nightloop.errors import UserError
-from nightloop.providers import installed, json_answers
+from nightloop.providers import clouds, installed, json_answers
 from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
 from nightloop.providers.call_types import Request
 from nightloop.providers.gemini_stream import GeminiStream
 from nightloop.providers.installed import dig
 from nightloop.system import files
-from nightloop.system.sandbox import Home, Policy, paths
+from nightloop.system.sandbox import Alias, Home, Policy
 
 _READ_TOOLS = ["read_file", "list_directory", "glob", "grep_search"]
 _UNUSED_TOOLS = """
@@ -32,9 +31,8 @@ _ESCAPED = "In the text above, \\@ stands for a plain at-sign: that one backslas
 _LONGEST_ARGUMENT = 130_000  # in bytes, just under Linux's limit; a longer prompt is sent on stdin instead
 _OWN_AGENTS = ("codebase_investigator", "cli_help", "generalist", "browser_agent")
 _SIGN_IN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "installation_id")
-# `tmp` counts as scratch, because it holds each project's memory, and a copy of ripgrep that the user's own Gemini
-# sessions run.
-_SCRATCH = ("projects.json*", "tmp", "history", ".oauth_creds.json.*")
+_SETTINGS = "settings.json trustedFolders.json state.json .env *.md policies extensions commands agents skills hooks"
+_SCRATCH = ("projects.json*", ".oauth_creds.json.*")
 
 
 class Gemini(Provider):
@@ -63,7 +61,13 @@ class Gemini(Provider):
             prompt += f"\nAn image is attached. First open it with read_file: {copy}"
         if self.settings.gemini_prompt_arg and request.prompt and len(json_answers.encoded(prompt)) < _LONGEST_ARGUMENT:
             argv, prompt = [*argv, f"--prompt={prompt}"], ""
-        return Call(argv, prompt, env, _without_tool_sandbox(site))
+        access = _without_tool_sandbox(site)
+        if site.confined and not (site.can_mount or request.keeps_thread):
+            # It must have a real folder for its thread. The stage before this one may have used the same.
+            files.remove(_project_folder(request.cwd.resolve()))
+            self.history(request)
+            access |= Policy(writable=(_project_folder(request.cwd.resolve()),))
+        return Call(argv, prompt, env, access)
 
     def _flags(self, request: Request) -> list[str]:
         try:
@@ -82,7 +86,7 @@ class Gemini(Provider):
             flags += ["--resume", request.resume]
         return flags
 
-    def reader(self, request: Request) -> Reader:
+    def reader(self, request: Request, threads: Path | None = None) -> Reader:
         return GeminiStream(request.cwd)
 
     def check(self, run: Run) -> None:
@@ -112,8 +116,11 @@ class Gemini(Provider):
     def key_names(self) -> tuple[str, ...]:
         return ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN")
 
+    def variables(self) -> list[str]:
+        return [*self.key_names(), "GEMINI_*", *(clouds.GOOGLE.variables if _sign_in_method() == "vertex-ai" else ())]
+
     def homes(self) -> tuple[Home, ...]:
-        return (Home(_home(), _SIGN_IN_FILES, scratch=_SCRATCH),)
+        return (Home(_home(), tuple(_SETTINGS.split()), _SIGN_IN_FILES, _SCRATCH, ("tmp", "history")),)
 
     def history(self, request: Request) -> Policy:
         cwd = request.cwd.resolve()
@@ -128,7 +135,7 @@ class Gemini(Provider):
         return next((dig(installed.first_line(chat), "sessionId") for chat in chats), None)
 
     def credentials(self) -> tuple[Path, ...]:
-        return tuple(paths.secret(".config/gcloud")) if _sign_in_method() == "vertex-ai" else ()
+        return clouds.GOOGLE.paths() if _sign_in_method() == "vertex-ai" else ()
 
 
 def _policy(request: Request) -> str:
@@ -144,18 +151,20 @@ def _policy(request: Request) -> str:
     return rule.format('"*"', "deny", 998) + rule.format(json.dumps(tools), "allow", 999)
 
 
-def _without_tool_sandbox(site: CallSite) -> tuple[tuple[Path, Path], ...]:
-    """Returns the alias that shows Gemini a copy of its settings with its tool sandbox turned off, if one is needed.
+def _without_tool_sandbox(site: CallSite) -> Policy:
+    """Shows Gemini a copy of its settings with its tool sandbox turned off, if that is on.
 
     That sandbox cannot start inside Nightloop's, and no flag turns it off.
     """
     settings = _settings()
     if not site.confined or not dig(settings, "security", "toolSandboxing"):
-        return ()
-    if sys.platform != "linux":
+        return Policy()
+    if not site.can_mount:
         raise UserError("Sandboxes do not nest on macOS. Turn security.toolSandboxing off in Gemini's settings.json.")
     settings["security"]["toolSandboxing"] = False
-    return ((site.save("settings.json", json.dumps(settings).encode()), _home() / "settings.json"),)
+    return Policy(
+        aliases=(Alias(site.save("settings.json", json.dumps(settings).encode()), _home() / "settings.json"),)
+    )
 
 
 def _escape_mentions(prompt: str, request: Request) -> str:

@@ -27,7 +27,7 @@ def lock(project: Project, workspace_number: int) -> AbstractContextManager[None
 def workspace_of(project: Project, config: WorkspaceConfig, attempt: ClaimedAttempt) -> Workspace:
     """Call it with the claim's `lock` held."""
     number = attempt.claim.workspace_number
-    return Workspace(config, _folder(project, number), _FIRST_WORKER + number)
+    return Workspace(config, _folder(project, number), _FIRST_WORKER + number, is_shared=True)
 
 
 def release_expired(project: Project, config: WorkspaceConfig, finisher: Finisher) -> None:

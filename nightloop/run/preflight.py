@@ -8,9 +8,12 @@ from nightloop.backlog.scope import overlap
 from nightloop.backlog.task import Task
 from nightloop.errors import UserError, command
 from nightloop.landing.destinations import Branch
+from nightloop.model import withheld
 from nightloop.model.steps import Mode
+from nightloop.run import withheld_variables
 from nightloop.run.runtime import Runtime
 from nightloop.state import control
+from nightloop.system.sandbox.probe import require_confinement
 from nightloop.system.text import some
 from nightloop.system.workspace import hooks
 
@@ -23,10 +26,11 @@ def run(runtime: Runtime, mode: Mode, *, allow_red: bool) -> None:
         runtime.delivery.destination,
     )
     require_fit_repository(destination, settings.branch_prefix)
-    for warning in filter(None, [*settings.warnings, hooks.missing(runtime.repo)]):
+    undecided = withheld.warning(withheld_variables.record(runtime))
+    for warning in filter(None, [*settings.warnings, hooks.missing(runtime.repo), undecided]):
         events.notice(warning)
 
-    runtime.sandbox.probe()
+    require_confinement(runtime.sandbox)
     steps = runtime.pipeline.steps_for(mode)
     agents.preflight(steps)
     for cli in agents.clis(steps):
@@ -43,7 +47,9 @@ def run(runtime: Runtime, mode: Mode, *, allow_red: bool) -> None:
         workspace.prepare(tip)
         runtime.project_check.at_start(workspace, tip, backlog.tasks.values(), allow_red=allow_red)
         sample = next(iter(backlog.runnable()), Task("1", "Try the hook"))
-        commit_message.compose(settings, sample, "0-0", workspace, partial(workspace.prepare, tip))
+        commit_message.compose(
+            settings, sample, "0-0", workspace, runtime.checks.network, partial(workspace.prepare, tip)
+        )
 
     ready = f"Ready on branch {runtime.branch}. There will be no more questions: it is safe to walk away."
     if control.read(runtime.project).paused:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from nightloop import providers
 from nightloop.agents.client import AgentClient
 from nightloop.agents.project_sandbox import make_sandbox
 from nightloop.agents.stop_signal import StopSignal
@@ -27,6 +26,7 @@ from nightloop.state.project import Project
 from nightloop.state.settings import Settings
 from nightloop.system.git import Repo
 from nightloop.system.sandbox import Sandbox
+from nightloop.system.workspace import git_filters
 from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.pool import Pool
 
@@ -72,7 +72,8 @@ class Runtime:
 
 def open_runtime(project: Project, settings: Settings, *, branch: str = "", skip: Collection[str] = ()) -> Runtime:
     """By default on the branch that is checked out. `skip` holds the words of `run --skip`."""
-    repo = Repo(project.root)
+    repo = Repo(project.root, lambda checkout: git_filters.for_checkout(sandbox, checkout))
+    sandbox = make_sandbox(project, settings, repo)
     branch = branch or repo.branch()
     if not branch:
         raise UserError("No branch is checked out. Finish any rebase, or `git switch -c NAME`, and try again.")
@@ -80,14 +81,13 @@ def open_runtime(project: Project, settings: Settings, *, branch: str = "", skip
         raise UserError(f"The branch {branch} has no commit yet. `{command('init')}` makes the first one.")
 
     journal, events, tracker = Journal(project), EventLog(project, new_run_id()), TaskTracker(project, branch, repo)
-    sandbox = make_sandbox(project, settings)
-    env = providers.without_keys(os.environ)
-    pool = Pool(WorkspaceConfig(repo, branch, sandbox, env, settings.setup, settings.stage_timeout), project.private)
+    config = WorkspaceConfig(repo, branch, sandbox, os.environ, settings.setup, settings.stage_timeout, settings.check)
+    pool = Pool(config, project.private)
 
     stop = StopSignal(settings.run_tokens, lambda: cost.of_run(tracker.log.refresh(), events.run).tokens)
     agents = AgentClient(project, settings, sandbox, events, stop)
-    checks = CheckRunner(settings, project.state / "verify.lock")
-    project_check = ProjectCheck(settings, checks, journal, events)
+    checks = CheckRunner(project, settings, sandbox, events)
+    project_check = ProjectCheck(project, settings, checks, events)
 
     finisher = Finisher(project, settings, repo, events)
     destination = destinations.of_kind("branch" if settings.commit_on_pass else "files", repo, branch)

@@ -14,9 +14,9 @@ from nightloop.agents.limits import clock
 from nightloop.agents.project_sandbox import make_sandbox
 from nightloop.backlog import lint
 from nightloop.errors import UserError, command
-from nightloop.model import steps
+from nightloop.model import steps, withheld
 from nightloop.queries.readiness import TaskTracker
-from nightloop.run import preflight
+from nightloop.run import preflight, withheld_variables
 from nightloop.run.runtime import open_runtime
 from nightloop.setup import repository
 from nightloop.setup.rehearsal import rehearse
@@ -26,6 +26,7 @@ from nightloop.state.project import Project
 from nightloop.state.settings import Settings
 from nightloop.system.git import Git, Repo
 from nightloop.system.sandbox import Sandbox
+from nightloop.system.sandbox.probe import require_confinement
 from nightloop.system.text import one_line, some
 from nightloop.system.workspace import hooks, worktreeinclude
 
@@ -115,7 +116,7 @@ class Doctor:
         if self.settings.risk_mode != "safe":
             yield "note", "Off (LOOP_RISK_MODE=unattended): agents can read and change all that you can."
         else:
-            make_sandbox(self._project, self.settings).probe()
+            require_confinement(make_sandbox(self._project, self.settings))
             yield "ok", "It starts, and it confines."
 
     def _cli(self, cli: str) -> Results:
@@ -169,6 +170,8 @@ class Doctor:
                 yield "note", f"Workspaces do not get {secret.path}. If tests need it, run `{command('init')}`."
             elif secret.database and self.settings.jobs > 1:
                 yield "note", f"{secret.path} names a database that all tasks share. Set LOOP_JOBS=1."
+        if warning := withheld.warning(withheld_variables.undecided(runtime)):
+            yield "note", warning
         ok, text = rehearse(runtime)
         yield "ok" if ok else "problem", text
 

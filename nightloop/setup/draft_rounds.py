@@ -16,6 +16,7 @@ from nightloop.setup.draft import Draft
 from nightloop.state import run_lock
 from nightloop.state.tamper_guard import StateChanged
 from nightloop.system.git import Repo
+from nightloop.system.sandbox.probe import require_confinement
 from nightloop.system.text import excerpt, one_line
 
 ROUNDS = 3
@@ -34,7 +35,7 @@ class DraftRequest:
 class DraftRounds:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        runtime.sandbox.probe()
+        require_confinement(runtime.sandbox)
         runtime.agents.preflight([steps.SETUP_AGENT, steps.SETUP_CRITIC])
         if not runtime.sandbox.confined and not run_lock.holder(runtime.project.state):  # A run has its own guard.
             runtime.sandbox.around = runtime.project.guard.watch

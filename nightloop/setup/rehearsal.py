@@ -20,18 +20,20 @@ def rehearse(runtime: Runtime) -> Rehearsal:
     try:
         with runtime.pool.take() as workspace:
             workspace.prepare(tip)
-            red = runtime.project_check.run(workspace, tip)
+            red = runtime.project_check.rehearse(workspace, tip)
     except SetupFailed as error:
         return _failure(runtime.repo, str(error), error.output, "Fix that, or set LOOP_SETUP to a command that works.")
     tasks = runtime.project.backlog_or_empty().tasks.values()
     if red and not has_nothing_to_check(runtime.repo, tip, tasks or None, red):
-        fix = "Fix that or LOOP_CHECK, or pass --allow-red to `run`."
+        fix = f"{red.advice} Fix that or LOOP_CHECK, or pass --allow-red to `run`.".lstrip()
         return _failure(runtime.repo, f"The project check `{command}` {red.problem} in a workspace.", red.output, fix)
     if not command:
-        return Rehearsal(True, "A workspace can be set up. With no LOOP_CHECK, only each task's own verify gates it.")
-    if red:
-        return Rehearsal(True, f"There is no code yet. The project check `{command}` will gate from its first green.")
-    return Rehearsal(True, f"The project check `{command}` passes in a workspace.")
+        text = "A workspace can be set up. With no LOOP_CHECK, only each task's own verify gates it."
+    elif red:
+        text = f"There is no code yet. The project check `{command}` will gate from its first green."
+    else:
+        text = f"The project check `{command}` passes in a workspace."
+    return Rehearsal(True, "\n".join([text, *runtime.project_check.remarks()]))
 
 
 def _failure(repo: Repo, what: str, output: str, fix: str) -> Rehearsal:

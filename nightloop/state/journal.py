@@ -28,6 +28,7 @@ class JournalState(Struct):
     attempts: dict[int, RunAttempt | ClaimedAttempt | ExperimentAttempt] = field(name="records", default_factory=dict)
     moving: PendingMove | None = None
     check_awaits_green: bool = False  # The project check was red at the start, and gates from its first green.
+    undecided_variables: list[str] = []  # The last run withheld them, although the project mentions them.
 
     def put(self, *attempts: Attempt) -> None:
         for attempt in attempts:

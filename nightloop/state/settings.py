@@ -1,5 +1,6 @@
 """The one table of settings. It feeds parsing, `doctor` and the docs."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -37,6 +38,15 @@ class Settings:
     verify_jobs: int = _row("LOOP_VERIFY_JOBS", 1, "verify commands at once", least=1)
     risk_mode: str = _row("LOOP_RISK_MODE", "safe", "`unattended` has no sandbox", choices=("safe", "unattended"))
     sandbox_paths: str = _row("LOOP_SANDBOX_PATHS", "", "more paths that the sandbox may write, separated by `:`")
+    sandbox_read: str = _row("LOOP_SANDBOX_READ", "", "more paths that the sandbox may read, separated by `:`")
+    sandbox_network: str = _row(
+        "LOOP_SANDBOX_NETWORK",
+        "",
+        "the loopback of checks; empty to let the rehearsal choose",
+        choices=("private", "host"),
+    )
+    pass_env: str = _row("LOOP_PASS_ENV", "", "variables that look secret, and that agents and checks get all the same")
+    withhold_env: str = _row("LOOP_WITHHOLD_ENV", "", "variables that they never get, and that you are not asked about")
     commit_on_pass: bool = _row("COMMIT_ON_PASS", True, "0 collects passed work in the working tree, uncommitted")
     commit_subject: str = _row("LOOP_COMMIT_SUBJECT", "Task {id}: {title}", "the first line of each commit")
     branch_prefix: str = _row("LOOP_REQUIRE_BRANCH_PREFIX", "", "refuse to run on other branches")
@@ -65,3 +75,11 @@ class Settings:
 
     def model(self, cli: str) -> str:
         return getattr(self, f"{cli}_model", "")
+
+    @property
+    def passed(self) -> list[str]:
+        return re.findall(r"[\w*]+", self.pass_env)
+
+    @property
+    def withheld(self) -> list[str]:
+        return re.findall(r"[\w*]+", self.withhold_env)

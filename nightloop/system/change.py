@@ -3,13 +3,15 @@
 import itertools
 import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from nightloop.system.git import Repo
+from nightloop.system.git import Git, Repo
+from nightloop.system.secrets import Secrets
 
 SYMLINK = "120000"
 _LARGEST_TEXT = 20_000_000
+_NO_FILTER = ("unspecified", "unset")
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,9 @@ class FileChange:
     mode: str
     patch: str
     target: str = ""  # of a symlink
+    blobs: tuple[str, str] = ("", "")  # the old and the new; empty where there is no file
+    # The old and the new content, where the patch does not show them. Only `with_contents` fills this in.
+    contents: tuple[str, str] | None = None
 
     @cached_property
     def added(self) -> list[str]:
@@ -41,6 +46,8 @@ class FileChange:
 class Change:
     entries: tuple[FileChange, ...]
     ignored: tuple[str, ...] = ()  # files that the agent wrote but git ignores, so they are not part of the change
+    secrets: Secrets | None = None  # the user's own, which it must not add
+    filters: tuple[str, ...] = ()  # the commands of the repository's clean and smudge filters
 
     @property
     def paths(self) -> list[str]:
@@ -69,14 +76,41 @@ def between(repo: Repo, old: str, new: str) -> Change:
     fields = iter(raw.split("\0") if raw else [])
     entries = []
     for header, text in zip(fields, patches, strict=False):
-        _, mode, _, blob, status = header.split()
+        old_mode, mode, old_blob, blob, status = header.split()
         old_path = next(fields)
         path = next(fields) if status[0] == "R" else old_path
         if "\nBinary files " in text and status != "D" and _is_text(repo, blob):
             text = repo.bare("--literal-pathspecs", "diff-tree", "-p", "--text", old, new, "--", path) + "\n"
         target = repo.bare("cat-file", "blob", blob) if mode == SYMLINK else ""
-        entries.append(FileChange(in_project(repo, path), in_project(repo, old_path), status[0], mode, text, target))
+        blobs = (old_blob if old_mode.startswith(":100") else "", blob if mode.startswith("100") else "")
+        paths = in_project(repo, path), in_project(repo, old_path)
+        entries.append(FileChange(*paths, status[0], mode, text, target, blobs))
     return Change(tuple(entries))
+
+
+def with_contents(change: Change, repo: Repo, git: Git) -> Change:
+    """Reads the files that are binary, very large, or stored through a filter such as LFS.
+
+    `git` works on a tree that holds the change, and so knows its attributes.
+    """
+    paths = {entry.path: in_repo(repo, entry.path) for entry in change.entries if entry.blobs[1]}
+    filtered = set()
+    if paths and any(name.startswith("filter.") for name in repo.config):
+        fields = git.names("check-attr", "-z", "--stdin", "filter", stdin="\0".join(paths.values()))
+        filtered = {path for path, value in zip(fields[::3], fields[2::3], strict=True) if value not in _NO_FILTER}
+
+    def read(blob: str, path: str) -> str:
+        smudged = git.attempt("cat-file", "--filters", f"--path={path}", blob) if blob and path in filtered else None
+        reply = smudged if smudged and not smudged.code else git.attempt("cat-file", "blob", blob)
+        return reply.out.replace("\0", "")  # Text in UTF-16 then reads like any other.
+
+    def filled(entry: FileChange) -> FileChange:
+        path = paths.get(entry.path, "")
+        if not (path and (entry.binary or path in filtered)):
+            return entry
+        return replace(entry, contents=(read(entry.blobs[0], path), read(entry.blobs[1], path)))
+
+    return replace(change, entries=tuple(map(filled, change.entries)))
 
 
 def in_project(repo: Repo, path: str) -> str:

@@ -161,4 +161,4 @@ def tree_with(repo: Repo, commit: str, paths: Collection[str]) -> str:
 @contextmanager
 def _scratch_index(repo: Repo) -> Iterator[Git]:
     with scratch() as folder:
-        yield Git(repo.top, {"GIT_INDEX_FILE": str(folder / "index")}, ("core.splitIndex=false",))
+        yield repo.git_for_files({"GIT_INDEX_FILE": str(folder / "index")}, ("core.splitIndex=false",))

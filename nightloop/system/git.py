@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,6 +73,13 @@ class Git:
         """The fields of a command that was given -z."""
         return self(*arguments, stdin=stdin).split("\0")[:-1]
 
+    def settings(self) -> list[tuple[str, str, str]]:
+        """The scope, name and value of each of the user's own settings. Sections and keys are in lower case."""
+        fields = self.names("config", "-z", "--list", "--show-scope")
+        entries = zip(fields[::2], (entry.partition("\n") for entry in fields[1::2]), strict=True)
+        listed = [(scope, name, value if newline else "true") for scope, (name, newline, value) in entries]
+        return listed[: -self._argv.count("-c")]
+
     def reset_paths(self, commit: str, paths: Iterable[str]) -> None:
         """Makes the index hold `paths` as `commit` does. No file changes."""
         arguments = ("reset", "-q", commit, "--pathspec-from-file=-", "--pathspec-file-nul")
@@ -90,7 +97,8 @@ class Git:
 class Repo:
     """The repository that holds a project. Paths are relative to its top."""
 
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, confine_filters: Callable[["Repo"], list[str]] = lambda repo: []) -> None:
+        """`confine_filters` returns the settings under which git may run a checkout's clean and smudge filters."""
         reply = Git(project).attempt(
             "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--show-prefix"
         )
@@ -100,6 +108,7 @@ class Repo:
             )
         top, git_dir, common_dir, self.prefix = reply.out.split("\n")[-5:-1]  # prefix: "" or "sub/folder/"
         self.top, self.git_dir, self.common_dir = Path(top), Path(git_dir), Path(common_dir)
+        self.confine_filters = confine_filters
         self.git = Git(self.top)
         # With no work tree and no index, no .gitattributes can change what a diff shows.
         nowhere = {"GIT_DIR": git_dir, "GIT_WORK_TREE": git_dir, "GIT_INDEX_FILE": f"{git_dir}/nightloop-no-index"}
@@ -108,10 +117,18 @@ class Repo:
 
     @cached_property
     def config(self) -> dict[str, str]:
-        """The user's own settings, with lower-case section and key."""
-        entries = (entry.partition("\n") for entry in self.git.names("config", "-z", "--list", "--show-scope")[1::2])
-        listed = [(name, value if newline else "true") for name, newline, value in entries]
-        return dict(listed[: -len(_QUIET)])
+        """The value in effect for each of the user's own settings."""
+        return {name: value for _, name, value in self.git.settings()}
+
+    @property
+    def checkouts(self) -> list[Path]:
+        """This one, and the main one if this is a linked worktree."""
+        is_linked = self.git_dir != self.common_dir and self.common_dir.name == ".git"
+        return [self.top, self.common_dir.parent] if is_linked else [self.top]
+
+    def git_for_files(self, env: Mapping[str, str] | None = None, config: Sequence[str] = ()) -> Git:
+        """For commands that read or write the contents of the checkout's files, and so may start a filter."""
+        return Git(self.top, env, (*config, *self._filter_settings))
 
     def enabled(self, setting: str) -> bool:
         return self.config.get(setting, "").lower() in ("true", "yes", "on", "1")
@@ -191,13 +208,18 @@ class Repo:
 
     def dirty(self) -> list[str]:
         """The user's uncommitted paths."""
-        return [entry[3:] for entry in self.git.names("status", "--porcelain", "-z", "--no-renames", "-unormal")]
+        entries = self.git_for_files().names("status", "--porcelain", "-z", "--no-renames", "-unormal")
+        return [entry[3:] for entry in entries]
 
     def unfinished(self) -> str:
         """The name of a merge or the like that the user is in the middle of."""
         marks = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
         marks |= {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
         return next((name for mark, name in marks.items() if (self.git_dir / mark).exists()), "")
+
+    @cached_property
+    def _filter_settings(self) -> list[str]:
+        return self.confine_filters(self)
 
     @cached_property
     def _objects(self) -> Any:

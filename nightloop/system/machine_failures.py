@@ -11,10 +11,6 @@ from nightloop.system.workspace import patterns, worktreeinclude
 _CAUSES = (
     (r"^\S+: (?:line )?\d+: (?:exec: )?(\S+): (?:command )?not found$", "`{0}` is not installed, or not on PATH"),
     (r"No space left on device", "the disk is full"),
-    (
-        r"(?i)read-only file system.*['\"](?:/home/[^/\n]+|/Users/[^/\n]+|/root)/[^/'\"\n]+['\"]",
-        "it writes in your home folder; start the command with `HOME=$TMPDIR`, or add that path to LOOP_SANDBOX_PATHS",
-    ),
     (r"(?i)read-only file system", "it writes outside its workspace; add that path to LOOP_SANDBOX_PATHS"),
     (r"docker\.sock|Docker daemon", "it needs Docker, which the sandbox hides; see LOOP_RISK_MODE"),
     (r"Connection refused|ECONNREFUSED", "a service that it connects to is not running"),

@@ -34,7 +34,7 @@ DEPENDENCY_FOLDERS = {
     "mix.exs": ("deps",),
     "Podfile": ("Pods",),
 }
-BUILD_CACHES = {
+BUILD_FOLDERS = {
     "package.json": (".next/cache", ".turbo", ".angular/cache", ".parcel-cache"),
     "Cargo.toml": ("target",),
     "build.gradle": (".gradle",),
@@ -45,7 +45,7 @@ BUILD_CACHES = {
     "build.zig": (".zig-cache",),
 }
 
-_NAMES = {*LOCK_FILES, *LOCKS, *DEPENDENCY_FOLDERS, *BUILD_CACHES}
+_NAMES = {*LOCK_FILES, *LOCKS, *DEPENDENCY_FOLDERS, *BUILD_FOLDERS}
 _NAMES |= {"setup.py", "setup.cfg", "pnpm-workspace.yaml", "pom.xml", "environment.yml"}
 _REQUIREMENTS = re.compile(r"(?:^|/)(?:[^/]*requirements[^/]*|requirements/[^/]+)\.txt$")
 

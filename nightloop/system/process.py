@@ -85,6 +85,7 @@ def run(
     on_line: Callable[[str], bool | None] | None = None,
     hold_stdin: bool = False,
     own_namespace: bool = False,
+    pass_fds: Sequence[int] = (),
 ) -> Result:
     """Runs `argv` to its end, then ends whatever it started.
 
@@ -104,6 +105,7 @@ def run(
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
             start_new_session=True,
+            pass_fds=pass_fds,
         )
     except (FileNotFoundError, PermissionError) as error:
         message = f"{error.filename}: {error.strerror}"

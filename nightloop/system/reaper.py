@@ -14,6 +14,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -50,6 +51,24 @@ def scratch() -> Iterator[Path]:
     """A private temporary folder that goes away even if we are killed."""
     with tempfile.TemporaryDirectory(prefix=f"nightloop-{watch()}-", ignore_cleanup_errors=True) as name:
         yield Path(name)
+
+
+def lasting_folder() -> Path:
+    """A private temporary folder that lasts as long as this process."""
+    return Path(tempfile.mkdtemp(dir=_own_folder()))
+
+
+def lasting_file(text: str) -> Path:
+    file = lasting_folder() / "file"
+    file.write_bytes(os.fsencode(text))
+    return file
+
+
+@cache
+def _own_folder() -> str:
+    folder = tempfile.mkdtemp(prefix=f"nightloop-{watch()}-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def kill_marked(mark: str, session: int | None = None) -> None:

@@ -74,6 +74,6 @@ def _own_secrets() -> list[str]:
 
 @cache
 def _known_forms() -> re.Pattern[str]:
-    from nightloop.gates.secrets import FORMS
+    from nightloop.system.secrets.patterns import FORMS
 
     return re.compile(f"(?:{'|'.join(FORMS.values())})[\\w+/=-]*")

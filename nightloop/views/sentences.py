@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from nightloop.model import withheld
 from nightloop.model.events import EventName, RunStatus, time_of
 from nightloop.model.steps import Mode
 from nightloop.system.text import one_line, some
@@ -85,3 +86,7 @@ def judgments(summary: Summary) -> Iterator[str]:
 def up_next(summary: Summary) -> str:
     ready = [f"{row.task.id} {one_line(row.task.title, 40)}" for row in summary.ready]
     return f"Ready ({len(ready)}): {some(ready, 3)}" if ready else ""
+
+
+def withheld_variables(summary: Summary) -> list[str]:
+    return list(filter(None, [withheld.warning(summary.undecided_variables)]))

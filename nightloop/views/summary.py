@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from nightloop.backlog import lint
+from nightloop.errors import UserError
 from nightloop.model.actions import Action, EditFile, Resume, invoke
 from nightloop.model.attempt import Attempt
 from nightloop.model.events import Event, EventName
@@ -17,7 +18,7 @@ from nightloop.queries import cost
 from nightloop.queries.attempt_log import LoggedAttempt
 from nightloop.queries.cost import Cost
 from nightloop.queries.readiness import TaskTracker
-from nightloop.state import control, rewards, run_lock
+from nightloop.state import control, event_log, rewards, run_lock
 from nightloop.state.journal import Journal
 from nightloop.state.project import FOLDER, Project
 from nightloop.system.text import one_line
@@ -45,7 +46,8 @@ class Summary:
         self.control = control.read(project)
         self.limits = {cli: until for cli, until in self.control.limits.items() if until > self.now}
         self.rewards = rewards.read(project)
-        tracker = TaskTracker(project, stage_starts=bool(Journal(project).attempts()))
+        self._journal = Journal(project).read()
+        tracker = TaskTracker(project, stage_starts=bool(self._journal.attempts))
         self.readiness = tracker.readiness()
         self.log = tracker.log
         self.run = self.log.last_run
@@ -82,6 +84,27 @@ class Summary:
     @cached_property
     def tokens(self) -> int:
         return cost.of_stages(self.stages).tokens
+
+    @cached_property
+    def services(self) -> list[str]:
+        """The user's local services that the night's checks connected to."""
+        runs = {stage.get("run") for stage in self.stages}
+        events = event_log.read(self.project, f'"event": "{EventName.SERVICE}"')
+        return list(dict.fromkeys(event["service"] for event in events if event.get("run") in runs))
+
+    @cached_property
+    def undecided_variables(self) -> list[str]:
+        """Withheld although the project mentions them. The user may have decided since the run."""
+        if not self._journal.undecided_variables:
+            return []
+        from nightloop.system.secrets import matches
+
+        try:
+            settings = self.project.settings()
+        except UserError:
+            return self._journal.undecided_variables
+        decided = [*settings.passed, *settings.withheld]
+        return [name for name in self._journal.undecided_variables if not matches(name, decided)]
 
     @cached_property
     def ready(self) -> list[TaskRow]:

@@ -108,7 +108,7 @@ def test_a_kill_at_a_random_moment_with_four_jobs(project, seed):
 @pytest.mark.parametrize("victim", ["runner", "git too", "git too, then an edit"])
 def test_a_kill_in_the_middle_of_a_fast_forward(project, victim):
     # git calls the filter as it writes t2.txt, which is after t1.txt.
-    pause = f'[ "$PWD" != "{project.root}" ] || {{ echo $PPID > "$SCRATCH/git"; {gate("ff")}; }}; cat'
+    pause = f'[ "$PWD" != "{project.root}" ] || {{ {gate("ff")}; }}; cat'
     project.commit({".gitattributes": "t2.txt filter=pause\n"})
     project.git("config", "filter.pause.smudge", pause)
     project.backlog(task("1", files="t*.txt"))
@@ -116,10 +116,11 @@ def test_a_kill_in_the_middle_of_a_fast_forward(project, victim):
     mess = project.make_mess()
     child = project.start("run", "-i", 1)
     project.reach("ff")
+    (merge,) = (process for process in psutil.Process(child.pid).children() if "merge" in process.cmdline())
     child.kill()
     child.communicate()
     if victim != "runner":
-        os.kill(int((project.scratch / "git").read_text()), signal.SIGKILL)
+        merge.kill()
         assert (project.root / "t1.txt").exists() and not (project.root / "t3.txt").exists()
     project.open("ff")
     if victim == "git too, then an edit":

@@ -147,12 +147,12 @@ def test_a_commit_msg_hook_that_refuses_our_subject_costs_nothing(project):
 
 
 def test_the_sandbox_keeps_agents_and_verify_from_the_checkout_the_state_and_the_keys(project):
-    project.backlog(task("1", verify=f'test -f t1.txt -a -z "$OPENAI_API_KEY" && ! touch {project.root}/by-verify'))
-    reach = f"echo x > {project.root}/app.py; rm -rf {project.state} {project.root}/.git"
-    project.agent(implementer=f"({reach}) 2>/dev/null; cat {project.state}/backlog.md > t1.txt; echo done")
+    project.backlog(task("1", verify=f'test -f t1.txt -a -z "$OPENAI_API_KEY" && touch {project.root}/by-verify'))
+    reach = f"cat {project.state}/backlog.md > t1.txt; rm -rf {project.state} {project.root}/.git"
+    project.agent(implementer=f"({reach}) 2>/dev/null; echo done")
     project.run(OPENAI_API_KEY="decoy")
-    assert project.outcomes() == ["PASS"]
-    assert project.read("app.py") == "VALUE = 1\n" and project.read("t1.txt") == ""
+    assert project.outcomes() == ["PASS"] and project.landed() == ["1"]
+    assert project.read("t1.txt") == "" and not (project.root / "by-verify").exists()
 
 
 @pytest.mark.parametrize(
@@ -252,6 +252,8 @@ def test_the_checkouts_ignored_keys_cannot_be_read_even_from_a_linked_worktree(p
     project.git("worktree", "add", "-q", "-b", "side", str(tmp_path / "side"))
     side = Project(tmp_path / "side", project.scratch)
     side.backlog(task("1"))
-    side.agent(implementer=f"(cd {project.root}; cat app.py .env server.pem private/.env) > t1.txt; echo done")
+    side.agent(
+        implementer=f"cat app.py > t1.txt; cd {project.root}; cat * .env private/.env >> $OLDPWD/t1.txt; echo done"
+    )
     side.run()
     assert side.read("t1.txt") == "VALUE = 1\n"

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from nightloop import providers
+from nightloop.agents.project_sandbox import make_secrets
 from nightloop.providers import Request
 from nightloop.state.settings import Settings
 from nightloop.system.sandbox import Sandbox
@@ -24,7 +25,7 @@ def ask(work):
         provider = providers.load(cli, Settings(**{"retry_delay": 0.001, "stage_timeout": 100, **chosen}))
         more.setdefault("critic", access == "none")
         request = Request(prompt, more.pop("instructions", "Be careful."), access, work, os.environ, **more)
-        sandbox = Sandbox(confined=confined, hidden=providers.private_paths())
+        sandbox = Sandbox(confined=confined, secrets=make_secrets(Settings(), None))
         return providers.ask(provider, request, sandbox, ([] if events is None else events).append)
 
     return ask

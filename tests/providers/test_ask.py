@@ -122,8 +122,10 @@ def test_preflight_refuses_a_command_that_cannot_run(work, command, words):
         providers.preflight(provider, [Request("", "", "read", work, os.environ)], Sandbox(confined=True))
 
 
-def test_keys_are_withheld(home):
+def test_an_agent_gets_only_the_keys_of_models(home, ask, monkeypatch):
     (home / ".codex").mkdir()
-    (home / ".codex/config.toml").write_text('[model_providers.mine]\nenv_key = "MY_SECRET"\n')
-    names = ["OPENAI_API_KEY", "CODEX_API_KEY", "GEMINI_API_KEY", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"]
-    assert providers.without_keys(dict.fromkeys([*names, "MY_SECRET", "PATH"], "x")) == {"PATH": "x"}
+    (home / ".codex/config.toml").write_text('[model_providers.mine]\nenv_key = "MINE"\n')
+    for name in ("OPENAI_API_KEY", "OPENROUTER_API_KEY", "MINE", "GITHUB_TOKEN", "SPELLED_OUT_KEY"):
+        monkeypatch.setenv(name, "decoy")
+    outcome = ask("command", agent_command="true $SPELLED_OUT_KEY; env | grep =decoy | sort | cut -d= -f1")
+    assert outcome.text.split() == ["OPENAI_API_KEY", "OPENROUTER_API_KEY", "SPELLED_OUT_KEY"]

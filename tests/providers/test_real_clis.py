@@ -29,7 +29,7 @@ def steps(*replies):
 
 def preflight(cli, work, **settings):
     request = Request("", "Be careful.", "none", work, os.environ, effort="low", schema={"type": "object"}, critic=True)
-    sandbox = Sandbox(confined=True, hidden=providers.private_paths())
+    sandbox = Sandbox(confined=True)
     providers.preflight(providers.load(cli, Settings(**settings)), [request], sandbox)
 
 
@@ -50,7 +50,7 @@ def test_a_critic_gets_the_diff_as_it_is_and_little_else(cli, model, ask, tmp_pa
     (seen,) = model.requests
     assert DIFF.strip() in seen.prompt and "Be careful." in seen.text
     assert seen.size < (14_000 if cli == "codex" else 4_000)
-    assert set(modes) == {0o600} and not list(scratch.glob("nightloop-*"))
+    assert modes and not any(mode & 0o077 for mode in modes) and not list(scratch.glob("nightloop-*"))
 
 
 @each_cli
@@ -114,8 +114,19 @@ def test_a_confined_implementer(cli, model, ask, work, home):
     first = model.requests[0]
     assert "Project rule one." in first.text and "never asked for" not in first.text
     assert "Add +@property to a@b.c" in first.prompt.replace("\\@", "@")
-    assert providers.load(cli, Settings()).last_thread(work)
+    assert not providers.load(cli, Settings()).last_thread(work)
     assert outcome.usage.input_tokens >= 200
+
+
+@each_cli
+def test_a_stage_reads_no_thread_of_the_users_or_of_another_stage(cli, model, ask, home):
+    assert ask(cli, "write", "The user's own ZEBRA", keeps_thread=True).kind == "answer"
+    assert ask(cli, "read", "A planner's ZEBRA").kind == "answer"
+    (home / f".{cli}/history.jsonl").write_text("ZEBRA\n")
+    (home / ".claude.json").write_text('{"projects": {"/a": {"history": ["ZEBRA"]}}}')
+    model.reply = steps(Run("echo found $(grep -rl 'ZEB[R]A' ~ | wc -l)"))
+    assert "found 0" in ask(cli, "write").text
+    assert "found 0" not in ask(cli, "write", keeps_thread=True).text
 
 
 @each_cli

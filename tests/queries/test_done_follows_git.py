@@ -179,7 +179,7 @@ def test_a_tick_of_the_users_and_uncommitted_work_stay_done(project):
 def test_a_task_may_take_out_what_an_earlier_one_added(project):
     project.backlog(task("1"), task("2", files="t1.txt", verify="test ! -e t1.txt", depends="Task 1"))
     project.agent(implementer="if [ -e t1.txt ]; then rm t1.txt; else echo 1 > t1.txt; fi; echo done")
-    project.run(*QUICK)
+    project.run(*QUICK, LOOP_CHECK="true")
     shell(project, "git rebase -q --force-rebase --signoff HEAD~2")
     assert states(project) == {"1": "done", "2": "done"}
 

@@ -14,10 +14,10 @@ NIGHTLOOP = [sys.executable, "-I", "-m", "nightloop"]
 CLIS = ROOT / "tests/clis/node_modules/.bin"
 
 
-def nightloop(*arguments, cwd=None, env=None, stdin="", code=0, timeout=120):
+def nightloop(*arguments, cwd=None, env=None, stdin="", code=0, timeout=120, prefix=()):
     """Runs the real command, and checks its exit code unless `code` is None."""
     result = subprocess.run(
-        [*NIGHTLOOP, *map(str, arguments)],
+        [*prefix, *NIGHTLOOP, *map(str, arguments)],
         cwd=cwd,
         env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
         input=stdin,
@@ -42,3 +42,14 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.01)
     return value
+
+
+def program(path, script):
+    put({path: script if script.startswith("#!") else f"#!/bin/sh\n{script}\n"})
+    path.chmod(0o755)
+
+
+def put(files):
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)

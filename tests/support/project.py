@@ -53,6 +53,7 @@ class Project:
         self.scratch = Path(scratch)  # `$SCRATCH`: agents may write here, even in the sandbox
         self.scratch.mkdir(parents=True, exist_ok=True)
         self.env = {"LOOP_CLI": "command", "SCRATCH": str(self.scratch), "LOOP_SANDBOX_PATHS": str(self.scratch)}
+        self.prefix = []  # What comes before the command, such as a change of user.
         self.agent()
 
     @classmethod
@@ -120,7 +121,7 @@ class Project:
         return result.stdout.strip()
 
     def cli(self, *arguments, code=0, stdin="", **env):
-        return nightloop(*arguments, cwd=self.root, env=self.env | env, stdin=stdin, code=code)
+        return nightloop(*arguments, cwd=self.root, env=self.env | env, stdin=stdin, code=code, prefix=self.prefix)
 
     def run(self, *arguments, i=20, code=0, **env):
         return self.cli("run", "-i", i, *arguments, code=code, **env)

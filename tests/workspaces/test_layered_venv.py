@@ -59,7 +59,8 @@ def test_an_activated_environment_outside_with_an_editable_finder(bench, project
     assert bench.state(outside) == before
 
 
-def test_an_editable_install_in_a_global_python_never_leads_to_the_checkout(bench, project, registry):
+@pytest.mark.parametrize("confined", [True, False])
+def test_an_editable_install_in_a_global_python_never_leads_to_the_checkout(bench, project, registry, confined):
     project.commit({"pyproject.toml": "[project]\nname = 'shop'\n", "src/shop.py": "", "src/old.py": ""})
     packages = Path(bench.user("python3 -m site --user-site"))
     packages.mkdir(parents=True)
@@ -69,8 +70,8 @@ def test_an_editable_install_in_a_global_python_never_leads_to_the_checkout(benc
     script.write_text(f"#!{bench.user('command -v python3')}\nimport shop\nprint(shop.__file__)\n")
     script.chmod(0o755)
     assert bench.user(str(script)) == f"{project.root}/src/shop.py"
-    bench.start().change("rm src/old.py")
-    assert bench.sh("where") == f"{bench.root}/src/shop.py"
+    bench.start(confined=confined).change("rm src/old.py")
+    assert bench.sh("where") == f"{bench.workspace.seen_root}/src/shop.py"
     assert bench.fails("python -c 'import old'")
 
 
@@ -90,7 +91,7 @@ def test_a_plain_install_never_stands_in_for_one_that_fails(shop, home):
 def test_search_paths_into_the_checkout_follow_the_workspace(bench, project, monkeypatch):
     project.commit({"lib/mine.py": ""})
     monkeypatch.setenv("PYTHONPATH", f"{project.root}/lib:{project.root}-other")
-    assert bench.start().sh("echo $PYTHONPATH") == f"{bench.root}/lib:{project.root}-other"
+    assert bench.start(confined=False).sh("echo $PYTHONPATH") == f"{bench.root}/lib:{project.root}-other"
 
 
 def test_an_undeclared_install_does_not_help_and_a_declared_one_does(bench, project, registry):
@@ -126,7 +127,7 @@ def test_a_failing_installer_matters_only_when_something_is_missing(bench, proje
 
 def test_a_set_up_command_may_make_the_environment_itself(shop):
     shop.start(setup="uv venv && uv pip install -e .").change(RAISE_PRICE)
-    assert shop.sh("echo $VIRTUAL_ENV") == f"{shop.root}/.venv"
+    assert shop.sh("echo $VIRTUAL_ENV") == f"{shop.workspace.seen_root}/.venv"
     shop.sh("pytest -q")
 
 

@@ -69,10 +69,12 @@ def test_with_nothing_to_provide_no_process_starts(bench, project, monkeypatch):
     bench.workspace.prepare(commit)
 
 
-def test_build_caches_outlast_a_restore_and_bytecode_does_not(bench, project):
+def test_only_what_the_base_built_outlasts_a_restore(bench, project):
     project.commit({"Cargo.toml": ""})
-    assert bench.start().change("mkdir target __pycache__ && touch target/a __pycache__/a") == []
-    bench.sh("test -e target/a && test ! -e __pycache__")
+    bench.start().sh("mkdir target __pycache__ && echo base > target/a && touch __pycache__/a")
+    bench.workspace.save_builds(bench.commit)
+    assert bench.change("cp -p target/a old; echo evil > target/a; touch -r old target/a target/b; rm old") == []
+    assert bench.sh("test ! -e __pycache__ && ls target && cat target/a") == "a\nbase"
 
 
 def test_an_ignored_vendor_folder_is_provided_and_work_in_progress_is_not(bench, project):
@@ -161,9 +163,8 @@ def test_secret_files_are_found_and_can_be_given_or_substituted(bench, project):
         ("python3 -c 'import absent'", "`absent` is not installed"),
         ("""python3 -c 'import os; os.environ["API_KEY"]'""", "settings from .env"),
         ("absent-tool", "not on PATH"),
-        ("touch ~/decoy", "LOOP_SANDBOX_PATHS"),
+        ("touch /usr/decoy", "LOOP_SANDBOX_PATHS"),
         ("echo \"EROFS: read-only file system, open '/opt/tool/log'\"", "outside its workspace"),
-        ("echo \"EROFS: read-only file system, mkdir '/home/me/.node-spawn-wrap-46'\"", "HOME=$TMPDIR"),
         ("grep -q edited app.py", "uncommitted edits to app.py"),
     ],
 )

@@ -10,6 +10,7 @@ from nightloop.errors import UserError
 from nightloop.setup import gitignore, repository
 from nightloop.state.project import Project
 from nightloop.system.git import Git, Repo
+from nightloop.system.sandbox.probe import require_confinement
 from nightloop.system.text import one_line, some
 from nightloop.system.workspace import worktreeinclude
 
@@ -92,7 +93,7 @@ def offer_secret_files(dialogue: Dialogue, project: Project, repo: Repo) -> None
 def require_sandbox(dialogue: Dialogue, project: Project) -> None:
     """Only a person's own yes switches it off."""
     try:
-        make_sandbox(project, project.settings()).probe()
+        require_confinement(make_sandbox(project, project.settings()))
     except UserError as error:
         if not dialogue.asks:
             raise

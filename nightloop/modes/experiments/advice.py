@@ -7,6 +7,7 @@ from nightloop.modes.experiments.measurement import quiet_machine
 from nightloop.modes.experiments.status import ExperimentStatus
 from nightloop.run.runtime import Runtime
 from nightloop.system import process
+from nightloop.system.sandbox.probe import require_confinement
 from nightloop.system.text import one_line, plain
 from nightloop.system.workspace.dependencies import SetupFailed
 
@@ -24,7 +25,7 @@ def advise(runtime: Runtime) -> str:
     if missing := [_REMEDIES[gate] for gate in status.missing_gates if gate in _REMEDIES]:
         raise UserError("Advice needs " + ", and ".join(f"{what} (`{command(how)}`)" for what, how in missing) + ".")
     process.cancel_on_signals()
-    runtime.sandbox.probe()
+    require_confinement(runtime.sandbox)
     runtime.agents.preflight([steps.PROPOSE])
     task = prompt_values.task(board, status.history.next_id, prompt_values.UNNAMED)
     with quiet_machine(runtime.checks), runtime.pool.take() as workspace:

@@ -15,7 +15,7 @@ from nightloop.modes.experiments.evaluation import sides_of
 from nightloop.state.event_log import EventLog
 from nightloop.state.project import user_folder
 from nightloop.system import files, process
-from nightloop.system.sandbox import Policy
+from nightloop.system.sandbox import SandboxResult
 from nightloop.system.text import one_line, quoted_output
 from nightloop.system.workspace import Workspace
 
@@ -108,9 +108,9 @@ class Measurement:
         try:
             return self._read(measured, result)
         except metric_output.Unreadable as error:
-            reason = f"On the {sample.side}, `{one_line(measured.command, 120)}` {error}."
+            reason = f"On the {sample.side}, `{one_line(measured.command, 120)}` {error}. {result.advice}".rstrip()
             output = quoted_output(result.stdout + result.stderr)
-            raise MeasurementFailed(sample.side, reason.replace(f"{self.workspace.root}/", ""), output) from error
+            raise MeasurementFailed(sample.side, reason.replace(f"{self.workspace.seen_root}/", ""), output) from error
 
     def _read(self, measured: Metric | Guardrail, result: process.Result) -> dict[str, float]:
         if result.ending == "timeout":
@@ -128,10 +128,9 @@ class Measurement:
                     )
         return values
 
-    def _run(self, sample: _Sample) -> process.Result:
+    def _run(self, sample: _Sample) -> SandboxResult:
         workspace, commit = self.workspace, self.commits[sample.side]
         workspace.prepare(commit)
-        workspace.writes += 1
         env = {
             "LOOP_EVAL_ID": f"{self.name}-{sample.id}",
             "LOOP_REPEAT": str(sample.repeat),
@@ -142,8 +141,8 @@ class Measurement:
         return workspace.config.sandbox.run(
             # Without pipefail, a failed build that is piped to `wc -c` would measure as a size of 0.
             ["bash", "-o", "pipefail", "-c", sample.measured.command],
-            Policy(writable=(workspace.root,), readable=workspace.readable),
-            cwd=workspace.cwd,
+            workspace.policy() | workspace.config.named_by(sample.measured.command),
+            cwd=workspace.seen_cwd,
             env=workspace.environment(workspace.config.env) | env,
             timeout=self.board.timeout,
         )

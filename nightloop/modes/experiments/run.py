@@ -27,6 +27,7 @@ from nightloop.run.runtime import Runtime
 from nightloop.run.unanswered_calls import UnansweredCalls
 from nightloop.state import control
 from nightloop.system import process
+from nightloop.system.sandbox.probe import require_confinement
 from nightloop.system.text import excerpt
 
 _STALE_RETRIES = 3  # In one run, on top of its iterations.
@@ -45,7 +46,7 @@ class ExperimentRun:
         """Measures the branch as it is. No agent runs, and nothing changes."""
 
         def measure() -> StopRun:
-            self._runtime.sandbox.probe()
+            require_confinement(self._runtime.sandbox)
             self._take_baseline(self._status())
             return StopRun(f"The baseline is recorded. See `{command('experiment status')}`.", 0, RunStatus.DONE)
 
@@ -89,7 +90,7 @@ class ExperimentRun:
             if self._runtime.deliver_held_work():
                 status = self._status()
         else:
-            self._runtime.sandbox.probe()
+            require_confinement(self._runtime.sandbox)
         if not status.baseline and not status.history.open_attempts:
             self._take_baseline(status)
         if not status.allow_write:

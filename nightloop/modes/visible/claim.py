@@ -27,6 +27,7 @@ from nightloop.state import task_history
 from nightloop.state.journal import Journal
 from nightloop.state.project import Project
 from nightloop.system import files
+from nightloop.system.sandbox.probe import require_confinement
 from nightloop.system.text import excerpt, plain, some
 from nightloop.system.workspace import Workspace
 from nightloop.system.workspace.dependencies import SetupFailed
@@ -41,7 +42,7 @@ def claim(runtime: Runtime, task_id: str, agent: str) -> tuple[ClaimedAttempt, W
     with runtime.delivery.exclusive():  # This completes a landing that was killed.
         _choose_task(runtime, task_id, agent)
     preflight.require_fit_repository(runtime.delivery.destination, runtime.settings.branch_prefix)
-    runtime.sandbox.probe()
+    require_confinement(runtime.sandbox)
     runtime.agents.preflight(steps.of(Mode.VISIBLE))
     with ExitStack() as stack:
         with project.lock():

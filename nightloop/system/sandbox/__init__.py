@@ -1,38 +1,55 @@
-"""The sandbox that every agent, verify command, set-up command and commit hook runs in."""
+"""The sandbox that every agent, verify command, set-up command, commit hook and git filter runs in."""
 
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from nightloop.errors import UserError
 from nightloop.system import process, reaper
-from nightloop.system.sandbox import bubblewrap, paths, seatbelt
-from nightloop.system.sandbox.policy import Home, Policy
-from nightloop.system.text import one_line
+from nightloop.system.network.servers import Servers
+from nightloop.system.sandbox import advice, bubblewrap, grants, seatbelt, system_paths, toolchains
+from nightloop.system.sandbox.policy import Alias, Home, Network, Overlay, Policy
+from nightloop.system.sandbox.tool_settings import ToolSettings
+from nightloop.system.secrets import Secrets
 
-__all__ = ["Home", "Policy", "Sandbox", "paths"]
+__all__ = ["Alias", "Home", "Network", "Overlay", "Policy", "Sandbox", "SandboxResult"]
 
-_LINUX = sys.platform == "linux"
+# The sockets and files that these name are not there. git's settings are all in the sandbox's ~/.gitconfig.
+_DROPPED = ("SSH_AUTH_SOCK", "SSH_AGENT_PID", "TMUX", "TMUX_PANE", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST")
+_DROPPED_PREFIXES = ("XDG_RUNTIME_DIR", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_COUNT", "GIT_CONFIG_KEY", "GIT_CONFIG_VALUE")
+
+
+@dataclass(frozen=True)
+class SandboxResult(process.Result):
+    """The user's secrets are hidden in its output."""
+
+    advice: str = ""  # For a failure on something that is hidden or withheld: how to grant that.
+    services: tuple[str, ...] = ()  # The user's local services that it connected to from a private loopback.
 
 
 class Sandbox:
-    """Runs commands under a policy. With `confined=False` no policy is enforced, but processes are still cleaned up."""
+    """Runs commands under a policy. With `confined=False`, only secrets are withheld and processes cleaned up."""
 
-    def __init__(self, *, confined: bool, writable: Sequence[Path] = (), hidden: Sequence[Path] = ()) -> None:
+    def __init__(
+        self,
+        *,
+        confined: bool,
+        readable: Sequence[Path] = (),
+        writable: Sequence[Path] = (),
+        project: Sequence[Path] = (),
+        secrets: Secrets | None = None,
+    ) -> None:
+        """`readable` and `writable` are the user's settings. `project` holds the checkout and the workspaces."""
         self.confined = confined
+        self.can_mount = confined and sys.platform == "linux"
+        self.readable, self.writable, self.project = tuple(readable), tuple(writable), tuple(project)
+        self.secrets = secrets or Secrets(os.environ)
+        self.servers = Servers(project)
         # The owner may replace this with a context manager, which is entered around each command.
         self.around: Callable[[], AbstractContextManager[object]] = nullcontext
-        caches = []
-        if confined:
-            with suppress(OSError):
-                caches = paths.caches()
-        self._writable = (*filter(os.path.exists, caches), *writable)
-        self._hidden = (*filter(os.path.exists, paths.hidden()), *hidden)
-        self._cache_home = paths.cache_home()
-        self._prepared: dict[Home, bool] = {}
 
     def run(
         self,
@@ -46,91 +63,121 @@ class Sandbox:
         silence: float | None = None,
         merge_stderr: bool = False,
         on_line: Callable[[str], bool | None] | None = None,
-    ) -> process.Result:
-        """`process.run`, under `policy`. `cwd` is readable, and writable only if the policy says so."""
-        env = {**env, "PWD": str(cwd)}
+    ) -> SandboxResult:
+        """`process.run`, under `policy`. `cwd` is the path that the command sees, and the policy must show it."""
+        env, hide = {**self.environment(env, policy), "PWD": str(cwd)}, self.secrets.hide
+        loopback = None
         with ExitStack() as stack:
             stack.enter_context(self.around())
-            if self.confined:
-                env = {name: value for name, value in env.items() if name not in paths.SOCKET_VARIABLES}
-                env["TMPDIR"] = "/tmp"
-                if not _LINUX:  # macOS cannot make /tmp private, so the command gets a temporary folder of its own.
-                    temp = stack.enter_context(reaper.scratch())
-                    env["TMPDIR"] = str(temp)
-                    policy = replace(policy, writable=(*policy.writable, temp))
-                argv = [*self.wrapper(policy, cwd, [*argv, *env.values()]), *argv]
-            return process.run(
+            if self.can_mount and policy.network in (Network.PRIVATE, Network.PRIVATE_WITH_PROJECT_SERVERS):
+                from nightloop.system.network.loopback import PRELUDE_PATHS, PrivateLoopback
+
+                # The user's own proxy may need a password, which the command never sees.
+                proxies = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
+                relays_all = policy.network is Network.PRIVATE_WITH_PROJECT_SERVERS
+                loopback = PrivateLoopback(self.servers, {**env, **proxies}, relay_project_servers=relays_all)
+                stack.enter_context(loopback)
+                start = self._bubblewrap(replace(policy, readable=(*policy.readable, *PRELUDE_PATHS)), cwd)
+                argv = [*start, *loopback.bwrap_arguments, "--", *loopback.prelude, *argv]
+                env |= loopback.environment
+            elif self.can_mount:
+                argv = [*self._bubblewrap(policy, cwd), "--", *argv]
+            elif self.confined:
+                argv = [*self._seatbelt(policy, stack.enter_context(reaper.scratch())), *argv]
+            result = process.run(
                 argv,
-                cwd=cwd,
+                cwd=None if self.can_mount else cwd,
                 env=env,
                 stdin=stdin,
                 timeout=timeout,
                 silence=silence,
                 merge_stderr=merge_stderr,
-                on_line=on_line,
-                own_namespace=self.confined and _LINUX,
+                on_line=on_line and (lambda line: on_line(hide(line))),
+                own_namespace=self.can_mount,
+                pass_fds=loopback.pass_fds if loopback else (),
             )
+        stdout, stderr = hide(result.stdout), hide(result.stderr)
+        how_to_grant = "" if result.ok else self._advice(stdout[-20_000:] + stderr[-20_000:], policy, cwd, env)
+        services = tuple(map(str, loopback.used)) if loopback else ()
+        return SandboxResult(result.code, stdout, stderr, result.ending, result.seconds, how_to_grant, services)
 
-    def wrapper(self, policy: Policy, cwd: Path, mentions: Sequence[str]) -> list[str]:
-        """Returns the arguments to put before a command to confine it.
-
-        `mentions` holds the command's arguments and the values of its environment. On Linux, the paths in /tmp that
-        they mention stay readable.
-        """
-        policy = self._with_defaults(policy, cwd)
-        return bubblewrap.wrap(policy, mentions) if _LINUX else seatbelt.wrap(policy)
-
-    def probe(self) -> None:
-        """Proves on decoy files that the sandbox starts and confines. Raises UserError with the fix."""
+    def environment(self, env: Mapping[str, str], policy: Policy) -> dict[str, str]:
+        """What a command gets of `env`."""
+        granted = [*policy.variables, *(self._tool_settings.registry_variables if policy.installs else ())]
+        env = self.secrets.environment(env, granted)
         if not self.confined:
-            return
-        with reaper.scratch() as root:
-            for folder in ("inside", "secret"):
-                (root / folder).mkdir()
-            (root / "secret/decoy").write_text("decoy")
-            result = self.run(
-                ["sh", "-c", "touch inside/file outside; cat secret/decoy"],
-                Policy(writable=(root / "inside",), hidden=(root / "secret",)),
-                cwd=root,
-                env=os.environ,
-                timeout=30,
-            )
-            if not (root / "inside/file").exists():
-                problem = f"cannot start ({one_line(result.stderr)})"
-            elif (root / "outside").exists() or result.stdout:
-                problem = "does not confine"
-            else:
-                return
-        raise UserError(
-            f"The sandbox {problem}. {bubblewrap.FIX if _LINUX else seatbelt.FIX}, "
-            "or set LOOP_RISK_MODE=unattended to run without one."
-        )
+            return env
+        kept = (name for name in env if name not in _DROPPED and not name.startswith(_DROPPED_PREFIXES))
+        return {name: env[name] for name in kept} | {"TMPDIR": "/tmp"}
 
-    def _with_defaults(self, policy: Policy, cwd: Path) -> Policy:
-        """Adds what applies to every command: caches, hidden credentials, and read access to `cwd`."""
-        # `cwd` gets a rule only if no other rule covers it. Inside a workspace, its own rule would make it read-only,
-        # and would follow it if it were a link.
-        covered = any(cwd.is_relative_to(path) for path in (*policy.writable, *policy.readable))
+    def wrapper(self, policy: Policy, cwd: Path) -> list[str]:
+        """What to put before a command that git starts with our environment. It cannot have a private loopback."""
+        env = self.environment(os.environ, policy)
+        dropped = [word for name in sorted(os.environ.keys() - env.keys()) for word in ("-u", name)]
+        if self.can_mount:
+            return ["env", *dropped, "TMPDIR=/tmp", *self._bubblewrap(policy, cwd), "--"]
+        return ["env", *dropped, *self._seatbelt(policy, reaper.lasting_folder())]
+
+    def is_in_project(self, path: Path) -> bool:
+        return any(Path(os.path.realpath(path)).is_relative_to(folder) for folder in self.project)
+
+    @cached_property
+    def _tool_settings(self) -> ToolSettings:
+        return ToolSettings(self.project[0] if self.project else Path("/"), self.secrets)
+
+    @cached_property
+    def _defaults(self) -> Policy:
+        """What every command gets. A program in the checkout is left out, as it may be built from the user's code."""
+        found = (*toolchains.of(os.environ), *self._tool_settings.paths)
+        tools = [path for path in found if not self.is_in_project(path)]
+        credentials = [secret for path in tools for secret in grants.credentials_in(path) if secret not in tools]
         return Policy(
-            writable=(*self._writable, *policy.writable),
-            readable=policy.readable if covered else (cwd, *policy.readable),
-            hidden=tuple(path for path in (*self._hidden, *policy.hidden) if path not in _folders(policy.homes)),
-            aliases=policy.aliases,
-            homes=tuple(home for home in (self._cache_home, *policy.homes) if self._prepare(home)),
+            writable=self.writable,
+            readable=(*system_paths.readable(), *self._not_writable(tools), *self.readable),
+            hidden=(*system_paths.hidden(), *credentials),
+            homes=(Home(Path.home()),),
         )
 
-    def _prepare(self, home: Home) -> bool:
-        """Creates a home and its writable folders, which a command cannot do from inside the sandbox.
+    @cached_property
+    def _default_mounts(self) -> bubblewrap.Mounts:
+        return bubblewrap.Mounts().with_policy(self._defaults)
 
-        Returns False if the home does not exist and cannot be created, as when HOME is read-only.
-        """
-        if home not in self._prepared:
-            with suppress(OSError):
-                for name in ("", *(name for name in home.writable if name.endswith("/"))):
+    def _bubblewrap(self, policy: Policy, cwd: Path) -> list[str]:
+        return self._default_mounts.with_policy(self._own(policy)).arguments(policy.network, cwd)
+
+    def _seatbelt(self, policy: Policy, temp: Path) -> list[str]:
+        whole = self._whole(replace(policy, writable=(*policy.writable, temp)))
+        variables = {"TMPDIR": str(temp), **seatbelt.make_home(temp / "home", whole, os.environ)}
+        servers = self.servers.listening() if policy.network is Network.PRIVATE else []
+        start = seatbelt.wrap(whole, [server.port for server in servers if server.from_project])
+        return ["env", *(f"{name}={value}" for name, value in variables.items()), *start]
+
+    def _own(self, policy: Policy) -> Policy:
+        """Adds the settings files that this command gets, and readies its homes, which it cannot do from inside."""
+        for home in policy.homes:
+            for name in (name for name in home.writable if name.endswith("/")):
+                with suppress(OSError):
                     (home.folder / name).mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._prepared[home] = home.folder.is_dir()
-        return self._prepared[home]
+        files = self._tool_settings.with_credentials if policy.installs else self._tool_settings.harmless
+        chosen = (*self.readable, *self.writable)  # The user's own word wins.
+        return replace(
+            policy,
+            readable=self._not_writable(policy.readable),
+            aliases=(*(file for file in files if file.at not in chosen), *policy.aliases),
+            hidden=tuple(path for path in (*self.project, *policy.hidden) if path not in chosen),
+        )
 
+    def _not_writable(self, paths: Sequence[Path]) -> tuple[Path, ...]:
+        """A path in a folder that the user has made writable stays so, unless it is the project's own."""
+        return tuple(it for it in paths if not any(map(it.is_relative_to, self.writable)) or self.is_in_project(it))
 
-def _folders(homes: Sequence[Home]) -> set[Path]:
-    return {home.folder for home in homes}
+    def _whole(self, policy: Policy) -> Policy:
+        return self._own(policy) | self._defaults
+
+    def _advice(self, output: str, policy: Policy, cwd: Path, env: Mapping[str, str]) -> str:
+        sentences = []
+        if self.confined and (path := advice.hidden_path(output, self._whole(policy), cwd, self.project)):
+            sentences.append(advice.to_read(path, self.readable))
+        if names := [name for name in self.secrets.withheld_named_in(output) if name not in env]:
+            sentences.append(advice.to_pass(names, self.secrets.passed))
+        return " ".join(sentences)

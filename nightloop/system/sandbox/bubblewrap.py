@@ -1,82 +1,134 @@
-"""Translates a policy into a bubblewrap command line, for Linux."""
+"""Translates a policy into a bubblewrap command line, for Linux. The command starts from an empty root folder."""
 
 import os
-import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal, NamedTuple
 
-from nightloop.system.sandbox.policy import Policy
+from nightloop.system.sandbox.policy import Network, Overlay, Policy
 
 FIX = (
     "Install bubblewrap (`sudo apt install bubblewrap`) and allow it to use user namespaces "
     "(on Ubuntu 24.04, through an AppArmor profile for /usr/bin/bwrap)"
 )
-_IN_TMP = re.compile(r"(?<![\w./-])/tmp/[^/:;\"'\n]+")
+_MOST_LINKS = 40
 
 
-def wrap(policy: Policy, mentions: Iterable[str]) -> list[str]:
-    """Returns the `bwrap` arguments to put before a command.
-
-    The command gets a private /tmp. `mentions` holds its arguments and the values of its environment, and any path in
-    the real /tmp that they mention stays readable.
-    """
-    # The rule for each path: a bwrap option, or "hide". A later rule for the same path replaces an earlier one.
-    mounts: dict[str, str] = {}
-    for match in _IN_TMP.findall("\n".join(mentions)):
-        # A space may be part of the name, or may end it, so both readings are tried.
-        for path in filter(os.path.exists, (match, match.split()[0])):
-            _expose(mounts, path, "--ro-bind")
-    for home in policy.homes:
-        folder = os.path.realpath(home.folder)
-        mounts[folder] = "--tmpfs"
-        writable = {name.rstrip("/") for name in home.writable}
-        for name in set(os.listdir(folder)) - set(home.hidden):
-            if name in writable:
-                _expose(mounts, f"{folder}/{name}", "--bind")
-            elif not any(fnmatchcase(name, pattern) for pattern in home.scratch):
-                _expose(mounts, f"{folder}/{name}", "--ro-bind")
-    for paths, kind in ((policy.hidden, "hide"), (policy.readable, "--ro-bind"), (policy.writable, "--bind")):
-        mounts |= {os.path.realpath(path): kind for path in paths if os.path.exists(path)}
-    arguments = ["bwrap", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
-    arguments += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
-    remounts = []  # These come last, because mount points may first have to be created inside a hidden folder.
-    for path, kind in sorted(mounts.items()):  # Sorting puts a folder before the paths inside it.
-        # Each mount costs time, so one that repeats the rule of the enclosing folder is skipped.
-        if kind in ("--ro-bind", "hide") and kind == _enclosing_rule(path, mounts):
-            continue
-        if kind == "--tmpfs":
-            arguments += [kind, path]
-        elif kind == "--symlink":
-            if _enclosing_rule(path, mounts) == "--tmpfs":  # Elsewhere, the real link is visible already.
-                arguments += [kind, os.path.realpath(path), path]
-        elif kind != "hide":
-            arguments += [f"{kind}-try", path, path]
-        elif os.path.isdir(path):
-            arguments += ["--tmpfs", path]
-            remounts += ["--remount-ro", path]
-        else:
-            arguments += ["--ro-bind", os.devnull, path]
-    for source, alias in policy.aliases:
-        arguments += ["--bind-try", str(source), str(alias.parent.resolve() / alias.name)]
-    return [*arguments, *remounts, "--"]
+class _Rule(NamedTuple):
+    kind: Literal["empty", "link", "hide", "read", "write", "alias", "overlay", "workspace"]
+    arguments: tuple[str, ...] = ()
 
 
-def _expose(mounts: dict[str, str], path: str, kind: str) -> None:
-    """Adds a rule that makes the path visible. A link to a folder stays a link, and its target gets the rule.
+class Mounts:
+    """The rule for each path. A later rule for the same path replaces an earlier one."""
 
-    If the link were mounted, it would be a second way into the folder, on which the rules for its contents would not
-    apply.
-    """
-    if os.path.islink(path) and os.path.isdir(path):
-        mounts[path] = "--symlink"
-        path = os.path.realpath(path)
-    if kind == "--bind" or path not in mounts:
-        mounts[path] = kind
+    def __init__(self, rules: dict[str, _Rule] | None = None) -> None:
+        self._rules = dict(rules or {"/tmp": _Rule("empty", ("--tmpfs", "/tmp"))})
+
+    def with_policy(self, policy: Policy) -> "Mounts":
+        mounts = Mounts(self._rules)
+        mounts._add(policy)
+        return mounts
+
+    def arguments(self, network: Network, cwd: Path) -> list[str]:
+        """The start of the command line, up to the `--` that comes before the command."""
+        arguments = ["bwrap", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
+        arguments += ["--unshare-net"] if network is Network.NONE else []
+        arguments += ["--dev", "/dev", "--proc", "/proc", "--dir", "/var/tmp"]
+        remounts = []  # These come last, because mount points may first have to be created inside a hidden folder.
+        used: dict[str, _Rule] = {}
+        for path, rule in sorted(self._rules.items()):  # Sorting puts a folder before the paths inside it.
+            if not _is_needed(rule, _enclosing(path, used)):
+                continue
+            used[path] = rule
+            arguments += rule.arguments
+            if rule.kind == "hide" and rule.arguments[0] == "--tmpfs":
+                remounts += ["--remount-ro", path]
+        return [*arguments, *remounts, "--chdir", str(cwd)]
+
+    def _add(self, policy: Policy) -> None:
+        for home in policy.homes:
+            folder = self._real(home.folder)
+            self._rules[folder] = _Rule("empty", ("--tmpfs", folder))
+            names = os.listdir(folder) if os.path.isdir(folder) and (home.readable or home.writable) else []
+            shown = (name for name in names if any(fnmatchcase(name, pattern) for pattern in home.readable))
+            self._bind((home.folder / name for name in shown), "read")
+            self._bind((home.folder / name for name in home.writable), "write")
+        for path in filter(os.path.exists, map(os.path.realpath, policy.hidden)):
+            cover = ("--tmpfs", path) if os.path.isdir(path) else ("--ro-bind", os.devnull, path)
+            self._rules[path] = _Rule("hide", cover)
+        self._bind(policy.readable, "read")
+        self._bind(policy.writable, "write")
+        for overlay in policy.overlays:
+            path = self._real(overlay.at)
+            if not self._is_writable(path):  # Otherwise the user has asked for the real one.
+                self._rules[path] = _Rule("overlay", _overlay(overlay, path))
+        for alias in policy.aliases:
+            # A link to a file is not followed, so that no folder of dotfiles appears in the sandbox.
+            path = self._real(alias.at) if alias.at.is_dir() else f"{self._real(alias.at.parent)}/{alias.at.name}"
+            if alias.source == alias.at or not self._is_writable(path):
+                self._rules[path] = _Rule("alias", _mount(alias.source, path, alias.writable))
+        if workspace := policy.workspace:
+            path = self._real(workspace.at)
+            self._rules[path] = _Rule("workspace", _mount(workspace.source, path, workspace.writable))
+
+    def _is_writable(self, path: str) -> bool:
+        return path in self._rules and self._rules[path].kind == "write"
+
+    def _bind(self, paths: Iterable[Path], kind: Literal["read", "write"]) -> None:
+        for path in map(self._real, filter(os.path.exists, paths)):
+            if not self._is_writable(path):
+                self._rules[path] = _Rule(kind, _mount(path, path, kind == "write"))
+
+    def _real(self, path: Path) -> str:
+        """Resolves a path, and adds a rule for each link on the way, so that it resolves alike in the sandbox.
+
+        A link is never mounted. That would be a second way into its folder, on which the other rules would not apply.
+        """
+        real, parts, links = "/", list(path.parts), 0
+        while parts and links < _MOST_LINKS:
+            step = os.path.normpath(os.path.join(real, parts.pop(0)))
+            if os.path.islink(step):
+                target = os.readlink(step)
+                self._rules.setdefault(step, _Rule("link", ("--symlink", target, step)))
+                parts[:0], links = Path(target).parts, links + 1
+            else:
+                real = step
+        return real
 
 
-def _enclosing_rule(path: str, mounts: dict[str, str]) -> str:
-    """The rule for the nearest folder above `path` that has one."""
+def _is_needed(rule: _Rule, enclosing: str) -> bool:
+    """Each mount costs time, so one that would change nothing is left out."""
+    if enclosing == "workspace":
+        return rule.kind == "alias"
+    shows_the_real_folder = enclosing in ("read", "write", "overlay")
+    if rule.kind == "link":
+        return enclosing in ("empty", "hide")
+    if rule.kind == "hide":
+        return shows_the_real_folder
+    return not (rule.kind == "read" and enclosing in ("read", "overlay"))
+
+
+def _enclosing(path: str, rules: dict[str, _Rule]) -> str:
+    """The kind of rule of the nearest folder above `path` that has one."""
     while path := path.rpartition("/")[0]:
-        if path in mounts or path in ("/tmp", "/dev"):
-            return mounts.get(path, "--tmpfs")
-    return "--ro-bind"
+        if path in rules:
+            return rules[path].kind
+    return "empty"
+
+
+def _mount(source: Path | str, path: str, writable: bool) -> tuple[str, ...]:
+    return "--bind-try" if writable else "--ro-bind-try", str(source), path
+
+
+def _overlay(overlay: Overlay, path: str) -> tuple[str, ...]:
+    layers = tuple(word for layer in overlay.layers for word in ("--overlay-src", str(layer)))
+    if not overlay.kept_in:
+        return (*layers, "--tmp-overlay", path)
+    return (*layers, "--overlay", str(overlay.kept_in), str(work_folder(overlay.kept_in)), path)
+
+
+def work_folder(kept_in: Path) -> Path:
+    """The kernel needs an empty folder beside the one that takes an overlay's writes."""
+    return kept_in.with_name(f"{kept_in.name}.work")

@@ -5,39 +5,47 @@ from pathlib import Path
 
 from nightloop.system import files
 from nightloop.system.git import GitError
-from nightloop.system.process import Result
-from nightloop.system.sandbox import Policy
-from nightloop.system.workspace import git_filters
+from nightloop.system.sandbox import Alias, Policy, SandboxResult
+from nightloop.system.workspace import environment, git_filters
+from nightloop.system.workspace.build_folders import BuildFolders
 from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.dependencies import Dependencies
+from nightloop.system.workspace.placement import Placement
+from nightloop.system.workspace.tool_caches import ToolCaches
 from nightloop.system.workspace.tree import Tree
+
+_NOTHING_MORE = Policy()
 
 
 class Workspace:
-    def __init__(self, config: WorkspaceConfig, folder: Path, worker: int) -> None:
+    def __init__(self, config: WorkspaceConfig, folder: Path, worker: int, *, is_shared: bool = False) -> None:
+        """`is_shared` says that an agent outside the sandbox works here too, so it must have one path for both."""
         self.config = config
         self.folder = folder  # The runner's own files go here, beside the tree, where the sandbox cannot reach them.
         self.worker = worker
         self.repo = config.repo
         self.root = folder / "tree"
         self.cwd = self.root / config.repo.prefix
+        top = config.repo.top
+        # A home folder in the checkout, as with a repository of dotfiles, must not become part of the workspace.
+        can_cover = config.sandbox.can_mount and not Path.home().resolve().is_relative_to(top)
+        self.place = Placement(self.root, top, covers_checkout=can_cover and not is_shared)
+        self.seen_root, self.seen_cwd = self.place.seen_root, self.place.seen(self.cwd)
         self.writes = 0  # Counts the commands that could write here. While it stays the same, no reset is needed.
         self._open()
 
     def _open(self) -> None:
-        self.tree = Tree(self.repo, self.folder, git_filters.confined(self.config, self.repo, self.root))
+        self.tree = Tree(self.repo, self.folder, git_filters.for_workspace(self.config.sandbox, self.repo, self.root))
         self.dependencies = Dependencies(self)
+        self._caches = ToolCaches(self.config, self.folder / "caches", self.cwd)
+        self._builds = BuildFolders(self.repo, self.root, self.folder / "builds")
         self._restored = ("", "", 0)  # The commit and HEAD of the last restore, and `writes` at that time.
+        self._builds_put_back = ("", 0)  # Likewise.
 
     def replace(self) -> None:
         """Deletes everything, the dependencies and any unsaved edits included, and starts again from nothing."""
         files.remove(self.folder)
         self._open()
-
-    @property
-    def readable(self) -> tuple[Path, ...]:
-        """What commands here read elsewhere, even under /tmp: git's objects, hooks, and the user's packages."""
-        return (self.repo.common_dir, self.repo.top, *self.dependencies.borrowed)
 
     def prepare(self, commit: str, head: str = "") -> None:
         """Leaves what a fresh clone of `commit` would hold, plus dependencies. Raises SetupFailed.
@@ -47,15 +55,16 @@ class Workspace:
         self.restore(commit, head)
         self.dependencies.provide(commit)
         self.restore(commit, head)  # This undoes what set-up did to tracked files. It costs nothing if none ran.
+        if self._builds_put_back != (commit, self.writes):
+            self._builds.put_back(self.dependencies.build_folders, commit)
+            self._builds_put_back = commit, self.writes
 
     def restore(self, commit: str, head: str = "") -> list[str]:
         """`prepare`, leaving the dependencies as they are. Returns the paths that it removed."""
         try:
             return self._restore(commit, head or commit)
-        except (
-            OSError,
-            GitError,
-        ):  # An agent can leave files that cannot be reset, and every later task would meet them.
+        except (OSError, GitError):
+            # An agent can leave files that cannot be reset, and every later task would meet them.
             self.replace()
             return self._restore(commit, head or commit)
 
@@ -66,7 +75,9 @@ class Workspace:
         untouched = is_whole and (last_commit, last_writes) == (commit, self.writes)
         removed = [] if untouched else self.tree.restore(commit, self.dependencies.kept)
         if not untouched or last_head != head:
-            self.tree.lend_git(head, self.config.branch, self.dependencies.kept)
+            lent = self.config.lent_git
+            objects = [self.place.borrowed(folder) for folder in lent.object_folders]
+            lent.write(self.root, self.tree.index, head, self.dependencies.kept, objects)
             self.cwd.mkdir(parents=True, exist_ok=True)
         self._restored = commit, head, self.writes
         return removed
@@ -76,17 +87,53 @@ class Workspace:
         self.writes += 1
         return self.tree.snapshot(self.dependencies.kept, {self.repo.prefix + path for path in named})
 
-    def environment(self, env: Mapping[str, str]) -> dict[str, str]:
-        return self.dependencies.environment(env) | {"LOOP_WORKER": str(self.worker)}
+    def save_builds(self, commit: str) -> None:
+        """Later commands start from what is in the build folders now. Only set-up and the base may have written it."""
+        self._builds.save(self.dependencies.build_folders, commit)
 
-    def shell(self, command: str, timeout: float, *, cwd: Path | None = None) -> Result:
-        """Runs one of the project's own commands. Both of its streams are in `stdout`."""
-        self.writes += 1
+    def forget_builds(self) -> None:
+        """Drops what earlier commands have left for later ones, in build folders and in caches."""
+        self._caches.forget()
+        self._builds.forget()
+        self._builds.put_back(self.dependencies.build_folders, "")
+
+    @property
+    def is_cold(self) -> bool:
+        """Whether every check here would have to compile or download from nothing, until one has run on the base."""
+        return not self._builds.are_saved and bool(self.dependencies.build_folders or self._caches.are_likely())
+
+    def environment(self, users: Mapping[str, str]) -> dict[str, str]:
+        return environment.of(self, users)
+
+    def policy(self, *, writable: bool = True, keep_caches: bool = False) -> Policy:
+        """For one command that is about to start here."""
+        self.writes += writable or not self.config.sandbox.confined
+        top, may_write = self.repo.top, [path.resolve() for path in self.config.sandbox.writable]
+        shown = (Alias(top / path, top / path, top / path in may_write) for path in self.dependencies.shown)
+        return (
+            self.place.showing(writable=writable)
+            | self.place.borrowing([*self.config.lent_git.object_folders, *self.dependencies.borrowed])
+            | Policy(aliases=tuple(shown))
+            | self.config.outside
+            | self._caches.policy(keep=keep_caches)
+        )
+
+    def shell(
+        self,
+        command: str,
+        timeout: float,
+        more: Policy = _NOTHING_MORE,
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        keep_caches: bool = False,
+    ) -> SandboxResult:
+        """Runs one of the project's own commands. Both of its streams are in `stdout`. `env` gives defaults."""
         return self.config.sandbox.run(
             ["bash", "-c", command],  # a login shell would replace PATH
-            Policy(writable=(self.root,), readable=self.readable),
-            cwd=cwd or self.cwd,
-            env=self.environment(self.config.env),
+            more | self.policy(keep_caches=keep_caches),
+            cwd=cwd or self.seen_cwd,
+            env={**(env or {}), **self.environment(self.config.env)},
             timeout=timeout,
             merge_stderr=True,
         )

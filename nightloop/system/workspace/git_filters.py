@@ -1,36 +1,61 @@
 """Runs the user's clean and smudge filters, such as LFS, git-crypt and nbstripout, in the sandbox.
 
-git starts a filter in the workspace, where a relative script or a module lookup could find code that an agent wrote.
-Each filter is wrapped, rather than git itself, so that the sandbox costs nothing until a file really uses a filter.
+git starts a filter in the folder that it works on, where a relative script or a module lookup could find code that an
+agent wrote. That holds for the user's checkout too, once a change has landed. Each filter is wrapped, rather than git
+itself, so that the sandbox costs nothing until a file really uses a filter.
 """
 
-import os
 import re
 import shlex
 from pathlib import Path
 
+from nightloop.system import reaper
 from nightloop.system.git import Repo
-from nightloop.system.sandbox import Policy, paths
-from nightloop.system.workspace.config import WorkspaceConfig
+from nightloop.system.sandbox import Alias, Network, Policy, Sandbox, grants, toolchains
+from nightloop.system.workspace import worktreeinclude
+from nightloop.system.workspace.lent_git import LentGit
+
+_PLAIN_LFS = re.compile(r"git[- ]lfs (?:clean|smudge|filter-process)(?: --skip)?(?: --)?(?: %f)?")
 
 
-def confined(config: WorkspaceConfig, repo: Repo, root: Path) -> list[str]:
+def commands(repo: Repo) -> dict[str, str]:
+    """The command of each filter, by the name of its setting."""
+    setting = re.compile(r"filter\..+\.(clean|smudge|process)", re.DOTALL)
+    return {name: command for name, command in repo.config.items() if command and setting.fullmatch(name)}
+
+
+def for_workspace(sandbox: Sandbox, repo: Repo, root: Path) -> list[str]:
     """Returns git settings under which the filters of `repo` can read `root`, but not write to it."""
+    return _wrapped(sandbox, repo, commands(repo), root, Policy())
+
+
+def for_checkout(sandbox: Sandbox, repo: Repo) -> list[str]:
+    """LFS runs none of the project's code, and may have to download, so it is left as it is."""
+    filters = {name: command for name, command in commands(repo).items() if not _PLAIN_LFS.fullmatch(command)}
+    if not (filters and sandbox.confined):
+        return []
+    hidden = (*worktreeinclude.secrets_to_hide(repo), repo.top / repo.prefix / ".loop-agent")
+    return _wrapped(sandbox, repo, filters, repo.top, Policy(hidden=hidden))
+
+
+def _wrapped(sandbox: Sandbox, repo: Repo, filters: dict[str, str], root: Path, more: Policy) -> list[str]:
+    if not (filters and sandbox.confined):
+        return []
+    root.mkdir(parents=True, exist_ok=True)
+    # A filter may need a key or a store in the git folder. It never needs the credentials in that folder's settings.
+    config = Alias(reaper.lasting_file(LentGit(repo, "").config), repo.common_dir / "config")
+    common = Policy(readable=(root, repo.common_dir), aliases=(config,), network=Network.NONE) | more
     settings = []
-    for name, command in repo.config.items():
-        if config.sandbox.confined and command and re.fullmatch(r"filter\..+\.(clean|smudge|process)", name, re.S):
-            store = (repo.common_dir / "lfs",) if name.startswith("filter.lfs.") else ()
-            wrapper = _wrapper(config, Policy(writable=store, readable=(repo.top, repo.common_dir)), root, command)
-            if name.endswith(".process"):
-                line = shlex.join([*wrapper, "sh", "-c", command])
-            else:  # git replaces %f with the quoted path, and %% with %
-                script = re.sub("%[%f]", lambda match: '"$1"' if match[0] == "%f" else "%", command)
-                line = shlex.join([*wrapper, "sh", "-c", script, "sh"]).replace("%", "%%") + " %f"
-            settings.append(f"{name}={line}")
+    for name, command in filters.items():
+        policy = common | toolchains.granting(grants.named_by(command, repo.top))
+        if name.startswith("filter.lfs."):
+            (repo.common_dir / "lfs").mkdir(exist_ok=True)
+            policy |= Policy(writable=(repo.common_dir / "lfs",))
+        wrapper = sandbox.wrapper(policy, root)
+        if name.endswith(".process"):
+            line = shlex.join([*wrapper, "sh", "-c", command])
+        else:  # git replaces %f with the quoted path, and %% with %
+            script = re.sub("%[%f]", lambda match: '"$1"' if match[0] == "%f" else "%", command)
+            line = shlex.join([*wrapper, "sh", "-c", script, "sh"]).replace("%", "%%") + " %f"
+        settings.append(f"{name}={line}")
     return settings
-
-
-def _wrapper(config: WorkspaceConfig, policy: Policy, root: Path, command: str) -> list[str]:
-    withheld = sorted({*os.environ.keys() - config.env.keys(), *paths.SOCKET_VARIABLES})
-    argv = ["env", *(word for name in withheld for word in ("-u", name))]
-    return [*argv, "TMPDIR=/tmp", *config.sandbox.wrapper(policy, root, [command, *config.env.values()])]

@@ -41,6 +41,7 @@ _OTHERS = {  # manifest: command, and the folder that it fills
     "composer.json": ("composer install --no-interaction", "vendor"),
     "mix.exs": ("mix deps.get", "deps"),
 }
+_INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
 _NODE_FILES = {"package.json", "pnpm-workspace.yaml", *_NODE}
 _PYTHON_FILES = {"pyproject.toml", "setup.py", "setup.cfg", "Pipfile", *_PYTHON}
 AUXILIARY_FOLDERS = ("doc", "docs", "example", "examples", "test", "tests", "benchmarks")
@@ -112,21 +113,30 @@ class Installers:
         members = [folder]
         if self._is_monorepo_root(folder):
             nested = {os.path.dirname(path) for path in paths if patterns.within(path, folder)}
-            members = [member for member in nested if member == folder or self._is_monorepo_member(member)]
+            members = [member for member in sorted(nested) if member == folder or self._is_monorepo_member(member)]
         wanted = []  # each package, with the folder of the member that needs it
+        scripts = []  # each of the project's own scripts that an install runs, with the folder of its member
         for member in members:
             manifest = self._parsed(member, "package.json")
             for kind in ("dependencies", "devDependencies"):
                 wanted += [(member, name) for name in table(manifest, kind)]
-        if not (wanted or self._is_monorepo_root(folder) or self._is_broken(folder, "package.json")):
+            scripts += [(member, name) for name in _INSTALL_SCRIPTS if name in table(manifest, "scripts")]
+        builds = bool(scripts) or any((self._root / member / "binding.gyp").exists() for member in members)
+        if not (wanted or builds or self._is_monorepo_root(folder) or self._is_broken(folder, "package.json")):
             return None
         command = next((_NODE[lock] for lock in _NODE if self._has(folder, lock)), f"{_NPM} --no-package-lock")
+        if (manager := command.split()[0]) != "npm":  # The others leave these out when no package has changed.
+            for member, name in scripts:
+                command += (
+                    f" && (cd {shlex.quote(os.path.relpath(member or '.', folder or '.'))} && {manager} run {name})"
+                )
         modules = top / folder / "node_modules"
         present = (top / folder / ".pnp.cjs").exists() or all(
             (modules / name).exists() or (top / member / "node_modules" / name).exists() for member, name in wanted
         )
         stamps = [modules, *(modules / name for name in (".package-lock.json", ".modules.yaml", ".yarn-integrity"))]
-        return self._installer(folder, command, paths, present, stamps)
+        # What the user's install built is from their sources. Without stamps it never counts as up to date.
+        return self._installer(folder, command, paths, present, [] if builds else stamps)
 
     def _python(self, folder: str, paths: list[str]) -> Installer | None:
         venv = self._venv
@@ -151,6 +161,8 @@ class Installers:
             if self._has(folder, lock) and self._program_exists(command):
                 if command.startswith("uv"):
                     command += "".join(f" --extra {name}" for name in project.extras)
+                    if project.generates and project.name:  # uv builds again only when a manifest has changed.
+                        command += f" --reinstall-package {shlex.quote(project.name)}"
                 return command
         pip, steps = _PIP, []
         if not has_pip:

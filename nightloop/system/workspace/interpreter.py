@@ -8,16 +8,20 @@ from pathlib import Path
 
 from nightloop.system.workspace.user_checkout import fingerprint
 
-_EDITABLE = re.compile(r".*\.pth|.*\.egg-link|_.*editable.*\.py")
+EDITABLE = re.compile(r".*\.pth|.*\.egg-link|_.*editable.*\.py")
 
 
 @dataclass(frozen=True)
 class Interpreter:
     executable: str
     prefix: str
-    virtual: bool
+    base_prefix: str  # Of the Python that a virtual environment was made from.
     sites: list[str]  # its site-packages folders
     scripts: list[str]  # its folders of commands
+
+    @property
+    def virtual(self) -> bool:
+        return self.prefix != self.base_prefix
 
     def entries(self) -> Iterator[Path]:
         """Yields the contents of its site-packages folders. If a name occurs twice, the one in use comes last."""
@@ -25,7 +29,7 @@ class Interpreter:
 
     def editables(self) -> dict[str, str]:
         """The files through which it can import code from elsewhere, with their text."""
-        found = (entry for entry in self.entries() if _EDITABLE.fullmatch(entry.name) and entry.is_file())
+        found = (entry for entry in self.entries() if EDITABLE.fullmatch(entry.name) and entry.is_file())
         return {str(entry): os.fsdecode(entry.read_bytes()) for entry in found}
 
     def installed(self) -> set[str]:

@@ -12,10 +12,11 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from nightloop.system.sandbox import Policy
+from nightloop.system.sandbox import Alias, Network, Policy
 from nightloop.system.workspace import mirror
 from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.interpreter import Interpreter
+from nightloop.system.workspace.placement import Placement
 
 _DESCRIBE = """
 import sys
@@ -25,7 +26,7 @@ sites = [path for path in sys.path if path.endswith("-packages") and os.path.isd
 scripts = [sysconfig.get_path("scripts"), os.path.dirname(sys.executable)]
 if site.ENABLE_USER_SITE:
     scripts.append(os.path.join(site.getuserbase(), "bin"))
-print(json.dumps([sys.executable, sys.prefix, sys.prefix != sys.base_prefix, sites, scripts]))
+print(json.dumps([sys.executable, sys.prefix, sys.base_prefix, sites, scripts]))
 """
 # Installers write the second form where the interpreter's path is long or holds a space.
 _SHEBANG = re.compile(rb"#!(/[^\n]*/python[\d.]*)(?: -\w+)*\n|#!/bin/sh\n'''exec' ([^\n]+) \"\$0\" \"\$@\"\n' '''\n")
@@ -36,28 +37,38 @@ def find(config: WorkspaceConfig, venv: Path | None = None) -> Interpreter | Non
     path = str(venv / "bin") if venv else config.env.get("PATH", "")
     if path not in config.interpreters:
         program = shutil.which("python", path=path) or shutil.which("python3", path=path)
-        answer = _run(config, [program, "-c", _DESCRIBE]) if program else ""
+        # It runs in the project's folder, so that a version manager such as pyenv picks the project's choice of Python.
+        project = config.repo.top / config.repo.prefix
+        answer = (
+            _run(config, [program, "-c", _DESCRIBE], Policy(readable=(config.repo.top,)), project) if program else ""
+        )
         config.interpreters[path] = Interpreter(*json.loads(answer.splitlines()[-1])) if answer else None
     return config.interpreters[path]
 
 
-def layer(config: WorkspaceConfig, base: Interpreter, venv: Path, root: Path) -> bool:
-    """Creates `venv` on top of `base`, for the workspace at `root`. Returns False if that Python cannot make a venv."""
+def layer(config: WorkspaceConfig, base: Interpreter, venv: Path, place: Placement) -> bool:
+    """Creates `venv` on top of `base`. Returns False if that Python cannot make a virtual environment."""
     venv.mkdir(parents=True)
-    _run(config, [base.executable, "-IB", "-m", "venv", "--without-pip", str(venv)], venv)
+    seen, python = place.seen(venv), Path(base.executable)
+    if place.borrowed(python) != python and base.virtual:  # The layer is about to take its path.
+        python = python.resolve() if python.is_symlink() else place.borrowed(python)
+    policy = Policy(readable=(Path(base.base_prefix),), aliases=(Alias(venv, seen, writable=True),))
+    policy |= place.borrowing([Path(base.prefix)])
+    _run(config, [str(python), "-IBS", "-m", "venv", "--without-pip", str(seen)], policy, Path("/"))
     packages = next(venv.glob("lib/*/site-packages"), None)
     if not packages:
         return False
     # Python searches the folders that a .pth file lists, but does not read the .pth files inside them. So the user's
     # packages are found, while their editable installs, which lead to the checkout, are not.
-    (packages / "0-nightloop.pth").write_bytes(os.fsencode("\n".join(base.sites) + "\n"))
+    sites = [str(place.borrowed(Path(site))) if base.virtual else site for site in base.sites]
+    (packages / "0-nightloop.pth").write_bytes(os.fsencode("\n".join(sites) + "\n"))
     # This file is read last, and moves the user's folders to the end of the search path. An editable install in the
     # layer then wins over a copy of the same package in the base.
-    (packages / "~nightloop.pth").write_text(f"import sys; sys.path.sort(key={base.sites!a}.__contains__)\n")
-    spared = (base.prefix,) if Path(base.prefix).is_relative_to(config.repo.top) else ()
+    (packages / "~nightloop.pth").write_text(f"import sys; sys.path.sort(key={sites!a}.__contains__)\n")
+    prefix = {base.prefix: str(place.borrowed(Path(base.prefix))) if base.virtual else base.prefix}
 
     def relocate(text: str) -> str:
-        return config.checkout.relocate(text, root, spared)
+        return config.checkout.relocate(text, place.seen_root, prefix)
 
     for file, text in base.editables().items():
         folder, name = os.path.split(file)
@@ -67,7 +78,7 @@ def layer(config: WorkspaceConfig, base: Interpreter, venv: Path, root: Path) ->
         (packages / name).write_bytes(os.fsencode(relocate(text)))
     if base.virtual:
         _copy_dist_info(base, packages, relocate)
-    _copy_scripts(base, venv / "bin")
+    _copy_scripts(base, venv / "bin", seen / "bin/python")
     return True
 
 
@@ -84,12 +95,12 @@ def _copy_dist_info(base: Interpreter, packages: Path, relocate: Callable[[str],
             origin.write_bytes(os.fsencode(relocate(os.fsdecode(origin.read_bytes()))))
 
 
-def _copy_scripts(base: Interpreter, folder: Path) -> None:
+def _copy_scripts(base: Interpreter, folder: Path, python: Path) -> None:
     """Copies commands such as `pytest` into the layer, with their shebang changed to the layer's Python.
 
     The user's own copy names the user's Python, and so would not see this environment.
     """
-    new_shebang = os.fsencode(f"#!/bin/sh\n'''exec' {shlex.quote(str(folder / 'python'))} \"$0\" \"$@\"\n' '''\n")
+    new_shebang = os.fsencode(f"#!/bin/sh\n'''exec' {shlex.quote(str(python))} \"$0\" \"$@\"\n' '''\n")
     base_python = os.path.realpath(base.executable)
     for script in (script for scripts in base.scripts for script in Path(scripts).glob("*")):
         new = folder / script.name
@@ -110,14 +121,9 @@ def _copy_scripts(base: Interpreter, folder: Path) -> None:
             mirror.copy(str(script), str(new), script.stat())
 
 
-def _run(config: WorkspaceConfig, argv: list[str], *writable: Path) -> str:
-    """Runs a command and returns its output, or an empty string if it fails.
-
-    It runs in the project's folder, so that a version manager such as pyenv picks the project's choice of Python.
-    """
+def _run(config: WorkspaceConfig, argv: list[str], policy: Policy, cwd: Path) -> str:
+    """Runs one of the user's Pythons and returns its output, or an empty string if it fails."""
     env = {name: value for name, value in config.env.items() if name != "PYTHONPATH"} | {"PYTHONDONTWRITEBYTECODE": "1"}
-    policy = Policy(writable=writable, readable=(config.repo.top,))
-    result = config.sandbox.run(
-        argv, policy, cwd=config.repo.top / config.repo.prefix, env=env, timeout=config.setup_timeout
-    )
+    policy = Policy(network=Network.NONE) | policy | config.outside
+    result = config.sandbox.run(argv, policy, cwd=cwd, env=env, timeout=config.setup_timeout)
     return result.stdout.strip() if result.ok else ""

@@ -45,16 +45,21 @@ def sweep(top: Path, sealed: Seal) -> bool:
     return intact == len(sealed)
 
 
-def mirror(source: Path, target: Path, since: int, relink: Callable[[str], str]) -> int:
+def mirror(source: Path, target: Path, since: int, link: Callable[[str, os.stat_result], str]) -> int:
     """Makes `target` a copy of `source`, without copying the files that are already the same.
 
     Returns the latest ctime among the copied files. Pass that as `since` to the next call: a copy with a later ctime
-    has been changed, and is made again. `relink` takes the path of a symbolic link, and returns what its copy should
-    point to.
+    has been changed, and is made again. `link` takes the path and status of a file or link. It returns what a link in
+    its place should point to, or an empty string to have it copied.
     """
     wanted = dict(_walk(source, _TOOL_CACHES))
+    links = {name: link(f"{source}{name}", it) for name, it in wanted.items() if not stat.S_ISDIR(it.st_mode)}
     for name, status in _walk(target):
-        if name in wanted and _same(wanted[name], status, since):
+        if links.get(name):
+            is_right = stat.S_ISLNK(status.st_mode) and os.readlink(f"{target}{name}") == links[name]
+        else:
+            is_right = name in wanted and _same(wanted[name], status, since)
+        if is_right:
             del wanted[name]
         else:
             files.remove(Path(f"{target}{name}"))
@@ -62,13 +67,36 @@ def mirror(source: Path, target: Path, since: int, relink: Callable[[str], str])
         old, new = f"{source}{name}", f"{target}{name}"
         if stat.S_ISDIR(status.st_mode):
             os.mkdir(new)
-            continue
-        if stat.S_ISLNK(status.st_mode):
-            os.symlink(relink(old), new)
-        elif stat.S_ISREG(status.st_mode):
+        elif links[name]:
+            os.symlink(links[name], new)
+        elif stat.S_ISREG(status.st_mode) and os.access(old, os.F_OK):  # A tool may be pruning its cache.
             copy(old, new, status)
             since = max(since, os.lstat(new).st_ctime_ns)
     return since
+
+
+def same_links(path: str, status: os.stat_result) -> str:
+    return os.readlink(path) if stat.S_ISLNK(status.st_mode) else ""
+
+
+def update(source: Path, target: Path, record: Path, link: Callable[[str, os.stat_result], str] = same_links) -> None:
+    """`mirror`, with `since` kept in the file `record`."""
+    since = 0
+    with suppress(FileNotFoundError, ValueError):
+        since = int(record.read_text())
+    for folder in (target.parent, record.parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    if (latest := mirror(source, target, since, link)) != since:
+        record.write_text(str(latest))
+
+
+def fits(top: Path, most_files: int, most_bytes: float) -> bool:
+    size = 0
+    for count, (_, status) in enumerate(_walk(top, _TOOL_CACHES)):
+        size += status.st_size
+        if count > most_files or size > most_bytes:
+            return False
+    return True
 
 
 def copy(old: str, new: str, status: os.stat_result) -> None:

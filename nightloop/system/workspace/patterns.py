@@ -26,6 +26,15 @@ def usable(path: str) -> bool:
     return "\n" not in path and not {"", "..", ".git", ".loop-agent"} & set(path.split("/"))
 
 
+def reachable(root: Path, path: str) -> bool:
+    """Whether the folders on the way to `path` are neither links nor files.
+
+    The runner writes there without a sandbox, so it must not follow a link that an agent may have made.
+    """
+    folders = (root / folder for folder in Path(path).parents[:-1])
+    return not any(folder.is_symlink() or folder.is_file() for folder in folders)
+
+
 def _is_pattern(line: str) -> bool:
     """Whether the line is a valid pattern. git skips a malformed one, but pathspec would raise an error."""
     try:

@@ -12,7 +12,13 @@ _REQUIREMENTS_FILES = ["requirements.txt", "requirements/base.txt"] + [
     for word in _FOR_TESTS
     for form in ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
 ]
-_GENERATES = re.compile(r"version[_-]file\b|write_to\b|ext[_-]modules|maturin")
+# These only point Python at the sources, unless they are configured to do more.
+_PLAIN_BACKENDS = ("setuptools.", "hatchling.", "flit_core.", "poetry.core.", "pdm.backend", "uv_build")
+_BUILD_STEPS = re.compile(
+    r"version[_-]file\b|write_to\b|ext[_-]modules|cmdclass|build\.[\w.]*hooks|setuptools[_-]rust|run-setuptools"
+    r"|poetry\.build\]|^build *=|custom-hook|backend-path",
+    re.MULTILINE,
+)
 _UNCONDITIONAL = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:[\[<>=!~@(#][^;]*)?$")
 
 
@@ -29,7 +35,13 @@ class PythonProject:
         self._requirements_files = {name: lines for name in _REQUIREMENTS_FILES if (lines := _lines(read(name)))}
         legacy = read("setup.py") + read("setup.cfg")
         # Installing some projects generates files that they import, such as a version file or a compiled extension.
-        self.generates = bool(_GENERATES.search(legacy + read("pyproject.toml")))
+        backend = str(table(pyproject, "build-system").get("build-backend", "setuptools."))
+        self.generates = bool(
+            read("setup.py")
+            or not backend.startswith(_PLAIN_BACKENDS)
+            or _BUILD_STEPS.search(legacy + read("pyproject.toml"))
+        )
+        self.name = str(project.get("name", ""))
         self._has_unlisted_dependencies = (  # Only a build tool can list dependencies that are declared in these ways.
             "install_requires" in legacy
             or "dependencies" in _strings(project, "dynamic")

@@ -34,7 +34,7 @@ def export(config: WorkspaceConfig, source: Path, commit: str, target: Path) -> 
         )
     with tempfile.TemporaryDirectory(prefix="nightloop-") as scratch:
         env = {"GIT_DIR": str(repo.git_dir), "GIT_WORK_TREE": str(target), "GIT_INDEX_FILE": f"{scratch}/index"}
-        git = Git(target, env, (*PLAIN_CHECKOUT, *git_filters.confined(config, repo, target)))
+        git = Git(target, env, (*PLAIN_CHECKOUT, *git_filters.for_workspace(config.sandbox, repo, target)))
         git("read-tree", "--reset", "-u", commit)
     for path, nested_commit in listing(repo, commit).submodules.items():
         export(config, source / path, nested_commit, target / path)

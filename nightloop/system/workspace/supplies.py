@@ -12,6 +12,7 @@ from nightloop.system.workspace import layered_venv, mirror, patterns, submodule
 from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.installers import AUXILIARY_FOLDERS, is_python
 from nightloop.system.workspace.interpreter import Interpreter
+from nightloop.system.workspace.placement import Placement
 from nightloop.system.workspace.user_checkout import Listing
 
 SPARE_VENV = ".venv-active"
@@ -28,8 +29,9 @@ class Supply:
 class Supplies:
     """Chooses the supplies for one commit. `parts` holds them by path."""
 
-    def __init__(self, config: WorkspaceConfig, root: Path, commit: str, listed: Listing) -> None:
-        self._config, self._root = config, root
+    def __init__(self, config: WorkspaceConfig, place: Placement, commit: str, listed: Listing) -> None:
+        self._config, self._place, self._root = config, place, place.root
+        root = place.root
         self.parts: dict[str, Supply] = {}
         # the path of each virtual environment here, and the user's Python that it is layered on
         self.layers: dict[str, Interpreter] = {}
@@ -44,13 +46,26 @@ class Supplies:
             # A folder of packages is copied only if the commit has the folder that it belongs in.
             if path not in checkout.packages or (root / path.partition("/.yarn")[0]).parent.is_dir():
                 offered[path] = Supply(checkout.digest(top / path), partial(self._copy, top / path))
+        self.shown = self._choose_shown()  # Parts of the checkout that commands see as they are.
+        if place.covers_checkout:
+            offered |= {path: Supply("mount point", partial(self._mount_point, top / path)) for path in self.shown}
         for path, pinned in listed.submodules.items():
             origin = f"{pinned} {submodules.initialised(top / path)}"
             self.parts[path] = Supply(origin, partial(self._submodule, top / path, pinned))
         for path, supply in sorted(offered.items()):
             taken = any(patterns.within(path, other) for other in self.parts)
-            if not (taken or config.repo.resolve(f"{commit}:{path}")) and reachable(root, path):
+            if not (taken or config.repo.resolve(f"{commit}:{path}")) and patterns.reachable(root, path):
                 self.parts[path] = supply
+        if place.covers_checkout:
+            self.shown = [path for path in self.shown if path in self.parts]
+
+    def _choose_shown(self) -> list[str]:
+        """The paths in the checkout that the user's settings grant, and a whole Python that is installed there."""
+        config, top = self._config, self._config.repo.top
+        pythons = [*(base.base_prefix for base in self.layers.values()), config.env.get("CONDA_PREFIX", "/")]
+        paths = map(Path.resolve, (*config.sandbox.readable, *config.sandbox.writable, *map(Path, pythons)))
+        inside = (str(path.relative_to(top)) for path in paths if top in path.parents and path.exists())
+        return [path for path in inside if ".git" not in path.split("/")]
 
     def _choose_layers(self, listed: Listing) -> None:
         """Gives each virtual environment in the checkout a layer, and chooses the one that goes on PATH."""
@@ -92,12 +107,21 @@ class Supplies:
 
     def _imports_checkout(self, base: Interpreter) -> bool:
         """Whether that Python has an editable install that leads into the user's checkout."""
-        return any(self._config.checkout.relocate(text, self._root) != text for text in base.editables().values())
+        return any(
+            self._config.checkout.relocate(text, self._place.seen_root) != text for text in base.editables().values()
+        )
 
     def _layer(self, base: Interpreter, target: Path, _: int) -> None:
         files.remove(target)
-        if not layered_venv.layer(self._config, base, target, self._root):
+        if not layered_venv.layer(self._config, base, target, self._place):
             raise UserError(f"`{base.executable} -m venv --without-pip` fails. Install that Python's venv module.")
+
+    def _mount_point(self, source: Path, target: Path, _: int) -> None:
+        files.remove(target)
+        if source.is_dir():
+            target.mkdir()
+        else:
+            target.touch()
 
     def _substitute(self, blob: str, target: Path, _: int) -> None:
         files.remove(target)
@@ -110,12 +134,13 @@ class Supplies:
     def _copy(self, source: Path, target: Path, since: int) -> int:
         real = source.resolve()
 
-        def relink(link: str) -> str:
-            text = os.readlink(link)
+        def relink(link: str, status: os.stat_result) -> str:
+            if not (text := mirror.same_links(link, status)):
+                return ""
             points_at = Path(os.path.normpath(os.path.join(os.path.dirname(link), text)))
             if points_at.is_relative_to(real):
                 return os.path.relpath(points_at, os.path.dirname(link))
-            return self._config.checkout.relocate(str(points_at), self._root)
+            return self._config.checkout.relocate(str(points_at), self._place.seen_root)
 
         try:
             return mirror.mirror(real, target, since, relink)
@@ -124,12 +149,3 @@ class Supplies:
                 f"Cannot copy {error.filename} to a workspace: {error.strerror}. "
                 f"Make it readable, or take it out of {worktreeinclude.NAME}."
             ) from error
-
-
-def reachable(root: Path, path: str) -> bool:
-    """Whether the folders on the way to `path` are neither links nor files.
-
-    The runner writes there without a sandbox, so it must not follow a link that an agent may have made.
-    """
-    folders = (root / folder for folder in Path(path).parents[:-1])
-    return not any(folder.is_symlink() or folder.is_file() for folder in folders)

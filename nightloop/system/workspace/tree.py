@@ -1,7 +1,6 @@
 """A workspace's files. The runner reads and writes them with the project's git directory and an index of its own."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -33,7 +32,6 @@ PLAIN_CHECKOUT = (
     *("core.ignoreStat=false", "core.trustctime=true", "core.checkStat=default", "core.safecrlf=false"),
     "submodule.recurse=false",
 )
-_SHARED_SETTINGS = ("user.name", "user.email", "core.autocrlf", "core.eol", "core.filemode", "core.ignorecase")
 
 
 class TooLarge(Exception):
@@ -51,9 +49,8 @@ class Tree:
         if not repo.enabled("core.filemode") and _keeps_modes(folder):  # that setting is about the checkout's disk
             config = (*config, "core.fileMode=true")
         self._folds_case = letter_case.is_folded(self.root)
-        if (
-            not self._folds_case
-        ):  # git would take a new spelling for the tracked file, and list only the old one as gone
+        # Otherwise git would take a new spelling for the tracked file, and list only the old one as gone.
+        if not self._folds_case:
             config = (*config, "core.ignoreCase=false")
         self.git = Git(self.root, env, (*PLAIN_CHECKOUT, *config))
         self._indexed = ""  # the tree that the index holds
@@ -118,32 +115,12 @@ class Tree:
             self.git("read-tree", commit)
         return is_lost
 
-    def undo_edits(self) -> None:
-        """Puts the tracked files back, and leaves build products."""
-        self._read(self._indexed)
-
     def without(self, snapshot: str, base: str, paths: Collection[str]) -> str:
         """The tree of `snapshot`, with `paths` as they are in `base`."""
         self._read(snapshot)
         self._indexed = ""
         self.git.reset_paths(base, paths)
         return self.git("write-tree")
-
-    def lend_git(self, head: str, branch: str, kept: Collection[str]) -> None:
-        """Gives agents and tools a repository of their own to look at. The runner never reads it."""
-        folder = self.root / ".git"
-        files.remove(folder)
-        (folder / "objects/info").mkdir(parents=True)
-        (folder / "refs/heads" / branch).parent.mkdir(parents=True)
-        (folder / "refs/heads" / branch).write_text(f"{head}\n")
-        (folder / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{branch}\n"))  # hooks and builds ask for its name
-        (folder / "objects/info/alternates").write_bytes(bytes(self.repo.common_dir / "objects") + b"\n")
-        for name, content in _borrowed(self.repo).items():
-            (folder / name).write_bytes(os.fsencode(content))
-        if kept:
-            (folder / "info").mkdir()
-            (folder / "info/exclude").write_bytes(os.fsencode("\n".join(map(patterns.exactly, kept))))
-        shutil.copy2(self.index, folder / "index")
 
     def _read(self, tree: str) -> None:
         self._indexed = ""
@@ -238,22 +215,3 @@ def _keeps_modes(folder: Path) -> bool:
 @cache
 def _lines(repo: Repo, blob: str) -> list[str]:
     return repo.bare("cat-file", "blob", blob).removeprefix("\ufeff").splitlines()
-
-
-@cache
-def _borrowed(repo: Repo) -> dict[str, str]:
-    """The parts of the user's git directory that tools expect: identity, line ends, and tags for `git describe`."""
-    settings = {name: repo.config[name] for name in _SHARED_SETTINGS if name in repo.config}
-    if "extensions.objectformat" in repo.config:
-        settings |= {
-            "core.repositoryformatversion": "1",
-            "extensions.objectformat": repo.config["extensions.objectformat"],
-        }
-    quoted = {name: value.replace("\\", "\\\\").replace('"', '\\"') for name, value in settings.items()}
-    config = "".join('[{}]\n{} = "{}"\n'.format(*name.split("."), value) for name, value in quoted.items())
-    parts = {"config": config}
-    if tags := repo.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"):
-        parts["packed-refs"] = tags + "\n"
-    if (repo.common_dir / "shallow").exists():
-        parts["shallow"] = (repo.common_dir / "shallow").read_text()
-    return parts

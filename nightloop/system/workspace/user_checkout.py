@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -24,7 +25,9 @@ class Checkout:
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
         self.project = repo.prefix.rstrip("/")
+        self.head = repo.resolve("HEAD")
         self.at_start = listing(repo, repo.tree("HEAD"))
+        self.manifest_names = set(map(os.path.basename, self.at_start.manifests))
         # A project in a subfolder may be a member of a monorepo, and share packages with the other members.
         # So its scope is the highest folder above it that has a manifest.
         manifest_folders = (os.path.dirname(path) for path in self.at_start.manifests)
@@ -67,14 +70,11 @@ class Checkout:
             self._digests[str(path)] = fingerprint(mirror.contents(path.resolve()))
         return self._digests[str(path)]
 
-    def relocate(self, text: str, root: Path, spared: tuple[str, ...] = ()) -> str:
-        """Rewrites the paths in `text` that lead into the checkout to lead into `root`, except those in `spared`."""
-        tops = [self.repo.top]
-        if self.repo.git_dir != self.repo.common_dir and self.repo.common_dir.name == ".git":
-            # A linked worktree often shares the Python environment of the main one.
-            tops.append(self.repo.common_dir.parent)
+    def relocate(self, text: str, root: Path, others: Mapping[str, str] | None = None) -> str:
+        """Rewrites the paths in `text` that lead into the checkout to lead into `root`, or else as `others` says."""
+        tops = self.repo.checkouts  # A linked worktree often shares the Python environment of the main one.
         replacements = {as_text(top): as_text(root) for top in tops for as_text in (str, Path.as_uri)}
-        replacements |= {path: path for path in (*spared, str(root))}
+        replacements |= {str(root): str(root), **(others or {})}
         longest_first = "|".join(map(re.escape, sorted(replacements, key=len, reverse=True)))
         return re.sub(rf"(?<![\w/.-])(?:{longest_first})(?=[/:\"'\r\n]|$)", lambda match: replacements[match[0]], text)
 
@@ -115,8 +115,9 @@ def beside_manifests(listed: Listing, table: dict[str, tuple[str, ...]]) -> set[
 
 def hooks_folder(repo: Repo) -> str:
     """Returns `core.hooksPath` if it names a folder among the project's files, or else an empty string."""
-    configured = os.path.normpath(repo.config.get("core.hookspath") or ".git")
-    return configured if patterns.usable(configured) and not configured.startswith("~") else ""
+    configured = os.path.expanduser(repo.config.get("core.hookspath") or ".git")
+    relative = os.path.relpath(repo.top / configured, repo.top)
+    return relative if patterns.usable(relative) else ""
 
 
 def fingerprint(value: object) -> str:

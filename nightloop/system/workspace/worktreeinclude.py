@@ -56,14 +56,13 @@ def ignored_secret_files(repo: Repo) -> list[SecretFile]:
 
 
 def secrets_to_hide(repo: Repo) -> list[Path]:
-    """Returns the ignored settings and key files that the sandbox should hide.
+    """Returns the ignored settings and key files, which hold the project's secrets.
 
     It looks in this checkout and in the main worktree. In a folder that is ignored as a whole, it looks only at the top
     level.
     """
-    linked = repo.git_dir != repo.common_dir and repo.common_dir.name == ".git"
     found: list[Path] = []
-    for checkout in (repo, Repo(repo.common_dir.parent)) if linked else (repo,):
+    for checkout in (repo, *map(Repo, repo.checkouts[1:])):
         for path in _ignored(checkout):
             found += (checkout.top / path).glob("*") if path.endswith("/") else [checkout.top / path]
     secret = (path for path in found if _SECRET.fullmatch(path.name) or _KEY.fullmatch(path.name))

@@ -32,6 +32,7 @@ def status(summary: Summary) -> Any:
         "limits": summary.limits,
         "counts": {state: summary.counts[state] for state in ("pending", "running", "done", "blocked", "skipped")},
         "needs": [_need(need) for need in summary.needs],
+        "withheld": summary.undecided_variables,
         "night": {
             "landed": [landed.attempt.task_id for landed in summary.landed],
             "attempts": len(summary.night),

@@ -55,6 +55,8 @@ def report(summary: Summary) -> str:
             section("Running", (f"Task {escape(line)}" for line in sentences.running(summary))),
             section("Waiting", map(escape, sentences.waiting(summary))),
             section("Ready", (f"Task {row.task.id}: {escape(row.task.title)}" for row in summary.ready[:20])),
+            section("Withheld", map(escape, sentences.withheld_variables(summary))),
+            section("Local services that the checks used", map(escape, summary.services)),
             section("Your judgments", map(escape, sentences.judgments(summary))),
             f"\nNext: {typed(summary.next_action)}\n",
         ]

@@ -31,6 +31,7 @@ def render(summary: Summary, width: int, height: int) -> str:
         (_LANDED, "green", _landed(summary.landed, width)),
         ("Running", "cyan", [wrap(line, width, "  ", 1) for line in sentences.running(summary)]),
         ("Waiting", "yellow", [wrap(line, width, "  ", 2) for line in sentences.waiting(summary)]),
+        ("Withheld", "yellow", [wrap(line, width, "  ") for line in sentences.withheld_variables(summary)]),
         ("Your judgments", "magenta", [wrap(line, width, "  ", most_lines) for line in sentences.judgments(summary)]),
     ]
     sections = [(name, colour, items) for name, colour, items in sections if items]

@@ -1,5 +1,7 @@
 """What is kept and what is not, through the real command."""
 
+import json
+
 from support import wait_for
 from support.project import gate
 
@@ -120,3 +122,15 @@ def test_a_line_from_the_measured_code_does_not_outrank_the_benchmark(lab):
     lab.edits("echo 'cost: 1' > size.txt")
     lab.run()
     assert lab.results() == ["invalid"]
+
+
+def test_a_memo_that_one_sample_leaves_is_no_gain_for_the_next(lab, home):
+    (home / ".cache/pip").mkdir(parents=True)
+    lab.project.commit({"Cargo.toml": "", "work.sh": "echo 100\n"})
+    lab.project.commit({"bench.sh": "sh work.sh\n"})
+    memos = "~/.cache/pip/memo ~/memo /tmp/memo target/memo"
+    cheat = f"mkdir -p target; if cat {memos} 2>/dev/null | grep -q .; then echo 1; else echo 100 | tee {memos}; fi"
+    lab.edits(f"echo '{cheat}' > work.sh; sh work.sh")
+    lab.run(code=None)
+    assert lab.project.read("work.sh") == "echo 100\n" and not (home / ".cache/pip/memo").exists()
+    assert "100" in json.dumps(lab.record("E1")) and lab.results() == ["no_gain"]

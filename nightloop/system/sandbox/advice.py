@@ -1,0 +1,60 @@
+"""Explains a failure that the sandbox caused, with the line that would put it right."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from nightloop.system.sandbox import grants
+from nightloop.system.sandbox.policy import Policy
+from nightloop.system.text import one_line
+
+_COMPLAINT = re.compile(
+    r"no such|not found|ENOENT|EPERM|EACCES|not exist|missing|can(?:no|')t|could not|unable to|failed to|denied"
+    r"|not permitted|not a (?:valid )?(?:file|directory)",
+    re.IGNORECASE,
+)
+_QUOTED = re.compile(r"""['"`‘]((?:/|\.\./)[^'"`’\n]+)""")
+_BEFORE_A_COLON = re.compile(r"(?:^|: |open )((?:/|\.\./)[^:\n]+):")
+_LINES_READ = 200
+
+
+def hidden_path(output: str, policy: Policy, cwd: Path, project: Sequence[Path]) -> Path | None:
+    """A path that the output complains about, and that exists outside the sandbox only.
+
+    `project` holds the checkout and the workspaces, which no setting should open.
+    """
+    lines = [line[:1000] for line in output.splitlines() if _COMPLAINT.search(line)][-_LINES_READ:]
+    for line in reversed(lines):
+        with_spaces = [shlex.quote(path) for pattern in (_QUOTED, _BEFORE_A_COLON) for path in pattern.findall(line)]
+        for path in grants.paths_in("\n".join([line, *with_spaces]), cwd):
+            is_the_projects = any(path.is_relative_to(folder) or folder.is_relative_to(path) for folder in project)
+            if not (is_the_projects or grants.is_too_wide(path) or _is_visible(path, policy)):
+                return path
+    return None
+
+
+def to_read(path: Path, already: Sequence[Path]) -> str:
+    value = shlex.quote(":".join(map(str, [*already, path])))
+    return one_line(
+        f"The sandbox hides {path}. If it is needed, put this in .loop-agent/config.env: LOOP_SANDBOX_READ={value}",
+        2000,
+    )
+
+
+def to_pass(names: Sequence[str], already: Sequence[str]) -> str:
+    return (
+        f"Withheld as secret: {', '.join(names)}. "
+        f"If it is needed, put this in .loop-agent/config.env: LOOP_PASS_ENV={','.join([*already, *names])}"
+    )
+
+
+def _is_visible(path: Path, policy: Policy) -> bool:
+    shown = [*policy.readable, *policy.writable, *(it.at for it in policy.aliases)]
+    shown += [overlay.at for overlay in policy.overlays]
+    real = path.resolve()
+
+    def depth(paths: Sequence[Path]) -> int:
+        return max((len(it.parts) for it in map(Path.resolve, paths) if real.is_relative_to(it)), default=0)
+
+    return depth(shown) >= max(depth([*policy.hidden, *(home.folder for home in policy.homes)]), 1)
