@@ -67,6 +67,8 @@ class Gemini(Provider):
             files.remove(_project_folder(request.cwd.resolve()))
             self.history(request)
             access |= Policy(writable=(_project_folder(request.cwd.resolve()),))
+        elif not site.can_mount:  # It searches all of these folders for that of its project.
+            access |= Policy(readable=(_home() / "tmp",))
         return Call(argv, prompt, env, access)
 
     def _flags(self, request: Request) -> list[str]:

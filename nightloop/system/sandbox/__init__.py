@@ -66,7 +66,7 @@ class Sandbox:
     ) -> SandboxResult:
         """`process.run`, under `policy`. `cwd` is the path that the command sees, and the policy must show it."""
         env, hide = {**self.environment(env, policy), "PWD": str(cwd)}, self.secrets.hide
-        loopback = None
+        loopback, temp = None, None
         with ExitStack() as stack:
             stack.enter_context(self.around())
             if self.can_mount and policy.network in (Network.PRIVATE, Network.PRIVATE_WITH_PROJECT_SERVERS):
@@ -83,7 +83,8 @@ class Sandbox:
             elif self.can_mount:
                 argv = [*self._bubblewrap(policy, cwd), "--", *argv]
             elif self.confined:
-                argv = [*self._seatbelt(policy, stack.enter_context(reaper.scratch())), *argv]
+                temp = stack.enter_context(reaper.scratch())
+                argv = [*self._seatbelt(policy, temp), *argv]
             result = process.run(
                 argv,
                 cwd=None if self.can_mount else cwd,
@@ -97,7 +98,9 @@ class Sandbox:
                 pass_fds=loopback.pass_fds if loopback else (),
             )
         stdout, stderr = hide(result.stdout), hide(result.stderr)
-        how_to_grant = "" if result.ok else self._advice(stdout[-20_000:] + stderr[-20_000:], policy, cwd, env)
+        said = stdout[-20_000:] + stderr[-20_000:]
+        said = said.replace(str(temp / "home"), str(Path.home())) if temp else said
+        how_to_grant = "" if result.ok else self._advice(said, policy, cwd, env)
         services = tuple(map(str, loopback.used)) if loopback else ()
         return SandboxResult(result.code, stdout, stderr, result.ending, result.seconds, how_to_grant, services)
 

@@ -15,6 +15,7 @@ _MOVED_PARENTS = {
     ".local/share/": "XDG_DATA_HOME",
     ".cache/": "XDG_CACHE_HOME",
     ".cache/huggingface/": "HF_HOME",
+    ".local/share/pnpm/": "PNPM_HOME",
     ".cargo/": "CARGO_HOME",
     ".gradle/": "GRADLE_USER_HOME",
     "go/": "GOPATH",
@@ -48,11 +49,12 @@ class Cache(NamedTuple):
         return moved(_ON_MACOS.get(self.usual, self.usual) if sys.platform == "darwin" else self.usual)
 
 
+PNPM_STORE = Cache(".local/share/pnpm/store", _NODE, ("npm_config_store_dir", "pnpm_config_store_dir"))
 ALL = (
     Cache(".npm", _NODE, ("npm_config_cache", "NPM_CONFIG_CACHE"), ("_cacache",)),
     Cache(".cache/yarn", _NODE, ("YARN_CACHE_FOLDER",), _ALL),
     Cache(".yarn/berry", _NODE, ("YARN_GLOBAL_FOLDER",), _ALL),
-    Cache(".local/share/pnpm/store", _NODE, ("npm_config_store_dir",)),
+    PNPM_STORE,
     Cache(".cache/pnpm", _NODE),
     Cache(".bun/install/cache", _NODE),
     Cache(".cache/node", _NODE, ("COREPACK_HOME",), _ALL),

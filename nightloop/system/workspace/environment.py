@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from nightloop.system.sandbox import caches
 from nightloop.system.workspace.supplies import SPARE_VENV
 
 if TYPE_CHECKING:
@@ -28,6 +29,10 @@ def of(workspace: "Workspace", users: Mapping[str, str]) -> dict[str, str]:
             env[name] = str(root / targets[0])
     # npm's update notice would otherwise be the last thing in the output of a failed command.
     env.setdefault("npm_config_update_notifier", "false")
+    if workspace.config.sandbox.confined and "pnpm-lock.yaml" in workspace.config.checkout.manifest_names:
+        # pnpm takes the store in the sandbox for another disk, and would start a new one and download everything.
+        for name in ("npm_config_store_dir", "pnpm_config_store_dir"):
+            env.setdefault(name, str(caches.PNPM_STORE.folder))
     # uv cannot make hard links out of the sandbox's cache. Without a sandbox, an edit of one would change the cache.
     if sys.platform == "linux":
         env["UV_LINK_MODE"] = "copy"

@@ -8,7 +8,7 @@ import shutil
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -115,28 +115,37 @@ class Installers:
             nested = {os.path.dirname(path) for path in paths if patterns.within(path, folder)}
             members = [member for member in sorted(nested) if member == folder or self._is_monorepo_member(member)]
         wanted = []  # each package, with the folder of the member that needs it
-        scripts = []  # each of the project's own scripts that an install runs, with the folder of its member
         for member in members:
             manifest = self._parsed(member, "package.json")
             for kind in ("dependencies", "devDependencies"):
                 wanted += [(member, name) for name in table(manifest, kind)]
-            scripts += [(member, name) for name in _INSTALL_SCRIPTS if name in table(manifest, "scripts")]
-        builds = bool(scripts) or any((self._root / member / "binding.gyp").exists() for member in members)
-        if not (wanted or builds or self._is_monorepo_root(folder) or self._is_broken(folder, "package.json")):
-            return None
         command = next((_NODE[lock] for lock in _NODE if self._has(folder, lock)), f"{_NPM} --no-package-lock")
-        if (manager := command.split()[0]) != "npm":  # The others leave these out when no package has changed.
-            for member, name in scripts:
-                command += (
-                    f" && (cd {shlex.quote(os.path.relpath(member or '.', folder or '.'))} && {manager} run {name})"
-                )
+        manager = command.split()[0]
+        scripts = self._install_scripts(folder, members, manager)
+        is_native = any((self._root / member / "binding.gyp").exists() for member in members)
+        has_packages = wanted or self._is_monorepo_root(folder) or self._is_broken(folder, "package.json")
+        if not (has_packages or scripts or is_native):
+            return None
         modules = top / folder / "node_modules"
         present = (top / folder / ".pnp.cjs").exists() or all(
             (modules / name).exists() or (top / member / "node_modules" / name).exists() for member, name in wanted
         )
         stamps = [modules, *(modules / name for name in (".package-lock.json", ".modules.yaml", ".yarn-integrity"))]
-        # What the user's install built is from their sources. Without stamps it never counts as up to date.
-        return self._installer(folder, command, paths, present, [] if builds else stamps)
+        # What the user's install built is from their own sources, so it is built again even if no package is missing.
+        installer = self._installer(folder, command, paths, present, [] if is_native else stamps)
+        if scripts and not installer.needed:
+            return replace(installer, command=" && ".join(scripts), needed=True)
+        # Unlike npm, the others may leave the scripts out when no package has changed.
+        return installer if manager == "npm" else replace(installer, command=" && ".join([command, *scripts]))
+
+    def _install_scripts(self, folder: str, members: list[str], manager: str) -> list[str]:
+        """A command for each of the project's own scripts that an install runs."""
+        commands = []
+        for member in members:
+            scripts, relative = table(self._parsed(member, "package.json"), "scripts"), member.removeprefix(folder)
+            runs = (f"{manager} run {name}" for name in _INSTALL_SCRIPTS if name in scripts)
+            commands += [f"(cd {shlex.quote(relative.lstrip('/'))} && {run})" if relative else run for run in runs]
+        return commands
 
     def _python(self, folder: str, paths: list[str]) -> Installer | None:
         venv = self._venv
