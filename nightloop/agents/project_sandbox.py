@@ -30,6 +30,9 @@ def make_sandbox(project: Project, settings: Settings, repo: Repo | None = None)
     checkouts = repo.checkouts if repo else [project.root]
     # A repository of dotfiles has the home folder for its checkout, and that is hidden in its own way.
     folders = [folder for folder in checkouts if not Path.home().resolve().is_relative_to(folder)]
+    # The shell may have reached the checkout through a link, and then scripts may spell it that way too.
+    here = Path(os.environ.get("PWD", "/"))
+    folders += [path for path in (here, *here.parents) if path.resolve() in folders and path not in folders]
     return Sandbox(
         confined=settings.risk_mode == "safe",
         readable=_paths(project, "LOOP_SANDBOX_READ", settings.sandbox_read),
@@ -61,8 +64,8 @@ def in_users_folder(sandbox: Sandbox, cwd: Path, *, writable: bool) -> Policy:
     with suppress(UserError):
         repo = Repo(cwd)
         if not grants.is_too_wide(repo.top):
-            folders = (repo.top, repo.common_dir, *outside_paths.of(Checkout(repo), os.environ))
-            policy |= toolchains.granting(folders) | Policy(hidden=tuple(worktreeinclude.secrets_to_hide(repo)))
+            policy |= Policy(readable=(repo.top, repo.common_dir), hidden=tuple(worktreeinclude.secrets_to_hide(repo)))
+            policy |= toolchains.granting(outside_paths.of(Checkout(repo), os.environ))
             config = repo.common_dir / "config"
             policy |= Policy(aliases=(Alias(reaper.lasting_file(LentGit(repo, "").config), config),))
     return policy | tool_caches.without_a_workspace(sandbox, user_folder())

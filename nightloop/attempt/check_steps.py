@@ -111,6 +111,8 @@ def verify(context: StepContext) -> None:
         count, count_before = result.test_count, before.test_counts.get(result.command, 0)
         if result.command in before.passed:
             attempt.flags.append(f"`{result.command}` passed before the change too")
+        if result.advice:
+            attempt.flags.append(f"`{result.command}` passed, and may have skipped something. {result.advice}")
         if count == 0:
             attempt.flags.append(f"`{result.command}` ran no tests")
         elif count and count < count_before:
@@ -184,7 +186,8 @@ def _pre_commit_failure(context: StepContext) -> str | None:
     with checks.turn(), context.timed():
         result = hooks.run(context.workspace, "pre-commit", timeout=timeout, network=checks.network)
     checks.note_services(result.services)
-    return None if result.ok else quoted_output(f"{result.stdout}{result.advice}")
+    # Many hooks pass when they cannot read their rules.
+    return None if result.ok and not result.advice else quoted_output(f"{result.stdout}{result.advice}")
 
 
 def _check_out(context: StepContext, head: str = "") -> None:

@@ -61,7 +61,8 @@ class Git:
         """The output without its last newline. Raises GitError on failure."""
         reply = self.attempt(*arguments, stdin=stdin)
         if reply.code:
-            raise GitError(f"git {arguments[0]} failed: {one_line(reply.error, 600)}")
+            name = next(word for word in arguments if word[0] != "-" and "=" not in word)
+            raise GitError(f"git {name} failed: {one_line(reply.error, 600)}")
         return reply.out.removesuffix("\n")
 
     def attempt(self, *arguments: str, stdin: str = "") -> Reply:
@@ -121,10 +122,17 @@ class Repo:
         return {name: value for _, name, value in self.git.settings()}
 
     @property
-    def checkouts(self) -> list[Path]:
-        """This one, and the main one if this is a linked worktree."""
+    def main_checkout(self) -> Path | None:
+        """None unless this is a linked worktree."""
         is_linked = self.git_dir != self.common_dir and self.common_dir.name == ".git"
-        return [self.top, self.common_dir.parent] if is_linked else [self.top]
+        return self.common_dir.parent if is_linked else None
+
+    @cached_property
+    def checkouts(self) -> list[Path]:
+        """This one, and then the repository's other worktrees."""
+        links = self.common_dir.glob("worktrees/*/gitdir")
+        linked = ((link.parent / os.fsdecode(link.read_bytes()).strip()).resolve().parent for link in links)
+        return list(dict.fromkeys(filter(None, [self.top, self.main_checkout, *linked])))
 
     def git_for_files(self, env: Mapping[str, str] | None = None, config: Sequence[str] = ()) -> Git:
         """For commands that read or write the contents of the checkout's files, and so may start a filter."""

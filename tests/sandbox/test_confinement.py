@@ -83,7 +83,10 @@ def test_only_the_programs_of_a_folder_with_no_libraries_are_shown(sh, home, mon
         (".yarnrc.yml", "npmRegistryServer: https://kept.test\nnpmScopes:\n  a:\n    npmAuthToken: DECOY-1\n"),
         (".config/pip/pip.conf", "[global]\nindex-url = https://me:DECOY-1@kept.test/simple\n"),
         (".cargo/config.toml", 'registries.a = { index = "https://kept.test", token = "DECOY-1" }\n'),
-        (".m2/settings.xml", "<server><id>kept.test</id>\n<password>DECOY-1</password></server>\n"),
+        (".m2/settings.xml", "<url>kept.test</url><password><![CDATA[DECOY&1]]></password>\n"),
+        (".m2/settings.xml", "<url>kept.test</url><servers><name>Token</name>\n<value>DECOY-1</value></servers>\n"),
+        (".bundle/config", 'BUNDLE_MIRROR__ALL: "https://kept.test"\nBUNDLE_GEMS__A__COM: "me:DECOY"\n'),
+        (".condarc", "channels:\n  - https://kept.test/t/ab-DECOY123-4567-89ab-cdef/team\n"),
         (".gradle/gradle.properties", "repo=kept.test\nsigning.password=DECOY-1\nmavenToken DECOY-1\n"),
     ],
 )
@@ -91,7 +94,14 @@ def test_only_an_installer_gets_the_credentials_in_a_package_managers_settings(s
     put({home / name: text})
     seen = sh(f"cat ~/{name}")
     assert "kept.test" in seen and "DECOY" not in seen
-    assert sh(f"cat ~/{name}", installs=True) == text
+    assert sh(f"grep -c DECOY ~/{name}", installs=True) == f"{text.count('DECOY')}\n"
+
+
+def test_of_another_project_on_path_only_what_its_programs_load_is_shown(sh, home, monkeypatch):
+    program(home / "other/bin/deploy", "cat ~/other/lib/a")
+    put({home / "other/lib/a": "works\n", home / "other/config/app.yml": "decoy", home / "other/.git/HEAD": ""})
+    on_path(monkeypatch, home / "other/bin")
+    assert sh("deploy; cat ~/other/config/*") == "works\n"
 
 
 def test_gits_settings_come_without_credentials(sh, home):

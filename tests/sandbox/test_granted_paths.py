@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -90,3 +91,16 @@ def test_an_agent_script_in_the_checkout_still_runs(project):
     project.backlog(task(1))
     project.run(LOOP_AGENT_COMMAND=f"'{script}'")
     assert project.landed() == ["1"]
+
+
+def test_packages_that_the_user_has_linked_in_are_readable_and_other_editable_ones_are_not(project, home, tmp_path):
+    put({tmp_path / name: "" for name in ("kit/kit.py", "other/other.py", "linked/package.json")})
+    packages = Path(project.user("python3 -m site --user-site"))
+    put({packages / f"__editable__.{name}.pth": f"{tmp_path / name}\n" for name in ("kit", "other")})
+    project.commit({"app.py": "import kit\n", ".gitignore": "node_modules\n"})
+    (project.root / "node_modules").mkdir()
+    (project.root / "node_modules/linked").symlink_to("../../linked")
+    works = "python3 app.py && test -f node_modules/linked/package.json"
+    project.backlog(task(1, verify=works), task(2, verify="python3 -c 'import other'"))
+    said = project.night("touch t$LOOP_TASK_ID.txt", code=1)
+    assert project.landed() == ["1"] and f"LOOP_SANDBOX_READ={tmp_path}/other" in said

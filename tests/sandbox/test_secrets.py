@@ -21,6 +21,14 @@ AWS_KEY = "AKIA" + "DECOY0DECOY0DECO"
         "MYSQL_PWD=hunter2",
         "stripeApiKey=abc",
         "GH_PAT=abc",
+        "SSHPASS=abc",
+        "API_TOKENS=abc",
+        "BUNDLE_GEMS__A__COM=me:abc",
+        "DATABASE_URL=app:hunter2@tcp(db:3306)/app",
+        "REDIS_URL=redis://:a/b+c@db:6379",
+        "JAVA_OPTS=-Xmx1g -Dspring.datasource.password=hunter2",
+        'APP={"user": "a", "password": "hunter2"}',
+        "RPC_URL=https://a.test/v3/0123456789abcdef0123456789",
         "SENTRY_DSN=https://a.test/1",
         "SLACK_WEBHOOK_URL=https://a.test/1",
         "DATABASE_URL=postgres://me:p@ss@db/app",
@@ -46,6 +54,10 @@ def test_a_secret_is_recognised_by_its_name_or_its_value(variable):
         "GITHUB_SHA=" + "a1" * 20,
         "LOOP_PASS_ENV=A",
         "KEYBOARD=us",
+        "AUTH_SERVER=http://localhost:8080",
+        "REGISTRY=http://localhost:4873/@scope/",
+        "IMAGE=python:3@sha256:abc",
+        "PROXY_BYPASS=localhost",
     ],
 )
 def test_an_ordinary_variable_is_left_alone(variable):
@@ -70,7 +82,7 @@ def test_each_kind_of_command_gets_only_its_own_secrets(project, mode):
 
 def test_a_value_that_a_command_prints_reaches_no_file_log_or_prompt(project):
     project.commit({".gitignore": ".env\n", ".worktreeinclude": ".env\n"})
-    project.write({".env": "DB_PASSWORD='from-the-d3coy-file'\n"})
+    project.write({".env": "DB_PASSWORD='from-the-d3coy-file'\nPAY_SECRET=d3coy-with-a # comment\n"})
     project.backlog(task(1, verify='echo "Error: $API_KEY $(cat .env)"; false'), task(2))
     project.agent(implementer='touch t$LOOP_TASK_ID.txt; echo "I used $API_KEY"; echo $API_KEY >&2')
     result = project.run("-j1", code=1, API_KEY=VALUE, LOOP_PASS_ENV="API_KEY", LOOP_MAX_ATTEMPTS=2)
@@ -158,3 +170,20 @@ def test_a_filter_script_that_an_agent_changed_never_runs_unconfined(project, ho
     project.cli("doctor")
     assert project.read("t2.txt") == "new\n" and not (home / "escaped").exists()
     assert any("git filter" in flag for flag in project.tasks()["1"]["flags"])
+
+
+def test_a_filter_that_cannot_read_its_rules_lets_nothing_through(project, home):
+    put({home / "rules.sed": "/PRIVATE/d\n"})
+    project.commit({".gitattributes": "t1.txt filter=scrub\n", "scrub.sh": "sed -f ~/rules.sed\n"})
+    project.git("config", "filter.scrub.clean", "sh scrub.sh")
+    project.backlog(task(1))
+    assert f"LOOP_SANDBOX_READ={home}/rules.sed" in project.night("printf 'a\\nPRIVATE\\n' > t1.txt", code=1)
+    project.night("true", LOOP_SANDBOX_READ="~/rules.sed")
+    assert project.git("show", "HEAD:t1.txt") == "a"
+
+
+def test_exec_reads_the_tracked_files_and_not_the_ignored_secrets(project):
+    project.commit({".gitignore": "*.tfvars\n.npmrc\nsecrets.yml\n", ".env.example": "a\n", "tokens.json": "b\n"})
+    project.write({"prod.tfvars": "decoy", "web/.npmrc": "_authToken=decoy", "config/secrets.yml": "decoy"})
+    script = "git diff --exit-code && cat .env.example tokens.json; cat prod.tfvars web/.npmrc config/*; true"
+    assert project.cli("exec", "Look", LOOP_AGENT_COMMAND=script).stdout == "a\nb\n"

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from support import wait_for
+from support import put, wait_for
 from support.project import gate, task
 
 GET = "python3 -c 'import sys, urllib.request as r; print(r.urlopen(sys.argv[1], timeout=20).read().decode())'"
@@ -37,9 +37,9 @@ def smoke_test(port):
 def serve():
     with ExitStack() as stack:
 
-        def serve(folder):
+        def serve(folder, python=sys.executable):
             port = free_port()
-            argv = [sys.executable, "-m", "http.server", "-b", "127.0.0.1", str(port)]
+            argv = [python, "-m", "http.server", "-b", "127.0.0.1", str(port)]
             server = stack.enter_context(subprocess.Popen(argv, cwd=folder, stderr=subprocess.DEVNULL))
             stack.callback(server.kill)
             wait_for(lambda: answers(port))
@@ -48,9 +48,20 @@ def serve():
         yield serve
 
 
-def test_the_users_dev_server_cannot_pass_a_broken_change(project, serve):
-    port = serve(project.root)
-    project.commit({"page": "healthy\n", "smoke.sh": smoke_test(port)})
+@pytest.mark.parametrize("where", ["checkout", "another worktree", "an editable tool"])
+def test_the_users_dev_server_cannot_pass_a_broken_change(project, serve, tmp_path, where):
+    project.commit({"page": "healthy\n"})
+    if where == "another worktree":
+        project.git("worktree", "add", "-q", str(tmp_path / "feature"))
+        port = serve(tmp_path / "feature")
+    elif where == "an editable tool":
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "tool"], check=True)
+        put({next(tmp_path.glob("tool/lib/*/site-packages")) / "app.pth": f"{project.root}\n"})
+        put({tmp_path / "elsewhere/page": "healthy\n"})
+        port = serve(tmp_path / "elsewhere", tmp_path / "tool/bin/python")
+    else:
+        port = serve(project.root)
+    project.commit({"smoke.sh": smoke_test(port)})
     project.backlog(*(task(n, files="page", verify="sh smoke.sh") for n in (1, 2)))
     project.night("[ $LOOP_TASK_ID = 1 ] && echo broken > page || echo still healthy > page", code=1)
     assert project.landed() == ["2"]

@@ -197,3 +197,52 @@ def test_a_hook_sees_remote_refs_and_the_rest_of_its_folder(project, tmp_path):
     project.backlog(task(1), task(2))
     project.night(by_task("rm -r .git/hooks; echo FORBIDDEN > t1.txt", "echo fine > t2.txt"), code=1)
     assert project.landed() == ["2"]
+
+
+def test_a_hook_gets_what_it_names_and_what_lies_beside_it(project, home):
+    program(home / "dotfiles/hooks/pre-commit", 'sh "$(dirname "$(readlink -f "$0")")/words.sh" ~/.config/git/words')
+    put({home / "dotfiles/hooks/words.sh": "! git diff --cached | grep -f $1", home / ".config/git/words": "BAD\n"})
+    (project.root / ".git/hooks/pre-commit").symlink_to(home / "dotfiles/hooks/pre-commit")
+    project.backlog(task(1), task(2))
+    project.night(by_task("echo BAD > t1.txt", "echo fine > t2.txt"), code=1)
+    assert project.landed() == ["2"]
+
+
+def test_a_hook_that_passes_for_want_of_its_rules_stops_the_run(project, home):
+    put({home / "words": "BAD\n"})
+    project.commit({"words.sh": "! git diff --cached | grep -f ~/words\n"})
+    project.hook("pre-commit", "sh words.sh")
+    project.backlog(task(1))
+    assert f"LOOP_SANDBOX_READ={home}/words" in project.night("echo BAD > t1.txt", code=1)
+    assert project.landed() == []
+
+
+def test_the_bases_program_does_not_stand_in_for_one_that_is_not_built(project):
+    build = "mkdir -p target/debug/deps; touch target/debug/deps/a; for f in bin/*; do cp $f target/debug; done"
+    project.commit({"Cargo.toml": "", "bin/app": "", "bin/tool": ""})
+    project.backlog(task(1, files="bin/", verify="test -e target/debug/deps/a -a ! -e target/debug/tool"))
+    project.night("rm bin/tool", LOOP_CHECK=build)
+    assert project.landed() == ["1"]
+
+
+def test_a_package_of_the_repository_that_the_user_installed_as_a_copy_is_installed_again(project, registry):
+    kit = (
+        '[project]\nname = "kit"\nversion = "1"\n[build-system]\nrequires = ["uv_build"]\nbuild-backend = "uv_build"\n'
+    )
+    project.commit({"libs/kit/pyproject.toml": kit, "libs/kit/src/kit/__init__.py": "", ".gitignore": ".venv\n"})
+    project.commit({"requirements.txt": "./libs/kit\n"})
+    project.user("uv venv -q && uv pip install -q -r requirements.txt")
+    project.backlog(
+        *(
+            task(n, files="libs/", verify=f"python -c '{code}'")
+            for n, code in enumerate(["import kit", "from kit import N"], 1)
+        )
+    )
+    project.night(by_task(*(f"echo '{text}' > libs/kit/src/kit/__init__.py" for text in ("= =", "N = 1"))), code=1)
+    assert project.landed() == ["2"]
+
+
+def test_set_up_that_asks_git_for_its_sources_sees_a_new_one(project):
+    project.backlog(task(1, verify="grep t1.txt made"))
+    project.night("touch t1.txt", LOOP_SETUP="git ls-files > made")
+    assert project.landed() == ["1"]

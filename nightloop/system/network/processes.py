@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from nightloop.system import reaper
 from nightloop.system.network.origin import Origin, is_database
+from nightloop.system.python_editables import editables
 
 _T = TypeVar("_T")
 _VIRTUAL_MACHINES = ("java", "beam.smp")  # Their arguments name the real program.
@@ -40,11 +41,17 @@ def inspect(pid: int, folders: Sequence[Path]) -> Origin | None:
     # The value of an option, as in --root=PATH, or an entry of a list, as in a class path, may be the path.
     words = {word for argument in arguments for word in (argument, *re.split("[=:]", argument))}
     named = filter(os.path.exists, (os.path.join(cwd or "/", word) for word in words if word))
+    # A tool that was installed with `-e` runs the checkout's code wherever it is started.
+    pythons = (Path(word).parent.parent for word in arguments[:2] if word.startswith("/"))
+    imported = [str(path) for prefix in pythons if (prefix / "pyvenv.cfg").exists() for path in editables(prefix)]
     # Only our own mark counts. If we are the child of another runner, everything around us has that one's.
     mark = ask(lambda: process.environ().get(reaper.CHILD_MARK, ""), "")
     return Origin(
         name,
-        paths=[*(Path(os.path.realpath(path)) for path in (cwd, program, *named) if path), *_mounted(pid, folders)],
+        paths=[
+            *(Path(os.path.realpath(path)) for path in (cwd, program, *named, *imported) if path),
+            *_mounted(pid, folders),
+        ],
         database=is_database([name, os.path.basename(program), *(arguments if name in _VIRTUAL_MACHINES else ())]),
         our_child=mark.startswith(reaper.TOKEN),
     )

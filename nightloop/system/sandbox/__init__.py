@@ -26,7 +26,7 @@ _DROPPED_PREFIXES = ("XDG_RUNTIME_DIR", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_COUNT",
 class SandboxResult(process.Result):
     """The user's secrets are hidden in its output."""
 
-    advice: str = ""  # For a failure on something that is hidden or withheld: how to grant that.
+    advice: str = ""  # How to grant a hidden path that it complained about, or a withheld variable that it failed on.
     services: tuple[str, ...] = ()  # The user's local services that it connected to from a private loopback.
 
 
@@ -100,7 +100,9 @@ class Sandbox:
         stdout, stderr = hide(result.stdout), hide(result.stderr)
         said = stdout[-20_000:] + stderr[-20_000:]
         said = said.replace(str(temp / "home"), str(Path.home())) if temp else said
-        how_to_grant = "" if result.ok else self._advice(said, policy, cwd, env)
+        how_to_grant = self.advice_on_paths(said, policy, cwd)
+        if not result.ok and (names := [name for name in self.secrets.withheld_named_in(said) if name not in env]):
+            how_to_grant = f"{how_to_grant} {advice.to_pass(names, self.secrets.passed)}".lstrip()
         services = tuple(map(str, loopback.used)) if loopback else ()
         return SandboxResult(result.code, stdout, stderr, result.ending, result.seconds, how_to_grant, services)
 
@@ -120,6 +122,12 @@ class Sandbox:
         if self.can_mount:
             return ["env", *dropped, "TMPDIR=/tmp", *self._bubblewrap(policy, cwd), "--"]
         return ["env", *dropped, *self._seatbelt(policy, reaper.lasting_folder())]
+
+    def advice_on_paths(self, output: str, policy: Policy, cwd: Path) -> str:
+        """If the output complains about a path that is hidden, the line that would show it."""
+        complaints = advice.complaints(output) if self.confined else []
+        path = advice.hidden_path(complaints, self._whole(policy), cwd, self.project) if complaints else None
+        return advice.to_read(path, self.readable) if path else ""
 
     def is_in_project(self, path: Path) -> bool:
         return any(Path(os.path.realpath(path)).is_relative_to(folder) for folder in self.project)
@@ -176,11 +184,3 @@ class Sandbox:
 
     def _whole(self, policy: Policy) -> Policy:
         return self._own(policy) | self._defaults
-
-    def _advice(self, output: str, policy: Policy, cwd: Path, env: Mapping[str, str]) -> str:
-        sentences = []
-        if self.confined and (path := advice.hidden_path(output, self._whole(policy), cwd, self.project)):
-            sentences.append(advice.to_read(path, self.readable))
-        if names := [name for name in self.secrets.withheld_named_in(output) if name not in env]:
-            sentences.append(advice.to_pass(names, self.secrets.passed))
-        return " ".join(sentences)

@@ -55,7 +55,7 @@ class Mounts:
             shown = (name for name in names if any(fnmatchcase(name, pattern) for pattern in home.readable))
             self._bind((home.folder / name for name in shown), "read")
             self._bind((home.folder / name for name in home.writable), "write")
-        for path in filter(os.path.exists, map(os.path.realpath, policy.hidden)):
+        for path in map(self._real, filter(os.path.exists, policy.hidden)):
             cover = ("--tmpfs", path) if os.path.isdir(path) else ("--ro-bind", os.devnull, path)
             self._rules[path] = _Rule("hide", cover)
         self._bind(policy.readable, "read")

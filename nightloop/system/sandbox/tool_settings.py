@@ -53,7 +53,7 @@ class ToolSettings:
     def _add(self, file: Path, text: str, secrets: Secrets) -> None:
         harmless, found = patterns.without_credentials(text)
         secrets.learn((value for value in found if not _VARIABLE.match(value)), f"your {file.name}")
-        self.harmless.append(Alias(reaper.lasting_file(harmless) if found else file, file))
+        self.harmless.append(Alias(reaper.lasting_file(harmless) if harmless != text else file, file))
         self.with_credentials.append(Alias(file, file))
         self.registry_variables += _VARIABLE.findall(text)
         self._note_paths(harmless)

@@ -11,12 +11,16 @@ from nightloop.system.sandbox import grants, system_paths
 from nightloop.system.sandbox.policy import Policy
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "condabin", "shims")
-_MARKS_OF_AN_INSTALLATION = ("lib", "lib64", "libexec", "pyvenv.cfg", "conda-meta")
+_MARKS_OF_AN_INSTALLATION = ("lib", "lib64", "libexec", "share", "pyvenv.cfg", "conda-meta")
+# These are git checkouts too. Of any other, which is one of the user's projects, only what its programs load is shown.
+_MARKS_OF_A_VERSION_MANAGER = ("shims", "versions", "installs", "Cellar")
+_LOADED_BY_PROGRAMS = ("lib", "libexec", "share")
 _HOLD_APPLICATIONS = (".local/share", ".local/lib", ".local/opt")
 # A launcher finds these by itself, so no link leads to them.
 _IN_HOME = """
-    .rustup .volta .local/lib Library/Python .gem .local/share/gem .sdkman/candidates .gradle/jdks .jdks .dotnet .mix
-    .hex .ghcup .opam .local/share/mise .local/state/mise .asdf .local/share/pnpm/global .local/share/pnpm/.tools
+    .rustup .volta .local/lib .local/libexec Library/Python .gem .local/share/gem .sdkman/candidates .gradle/jdks .jdks
+    .dotnet .mix .hex .ghcup .opam .local/share/mise .local/state/mise .asdf .local/share/pnpm/global
+    .local/share/pnpm/.tools
 """
 _VARIABLES = re.compile(
     r"(?:JAVA|JDK|MAVEN|M2|GRADLE|RUSTUP|VOLTA|GEM|ANDROID|ANDROID_NDK|CUDA)_HOME|(?:PYENV|RBENV|DOTNET|VCPKG)_ROOT"
@@ -37,7 +41,8 @@ def of(env: Mapping[str, str]) -> list[Path]:
     """The paths to show, for commands that run with this environment."""
     folders = [Path(entry) for entry in env.get("PATH", "").split(os.pathsep) if entry.startswith("/")]
     programs = [program for folder in folders for program in _entries(folder)]
-    found = [*folders, *(_installation(Path(os.path.realpath(folder))) for folder in folders), *behind(programs)]
+    found = [*folders, *behind(programs)]
+    found += [path for folder in folders for path in _installation(Path(os.path.realpath(folder)))]
     found += [Path.home() / name for name in _IN_HOME.split()]
     for name, value in env.items():
         if _VARIABLES.fullmatch(name) or _CERTIFICATES.fullmatch(name):
@@ -67,7 +72,7 @@ def behind(programs: Iterable[Path]) -> list[Path]:
             found[Path(program)] = None  # The links on the way must be there too.
         if not system_paths.shows(real):
             whole = installation(Path(real_folder(folder)))
-            found[whole if str(whole) != real_folder(folder) else _application(Path(real))] = None
+            found |= dict.fromkeys(whole or [_application(Path(real))])
         waiting += set(following) - seen
         seen.update(following)
     return list(found)
@@ -87,15 +92,22 @@ def _entries(folder: Path) -> Iterator[Path]:
             yield from folder.iterdir()
 
 
-def _installation(folder: Path) -> Path:
-    """The folder that holds the programs of `folder` together with their libraries."""
+def _installation(folder: Path) -> list[Path]:
+    """What holds the programs of `folder` together with their libraries. Empty if they are part of nothing larger."""
     if "node_modules" in folder.parts:
-        return Path(*folder.parts[: folder.parts.index("node_modules") + 1])
-    if folder.name in _PROGRAM_FOLDERS and not grants.is_too_wide(folder.parent):
-        marks = (folder.parent / name for name in _MARKS_OF_AN_INSTALLATION)
-        if folder.name == "shims" or any(map(os.path.exists, marks)):
-            return folder.parent
-    return folder
+        return [Path(*folder.parts[: folder.parts.index("node_modules") + 1])]
+    prefix = folder.parent
+
+    def has(names: Iterable[str]) -> list[Path]:
+        return [prefix / name for name in names if os.path.exists(prefix / name)]
+
+    if folder.name not in _PROGRAM_FOLDERS or grants.is_too_wide(prefix):
+        return []
+    if has(_MARKS_OF_A_VERSION_MANAGER):
+        return [prefix]
+    if has([".git"]):
+        return [folder, *has(_LOADED_BY_PROGRAMS)]
+    return [prefix] if has(_MARKS_OF_AN_INSTALLATION) else []
 
 
 def _application(program: Path) -> Path:

@@ -22,18 +22,24 @@ FORMS = {
 _ANY_FORM = re.compile("|".join(FORMS.values()), re.MULTILINE)
 
 _SECRET_NAME = re.compile(
-    r"secret|passw(?:or)?d|passphrase|credential|token(?!s|iz)|(?:api|access|private|auth)key|webhook"
-    r"|(?:^|_)(?:key|keys|auth|dsn|cookie|salt|jwt|bearer|authorization)(?:_|$)|_(?:pass|pwd|pw|pat)$"
+    r"secret|passw(?:or)?d|passphrase|credential|token(?!iz)|(?:api|access|private|auth)key|webhook"
+    r"|(?:^|_)(?:key|keys|auth|dsn|cookie|salt|jwt|bearer|authorization)(?:_|$)|(?<!by)(?<!com)pass$|_(?:pwd|pw|pat)$"
 )
 # AUTH_PROVIDER and TOKEN_URL say something about a secret, and hold none.
 _ABOUT_A_SECRET = re.compile(
     r"(?<!webhook)_(?:ur[li]|host|domain|endpoint|provider|type|mode|method|name|file|path|dir|issuer|audience"
     r"|algorithm|backend|store|helper|ttl|expiry|prefix)$|(?:^|_)(?:env|public)_key$"
 )
+# Bundler keeps the login for a host under that host's name.
+_BUNDLER_LOGIN = re.compile(r"BUNDLE_(?!(?:MIRROR|BUILD|LOCAL)__|GEM__(?:TEST|CI|MIT|COC|LINTER|CHANGELOG)$)\w*__\w+")
 _SWITCH = re.compile(r"|[01]|true|false|yes|no|on|off|none", re.IGNORECASE)
 # A login is a name and a password, or else a long name alone, which is how tokens are put in an address.
-_LOGIN = re.compile(r"(?<=://)(?:[^\s/:@]{0,200}:([^\s/]{1,400})|([^\s/:@]{16,400}))@")
-_PARAMETER = re.compile(r"(?i)(?:^|[;?&\s])\w{0,20}(?:password|pwd|secret|token|key|sig)=([^;&\s]{6,})")
+_LOGIN = re.compile(r"(?<=://)(?:[^\s/:@]{0,200}:(?!\d+/)([^\s\"']{1,400})|([^\s/:@]{16,400}))@")
+_LOGIN_WITH_NO_SCHEME = re.compile(r"[\w.-]+:([^\s/]\S*)@(?!sha256:)\S+")
+_ADDRESS = re.compile(r"\bhttps?://[^\s\"'<>]+")
+_TOKEN_IN_A_PATH = re.compile(r"(?<=/)(?=[\w-]*\d[\w-]*\d[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{20,}(?=/|$)")
+# As in a query, a connection string, a list of flags or JSON.
+_PAIR = re.compile(r"""(?<![\w.-])([\w.-]{1,100})(?:=|["']\s*:\s*)["']?([^\s;&,"']{6,})""")
 _OTHER_FORMS = re.compile(
     r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.|hooks\.slack\.com/\S{20}|discord(?:app)?\.com/api/webhooks/|\bBearer \S{16}"
 )
@@ -42,10 +48,12 @@ _NAMES_AN_ID = re.compile(r"sha|hash|commit|rev|digest|checksum|(?:^|_)(?:uu)?id
 
 _QUOTED_SETTING = re.compile(r"""([\w.-]+)["']?[ \t]*[=:][ \t]*("[^"\n]*"|'[^'\n]*')""")
 _PLAIN_SETTING = re.compile(r"""(?m)^[^\n="']*?([\w.-]+)["']?(?:[ \t]*=|:?[ \t])[ \t]*([^\s"'\[{][^\n]*)\n?""")
-_ELEMENT = re.compile(r"<(\w+)>([^<]*)</\1>")
+_ELEMENT = re.compile(r"<(\w+)>(?:<!\[CDATA\[(.*?)\]\]>|([^<]*))</\1>")
+_MAVEN_LOGINS = re.compile(r"<servers>.*?</servers>", re.DOTALL)
+_TEMPLATE = re.compile(r"\.(?:example|sample|template|dist)$")
 _CREDENTIAL_FILE = re.compile(
     r"\.(?:env.*|ssh|gnupg|aws|azure|kube|docker|netrc|pypirc|pgpass|dev\.vars|loop-agent|\w*history)"
-    r"|.+\.(?:env|pem|key|p12|pfx|jks|kdbx)|id_(?:rsa|dsa|ecdsa|ed25519)"
+    r"|.+\.(?:env|pem|key|p12|pfx|jks|kdbx|tfvars|tfstate)|id_(?:rsa|dsa|ecdsa|ed25519)"
     r"|(?:.*[._-])?(?:credentials?|secrets?|tokens?|auth|passwords?|keys?)(?:\.(?:json|toml|ya?ml|xml|ini|txt|db))?",
     re.IGNORECASE,
 )
@@ -53,23 +61,41 @@ _CREDENTIAL_FILE = re.compile(
 
 def is_secret_name(name: str) -> bool:
     words = _words(name)
-    return bool(_SECRET_NAME.search(words)) and not _ABOUT_A_SECRET.search(words)
+    return bool(_BUNDLER_LOGIN.fullmatch(name) or (_SECRET_NAME.search(words) and not _ABOUT_A_SECRET.search(words)))
 
 
 def is_credential_file(name: str) -> bool:
     """Whether a file or folder of this name usually holds credentials."""
-    return bool(_CREDENTIAL_FILE.fullmatch(name))
+    return bool(_CREDENTIAL_FILE.fullmatch(name)) and not _TEMPLATE.search(name)
 
 
 def secrets_in(name: str, value: str) -> list[str]:
     """The secrets that a variable or setting holds. If there are any, its whole value is the first of them."""
     if _SWITCH.fullmatch(value) or (value.startswith("/") and os.path.lexists(value)):
         return []
-    parts = [match[1] or match[2] for match in _LOGIN.finditer(value)] + _PARAMETER.findall(value)
+    parts = _secrets_in_addresses(value)
+    parts += [login[1]] if (login := _LOGIN_WITH_NO_SCHEME.fullmatch(value)) else []
+    parts += [
+        text for key, text in _PAIR.findall(value) if key.lower() in ("pwd", "sig") or _is_named_secret(key, text)
+    ]
     is_random = _RANDOM.fullmatch(value) and not _NAMES_AN_ID.search(_words(name))
-    if parts or is_random or is_secret_name(name) or has_known_form(value):
+    if parts or is_random or _is_named_secret(name, value) or has_known_form(value):
         return [value, *parts]
     return []
+
+
+def _is_named_secret(name: str, value: str) -> bool:
+    """MAX_TOKENS=8000 is a count, and AUTH_SERVER=http://localhost is an address that anyone may know."""
+    if not is_secret_name(name) or _SWITCH.fullmatch(value) or value.startswith("$"):
+        return False
+    words = _words(name)
+    is_a_count = value.isdigit() and "token" in words
+    return not (is_a_count or (_ADDRESS.fullmatch(value) and "webhook" not in words and "dsn" not in words))
+
+
+def _secrets_in_addresses(text: str) -> list[str]:
+    logins = [match[1] or match[2] for match in _LOGIN.finditer(text)]
+    return logins + [token for address in _ADDRESS.findall(text) for token in _TOKEN_IN_A_PATH.findall(address)]
 
 
 def has_known_form(text: str) -> bool:
@@ -77,26 +103,34 @@ def has_known_form(text: str) -> bool:
 
 
 def without_logins(text: str) -> str:
-    """Takes the names and passwords out of web addresses."""
-    return _LOGIN.sub("", text)
+    """Takes the names, passwords and tokens out of web addresses."""
+    return _ADDRESS.sub(lambda address: _TOKEN_IN_A_PATH.sub("hidden", address[0]), _LOGIN.sub("", text))
 
 
 def without_credentials(text: str) -> tuple[str, list[str]]:
     """Takes the secrets out of a file of settings, whether it is INI, TOML, YAML, JSON or XML. Returns both parts."""
-    found = [match[1] or match[2] for match in _LOGIN.finditer(text)]
+    found = _secrets_in_addresses(text)
 
-    def is_secret(setting: re.Match[str]) -> bool:
-        secrets = secrets_in(setting[1], setting[2].strip().strip("\"'"))
+    def is_secret(name: str, value: str) -> bool:
+        # In a file, `key` alone is as often that of a cache or a map.
+        secrets = secrets_in("" if name == "key" else name, value)
         found.extend(secrets)
         return bool(secrets)
 
-    def emptied(setting: re.Match[str], empty: str) -> str:
-        return setting[0].replace(setting[2], empty) if is_secret(setting) else setting[0]
+    def element(match: re.Match[str]) -> str:
+        return f"<{match[1]}></{match[1]}>" if is_secret(match[1], match[2] or match[3] or "") else match[0]
 
-    text = _ELEMENT.sub(lambda element: emptied(element, ""), without_logins(text))
-    text = _QUOTED_SETTING.sub(lambda setting: emptied(setting, '""'), text)
-    text = _PLAIN_SETTING.sub(lambda line: "" if "<" not in line[0] and is_secret(line) else line[0], text)
-    return text, found
+    def quoted(match: re.Match[str]) -> str:
+        return match[0].removesuffix(match[2]) + '""' if is_secret(match[1], match[2][1:-1]) else match[0]
+
+    def plain(line: re.Match[str]) -> str:
+        is_xml = line[0].lstrip().startswith("<")
+        return "" if not is_xml and is_secret(line[1], re.split(r"\s#", line[2])[0].strip()) else line[0]
+
+    for servers in _MAVEN_LOGINS.findall(text):
+        found += re.findall("<value>([^<]+)</value>", servers)
+    text = _MAVEN_LOGINS.sub("", _ELEMENT.sub(element, without_logins(text)))
+    return _PLAIN_SETTING.sub(plain, _QUOTED_SETTING.sub(quoted, text)), found
 
 
 def _words(name: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from nightloop.errors import UserError
 from nightloop.system import files
 from nightloop.system.git import GitError
 from nightloop.system.sandbox import Alias, Policy, SandboxResult
@@ -85,11 +86,16 @@ class Workspace:
     def snapshot(self, named: Collection[str] = ()) -> str:
         """The tree of the files as they are. `named` are the project's paths that the task asks for."""
         self.writes += 1
-        return self.tree.snapshot(self.dependencies.kept, {self.repo.prefix + path for path in named})
+        try:
+            return self.tree.snapshot(self.dependencies.kept, {self.repo.prefix + path for path in named})
+        except GitError as error:
+            if advice := self.config.sandbox.advice_on_paths(str(error), self.place.showing(writable=False), self.cwd):
+                raise UserError(f"A git filter failed. {advice}") from error
+            raise
 
-    def save_builds(self, commit: str) -> None:
+    def save_builds(self, commit: str, *, by_set_up: bool = False) -> None:
         """Later commands start from what is in the build folders now. Only set-up and the base may have written it."""
-        self._builds.save(self.dependencies.build_folders, commit)
+        self._builds.save(self.dependencies.build_folders, commit, by_set_up=by_set_up)
 
     def forget_builds(self) -> None:
         """Drops what earlier commands have left for later ones, in build folders and in caches."""

@@ -14,6 +14,9 @@ from nightloop.system.workspace import mirror
 from nightloop.system.workspace.patterns import reachable
 from nightloop.system.workspace.user_checkout import fingerprint
 
+# The subfolders in which Cargo, Swift and Zig keep what they build on the way to a program.
+_INTERMEDIATE = ("deps", "build", "incremental", ".fingerprint", "checkouts", "o")
+
 
 class BuildFolders:
     def __init__(self, repo: Repo, root: Path, folder: Path) -> None:
@@ -24,15 +27,22 @@ class BuildFolders:
     def are_saved(self) -> bool:
         return self._built_from.exists()
 
-    def save(self, paths: Collection[str], commit: str) -> None:
+    def save(self, paths: Collection[str], commit: str, *, by_set_up: bool) -> None:
+        """What set-up built is saved whole, and stays until it runs again. Of a check's, the programs are left out."""
         self._built_from.unlink(missing_ok=True)
         self._folder.mkdir(exist_ok=True)
         for path in paths:
             live, saved = self._root / path, self._saved(path)
-            if reachable(self._root, path) and live.is_dir() and not live.is_symlink():
-                mirror.update(live, saved, saved.with_suffix(".saved"))
-            else:
+            if saved.with_suffix(".by-set-up").exists():
+                continue
+            if not (reachable(self._root, path) and live.is_dir() and not live.is_symlink()):
                 files.remove(saved)
+                continue
+            mirror.update(live, saved, saved.with_suffix(".saved"))
+            if by_set_up:
+                saved.with_suffix(".by-set-up").touch()
+            else:
+                _drop_results(saved, is_cargos=live.name == "target")
         self._built_from.write_text(self._repo.tree(commit))
 
     def forget(self) -> None:
@@ -60,3 +70,12 @@ class BuildFolders:
 
     def _saved(self, path: str) -> Path:
         return self._folder / fingerprint(path)
+
+
+def _drop_results(saved: Path, *, is_cargos: bool) -> None:
+    """A check that ran `target/debug/app` without building it would otherwise test the base's program."""
+    for parent, folders, names in os.walk(saved):
+        folders[:] = [name for name in folders if name not in _INTERMEDIATE]
+        for path in (Path(parent, name) for name in names):
+            if (is_cargos and parent != str(saved)) or (os.access(path, os.X_OK) and not path.is_symlink()):
+                path.unlink()

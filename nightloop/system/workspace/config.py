@@ -39,7 +39,7 @@ class WorkspaceConfig:
     @cached_property
     def outside(self) -> Policy:
         """What the project needs from outside its checkout. It is settled before any agent's change."""
-        paths = [*outside_paths.of(self.checkout, self.env), *self.lent_git.hook_programs]
+        paths = [*outside_paths.of(self.checkout, self.env), *self.lent_git.hook_paths]
         return self._outside_the_project(toolchains.granting(paths)) | self.named_by(self.setup, self.check)
 
     def named_by(self, *commands: str) -> Policy:

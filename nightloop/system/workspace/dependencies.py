@@ -197,7 +197,7 @@ class Dependencies:
                 raise SetupFailed(installer.command, result)
             installers.remove(installer)
             start_from(commit)
-        self._workspace.save_builds(commit)
+        self._workspace.save_builds(commit, by_set_up=True)
         # A new lock file is not kept as a product. Adding it is a task's job, and a kept path can never be part of a
         # change.
         strays = self._workspace.tree.strays(self.kept)

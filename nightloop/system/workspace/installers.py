@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shlex
 import shutil
 import tomllib
@@ -115,12 +114,21 @@ class Installers:
             nested = {os.path.dirname(path) for path in paths if patterns.within(path, folder)}
             members = [member for member in sorted(nested) if member == folder or self._is_monorepo_member(member)]
         wanted = []  # each package, with the folder of the member that needs it
+        copied = []  # where it has copies of the repository's own packages, which npm links and the others do not
         for member in members:
             manifest = self._parsed(member, "package.json")
             for kind in ("dependencies", "devDependencies"):
                 wanted += [(member, name) for name in table(manifest, kind)]
+                copied += [
+                    os.path.relpath(os.path.join(place, "node_modules", name), folder or ".")
+                    for name, source in table(manifest, kind).items()
+                    if str(source).startswith("file:") and (self._root / member / source[5:]).is_dir()
+                    for place in (folder, member)
+                ]
         command = next((_NODE[lock] for lock in _NODE if self._has(folder, lock)), f"{_NPM} --no-package-lock")
         manager = command.split()[0]
+        if copied := copied * (manager != "npm"):
+            command = f"rm -rf {shlex.join(sorted(set(copied)))} node_modules/.yarn-integrity && {command}"
         scripts = self._install_scripts(folder, members, manager)
         is_native = any((self._root / member / "binding.gyp").exists() for member in members)
         has_packages = wanted or self._is_monorepo_root(folder) or self._is_broken(folder, "package.json")
@@ -132,7 +140,7 @@ class Installers:
         )
         stamps = [modules, *(modules / name for name in (".package-lock.json", ".modules.yaml", ".yarn-integrity"))]
         # What the user's install built is from their own sources, so it is built again even if no package is missing.
-        installer = self._installer(folder, command, paths, present, [] if is_native else stamps)
+        installer = self._installer(folder, command, paths, present, [] if is_native or copied else stamps)
         if scripts and not installer.needed:
             return replace(installer, command=" && ".join(scripts), needed=True)
         # Unlike npm, the others may leave the scripts out when no package has changed.
@@ -153,12 +161,13 @@ class Installers:
             venv = next((path for path in self._layers if os.path.dirname(path) == folder), self._venv)
         project = PythonProject(partial(self._text, folder), self._parsed(folder, "pyproject.toml"))
         base = self._layers.get(venv)
-        if not base or not (project.needs_install() or self._is_broken(folder, "pyproject.toml")):
+        copies = self._reinstalls(base, folder) if base else []
+        if not base or not (copies or project.needs_install() or self._is_broken(folder, "pyproject.toml")):
             return None
         installed = base.installed()
         command = self._python_command(folder, project, has_pip="pip" in installed)
-        if self._has_non_editable_install(base, folder):
-            return Installer(folder, command, venv=venv)
+        if copies:
+            return Installer(folder, " && ".join([command, *copies]), venv=venv)
         # If installing generates files, such as a version file, the user's install has not put them in the workspace.
         # Without stamps that install never counts as up to date, so the installer is always tried.
         stamps = [] if project.generates else list(map(Path, base.sites))
@@ -182,12 +191,14 @@ class Installers:
         steps += [f"{pip} {shlex.join(arguments)}" for arguments in project.pip_arguments()]
         return " && ".join(steps)
 
-    def _has_non_editable_install(self, base: Interpreter, folder: str) -> bool:
-        """Whether the user installed the project itself without `-e`, so that tests would import that old copy."""
-        url = json.dumps((self._config.repo.top / folder).as_uri())
-        origins = (entry / "direct_url.json" for entry in base.entries() if entry.suffix == ".dist-info")
-        texts = (origin.read_text(errors="replace") for origin in origins if origin.exists())
-        return any(url in text and not re.search(r'"editable":\s*true', text) for text in texts)
+    def _reinstalls(self, base: Interpreter, folder: str) -> list[str]:
+        """For the packages of this repository that the user installed without `-e`. Tests would import those copies."""
+        pip = "uv pip install --reinstall" if self._program_exists("uv") else f"{_PIP} --force-reinstall"
+        sources = {source.relative_to(top) for top in self._config.repo.checkouts for source in base.copied_from(top)}
+        relative = (
+            os.path.relpath(source, folder or ".") for source in sorted(sources) if (self._root / source).is_dir()
+        )
+        return [f"{pip} --no-deps {shlex.quote(f'./{path}')}" for path in relative]
 
     def _installer(
         self, folder: str, command: str, paths: list[str], present: bool, stamps: list[Path], venv: str = ""

@@ -1,14 +1,16 @@
 """One of the user's Python environments, and what is installed in it."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
+from nightloop.system.python_editables import EDITABLE
 from nightloop.system.workspace.user_checkout import fingerprint
-
-EDITABLE = re.compile(r".*\.pth|.*\.egg-link|_.*editable.*\.py")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,17 @@ class Interpreter:
         """The files through which it can import code from elsewhere, with their text."""
         found = (entry for entry in self.entries() if EDITABLE.fullmatch(entry.name) and entry.is_file())
         return {str(entry): os.fsdecode(entry.read_bytes()) for entry in found}
+
+    def copied_from(self, folder: Path) -> list[Path]:
+        """The folders in `folder` that packages were installed from without `-e`."""
+        copies = []
+        for entry in self.entries():
+            with suppress(OSError, ValueError):
+                origin = json.loads((entry / "direct_url.json").read_bytes()) if entry.suffix == ".dist-info" else {}
+                source = Path(unquote(origin.get("url", "").removeprefix("file://")))
+                if "dir_info" in origin and not origin["dir_info"].get("editable") and source.is_relative_to(folder):
+                    copies.append(source)
+        return copies
 
     def installed(self) -> set[str]:
         kinds = (".dist-info", ".egg-info", ".egg-link")

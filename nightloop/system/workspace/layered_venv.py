@@ -12,7 +12,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from nightloop.system.sandbox import Alias, Network, Policy
+from nightloop.system.sandbox import Alias, Network, Policy, toolchains
 from nightloop.system.workspace import mirror
 from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.interpreter import Interpreter
@@ -39,9 +39,8 @@ def find(config: WorkspaceConfig, venv: Path | None = None) -> Interpreter | Non
         program = shutil.which("python", path=path) or shutil.which("python3", path=path)
         # It runs in the project's folder, so that a version manager such as pyenv picks the project's choice of Python.
         project = config.repo.top / config.repo.prefix
-        answer = (
-            _run(config, [program, "-c", _DESCRIBE], Policy(readable=(config.repo.top,)), project) if program else ""
-        )
+        policy = Policy(readable=(config.repo.top, *toolchains.behind([Path(program or "/")])))
+        answer = _run(config, [program, "-c", _DESCRIBE], policy, project) if program else ""
         config.interpreters[path] = Interpreter(*json.loads(answer.splitlines()[-1])) if answer else None
     return config.interpreters[path]
 

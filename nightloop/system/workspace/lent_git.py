@@ -12,10 +12,12 @@ from pathlib import Path
 from nightloop.system import files, git_settings, letter_case
 from nightloop.system.git import Repo
 from nightloop.system.git_settings import GitSetting
+from nightloop.system.sandbox import grants
 from nightloop.system.workspace import patterns
 from nightloop.system.workspace.user_checkout import hooks_folder
 
 _REFS = ("refs/heads", "refs/remotes", "refs/tags", "refs/notes")
+_LARGEST_SCRIPT = 100_000
 _COPIED = ("shallow", "info/attributes", "info/exclude")
 
 
@@ -62,10 +64,17 @@ class LentGit:
         return ".git" / folder.relative_to(repo.common_dir) if folder.is_relative_to(repo.common_dir) else folder
 
     @cached_property
-    def hook_programs(self) -> list[Path]:
-        """The user's hooks, which may lie outside the checkout or start programs there."""
-        outside = self.hooks_path.is_absolute() and self.hooks_path.is_dir()
-        return [*self._hooks.values(), *([self.hooks_path, *self.hooks_path.iterdir()] if outside else [])]
+    def hook_paths(self) -> list[Path]:
+        """The hooks that are not committed, which only the user can have written, and what they name or lie beside."""
+        hooks = list(self._hooks.values())
+        if self.hooks_path.is_absolute():
+            hooks += [path.resolve() for path in self.hooks_path.glob("*") if path.is_file()]
+        top = self._repo.top
+        own = [hook for hook in hooks if hook.is_relative_to(self._repo.common_dir) or not hook.is_relative_to(top)]
+        scripts = (hook.read_text(errors="replace") for hook in own if hook.stat().st_size < _LARGEST_SCRIPT)
+        named = [path for script in scripts for path in grants.named_by(script, top)]
+        folders = [hook.parent for hook in own] + [self.hooks_path] * self.hooks_path.is_absolute()
+        return [*hooks, *named, *(folder for folder in folders if not grants.is_too_wide(folder))]
 
     @cached_property
     def config(self) -> str:

@@ -46,6 +46,7 @@ def watched(repo: Repo, root: Path, commit: str) -> Iterator[Sources]:
         return
     try:
         folders = ["", *repo.git.names("ls-tree", "-r", "-d", "-z", "--name-only", "--full-tree", commit)]
+        folders.append(".git")
         mask = _ACCESS | _OPEN | _DONT_FOLLOW
         watches = {libc.inotify_add_watch(queue, bytes(root / folder), mask): folder for folder in folders}
         yield sources
@@ -57,6 +58,8 @@ def watched(repo: Repo, root: Path, commit: str) -> Iterator[Sources]:
                 sources.files.add(os.path.join(watches[watch], name))
             elif not name and kind & _ACCESS:
                 sources.listed.add(watches[watch])
+        if ".git/index" in sources.files:  # It may have asked git which files there are.
+            sources.listed.update(folders)
     finally:
         os.close(queue)
 

@@ -1,6 +1,7 @@
 """A workspace's files. The runner reads and writes them with the project's git directory and an index of its own."""
 
 import os
+import re
 import tempfile
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -26,6 +27,7 @@ GENERATED = (
     ".DS_Store",
 )
 MAX_CHANGE_BYTES = 200_000_000
+_CLEAN_FILTER = re.compile(r"filter\..+\.(clean|process)", re.DOTALL)
 
 PLAIN_CHECKOUT = (
     *("core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false", "core.untrackedCache=false"),
@@ -102,7 +104,10 @@ class Tree:
         if gone:
             self.git("update-index", "-z", "--force-remove", "--stdin", stdin="\0".join(gone))
         if added := [path for path in paths if path not in gone]:
-            self.git("update-index", "-z", "--add", "--replace", "--stdin", stdin="\0".join(added))
+            # git would otherwise store a file as it is when its filter fails, with whatever that was to take out.
+            cleaning = (name for name, command in self.repo.config.items() if command and _CLEAN_FILTER.fullmatch(name))
+            required = (word for name in cleaning for word in ("-c", f"{name.rpartition('.')[0]}.required=true"))
+            self.git(*required, "update-index", "-z", "--add", "--replace", "--stdin", stdin="\0".join(added))
         self._indexed = self.git("write-tree")
         converts = self.repo.config.get("core.autocrlf", "false") != "false"
         self._converted = [path for path in added if converts or self._has_attributes(path)]

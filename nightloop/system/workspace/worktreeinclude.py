@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from nightloop.system import files
 from nightloop.system.git import Repo
+from nightloop.system.sandbox import grants
 from nightloop.system.workspace import patterns
 
 NAME = ".worktreeinclude"
@@ -14,7 +15,6 @@ NAME = ".worktreeinclude"
 # This directive is written as a comment, because other tools read the file too.
 _SUBSTITUTE = re.compile(r"^# nightloop: copy (.+?) as (.+?)\s*$", re.M)
 _SECRET = re.compile(r"\.env(?:\..+)?|.+\.env|\.envrc|\.dev\.vars|\.secrets")
-_KEY = re.compile(r".+\.(?:pem|key|p12|pfx|jks)|id_(?:rsa|dsa|ecdsa|ed25519)")
 _SAMPLES = ("example", "sample", "template", "dist", "defaults", "test", "ci")
 _DATABASE = re.compile(
     r"^[^#\n]*(?:\b(?:postgres(?:ql)?|mysql|mariadb|mongodb|rediss?|mssql|sqlserver)(?:\+\w+)?://"
@@ -62,10 +62,10 @@ def secrets_to_hide(repo: Repo) -> list[Path]:
     level.
     """
     found: list[Path] = []
-    for checkout in (repo, *map(Repo, repo.checkouts[1:])):
+    for checkout in (repo, *map(Repo, filter(None, [repo.main_checkout]))):
         for path in _ignored(checkout):
             found += (checkout.top / path).glob("*") if path.endswith("/") else [checkout.top / path]
-    secret = (path for path in found if _SECRET.fullmatch(path.name) or _KEY.fullmatch(path.name))
+    secret = (path for path in found if _SECRET.fullmatch(path.name) or grants.is_credential(path))
     # A file that an environment variable names, such as a CA bundle, is in use and stays visible.
     return [path for path in secret if path.is_file() and str(path) not in os.environ.values()]
 
