@@ -116,7 +116,11 @@ def test_a_kill_in_the_middle_of_a_fast_forward(project, victim):
     mess = project.make_mess()
     child = project.start("run", "-i", 1)
     project.reach("ff")
-    (merge,) = (process for process in psutil.Process(child.pid).children() if "merge" in process.cmdline())
+    (merge,) = (
+        process
+        for process in psutil.Process(child.pid).children()
+        if "merge" in (process.as_dict(["cmdline"])["cmdline"] or ())
+    )
     child.kill()
     child.communicate()
     if victim != "runner":

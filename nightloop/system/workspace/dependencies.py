@@ -17,7 +17,8 @@ import msgspec
 from nightloop.system import files, manifests
 from nightloop.system.sandbox import Policy, SandboxResult
 from nightloop.system.workspace import mirror, patterns, sources
-from nightloop.system.workspace.installers import Installer, Installers
+from nightloop.system.workspace.installers import needed as needed_installers
+from nightloop.system.workspace.installers.common import CommitToInstall, Installer
 from nightloop.system.workspace.patterns import reachable
 from nightloop.system.workspace.sources import Sources
 from nightloop.system.workspace.supplies import Supplies
@@ -178,7 +179,7 @@ class Dependencies:
         config, provided = self._config, self._provided
         installers = [Installer(config.checkout.project, config.setup)]
         if not config.setup:
-            installers = Installers(config, self._root, listed, supplies.layers, supplies.venv).needed()
+            installers = needed_installers(CommitToInstall(config, self._root, listed, supplies.layers, supplies.venv))
         self._workspace.forget_builds()
         if not installers:
             return

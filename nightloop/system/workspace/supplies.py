@@ -10,7 +10,8 @@ from nightloop.errors import UserError
 from nightloop.system import files
 from nightloop.system.workspace import layered_venv, mirror, patterns, submodules, worktreeinclude
 from nightloop.system.workspace.config import WorkspaceConfig
-from nightloop.system.workspace.installers import AUXILIARY_FOLDERS, is_python
+from nightloop.system.workspace.installers.common import AUXILIARY_FOLDERS
+from nightloop.system.workspace.installers.python import is_python
 from nightloop.system.workspace.interpreter import Interpreter
 from nightloop.system.workspace.placement import Placement
 from nightloop.system.workspace.user_checkout import Listing
