@@ -1,4 +1,4 @@
-"""Writes a task's commit message, in a form that the user's commit-msg hook accepts."""
+"""Writes a task's commit message, in a form that the user's hooks accept."""
 
 from collections.abc import Callable
 
@@ -11,32 +11,38 @@ from nightloop.system.text import one_line, plain
 from nightloop.system.workspace import Workspace, hooks
 
 _CONVENTIONAL = "chore: task {id}, {title}"
+_HOOKS = {"prepare-commit-msg": ("message",), "commit-msg": ()}  # In git's order, with what follows the file's name.
+_MESSAGE_FILE = ".git/COMMIT_EDITMSG"
 
 
 def compose(
     settings: Settings, task: Task, key: str, workspace: Workspace, network: Network, prepare: Callable[[], None]
 ) -> str:
-    """`prepare` readies the workspace for the hook. It is called only if there is one."""
+    """`prepare` readies the workspace for the hooks. It is called only if there is one."""
     trailers = commits.trailers(task.id, key)
+    installed = [hook for hook in _HOOKS if hooks.installed(workspace, hook)]
     forms = [settings.commit_subject]
     if "LOOP_COMMIT_SUBJECT" not in settings.sources:
         forms.append(_CONVENTIONAL)
     for form in forms:
         subject = one_line(form.replace("{id}", task.id).replace("{title}", task.title.rstrip(".")), 100)
         message = f"{subject}\n\n{trailers}"
-        if not hooks.installed(workspace, "commit-msg"):
+        if not installed:
             return message
         prepare()
-        file = workspace.root.resolve() / ".git/COMMIT_EDITMSG"
+        file = workspace.root.resolve() / _MESSAGE_FILE
         file.write_text(message)
-        seen = workspace.seen_root / ".git/COMMIT_EDITMSG"
-        result = hooks.run(workspace, "commit-msg", str(seen), timeout=settings.verify_timeout, network=network)
-        if result.ok:
-            # The hook may edit the message, but not drop our trailers or swap the file for a link.
+        for hook in installed:
+            arguments = (str(workspace.seen_root / _MESSAGE_FILE), *_HOOKS[hook])
+            result = hooks.run(workspace, hook, *arguments, timeout=settings.verify_timeout, network=network)
+            if not result.ok:
+                break
+        else:
+            # A hook may edit the message, but not drop our trailers or swap the file for a link.
             edited = plain(file.read_text(errors="replace")) if file.resolve() == file and file.is_file() else ""
             return edited if set(trailers.splitlines()) <= set(edited.splitlines()) else message
     # The runner wrote the message, so no repair of the change could help, and every other task would fail too.
     raise StopRun(
-        f"The commit-msg hook refused the message: {one_line(result.stdout)} "
+        f"The {hook} hook refused the message: {one_line(result.stdout)} "
         + (result.advice or "Set LOOP_COMMIT_SUBJECT to a form that it takes, such as 'feat: {title}', and run again.")
     )

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 
 from nightloop.checks import conditions
@@ -12,7 +12,7 @@ from nightloop.model.events import EventName
 from nightloop.state.event_log import EventLog
 from nightloop.state.project import Project
 from nightloop.state.settings import Settings
-from nightloop.system import files
+from nightloop.system import files, reaper
 from nightloop.system.sandbox import Network, Policy, Sandbox
 from nightloop.system.text import quoted_output, some
 from nightloop.system.workspace import Workspace
@@ -64,7 +64,9 @@ class CheckRunner:
         """Whether a command that is red passes once it can reach the servers that run from the checkout."""
         workspace.prepare(commit)
         with self.turn():
-            return not self._run_one(workspace, command, timeout, Network.PRIVATE_WITH_PROJECT_SERVERS).problem
+            return not self._run_one(
+                workspace, command, timeout, Policy(network=Network.PRIVATE_WITH_PROJECT_SERVERS)
+            ).problem
 
     def use(self, chosen: Conditions) -> None:
         if chosen != self.conditions:
@@ -109,28 +111,33 @@ class CheckRunner:
     ) -> list[CheckResult]:
         tree = workspace.repo.tree(commit)
         results: list[CheckResult] = []
-        for command in group:
-            self._note_reachable_servers(tree)
-            results.append(self._run_one(workspace, command, timeout, self.network, keep_caches=is_base))
-            self._note_reachable_servers(tree)
-            if failure(results):
-                break
-            self._passes[tree, tuple(group[: len(results)])] = [replace(it, from_cache=True) for it in results]
-            if len(self._passes) > _PASSES_CACHED:
-                oldest = next(iter(self._passes.copy()))  # A copy, since other threads add to it.
-                self._passes.pop(oldest, None)
+        with reaper.scratch() if len(group) > 1 else nullcontext() as temp:
+            policy = Policy(network=self.network, temp=temp)
+            for command in group:
+                self._note_reachable_servers(tree)
+                results.append(self._run_one(workspace, command, timeout, policy, keep_caches=is_base))
+                self._note_reachable_servers(tree)
+                if failure(results):
+                    break
+                self._remember(tree, results)
         if is_base:
             workspace.save_builds(commit)
         return results
 
+    def _remember(self, tree: str, passed: list[CheckResult]) -> None:
+        self._passes[tree, tuple(it.command for it in passed)] = [replace(it, from_cache=True) for it in passed]
+        if len(self._passes) > _PASSES_CACHED:
+            oldest = next(iter(self._passes.copy()))  # A copy, since other threads add to it.
+            self._passes.pop(oldest, None)
+
     def _run_one(
-        self, workspace: Workspace, command: str, timeout: float, network: Network, *, keep_caches: bool = False
+        self, workspace: Workspace, command: str, timeout: float, policy: Policy, *, keep_caches: bool = False
     ) -> CheckResult:
         timeout = timeout or self._settings.verify_timeout
-        policy = Policy(network=network) | workspace.config.named_by(command)
+        policy |= workspace.config.named_by(command)
         env = {"CI": "1"} if self.conditions.sets_ci else {}
         ran = workspace.shell(command, timeout, policy, env=env, keep_caches=keep_caches)
-        if network is Network.PRIVATE:
+        if policy.network is Network.PRIVATE:
             self.note_services(ran.services)
         problem = f"timed out after {timeout:.0f} s" if ran.ending == "timeout" else f"exited {ran.code}"
         output = quoted_output(ran.stdout).replace(f"{workspace.seen_root}/", "")

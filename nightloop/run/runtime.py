@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from nightloop.agents.client import AgentClient
 from nightloop.agents.project_sandbox import make_sandbox
@@ -82,7 +83,7 @@ def open_runtime(project: Project, settings: Settings, *, branch: str = "", skip
 
     journal, events, tracker = Journal(project), EventLog(project, new_run_id()), TaskTracker(project, branch, repo)
     config = WorkspaceConfig(repo, branch, sandbox, os.environ, settings.setup, settings.stage_timeout, settings.check)
-    pool = Pool(config, project.private)
+    pool = Pool(replace(config, planned_files=cache(partial(_planned_files, project))), project.private)
 
     stop = StopSignal(settings.run_tokens, lambda: cost.of_run(tracker.log.refresh(), events.run).tokens)
     agents = AgentClient(project, settings, sandbox, events, stop)
@@ -113,3 +114,7 @@ def open_runtime(project: Project, settings: Settings, *, branch: str = "", skip
         delivery=delivery,
         queue=MergeQueue(project, delivery, batch_checks, finisher, events),
     )
+
+
+def _planned_files(project: Project) -> list[str]:
+    return [path for task in project.backlog_or_empty().tasks.values() if task.state != "done" for path in task.files]

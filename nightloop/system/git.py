@@ -1,10 +1,13 @@
 """The one door to git."""
 
 import os
+import select
 import shutil
+import signal
 import subprocess
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +17,8 @@ from nightloop.system import reaper
 from nightloop.system.text import one_line
 
 OLDEST_VERSION = (2, 38)  # for `merge-tree --write-tree`
+DEADLINE_SECONDS = 1800  # Long enough to check out a very large project through LFS.
+SIGNING_SECONDS = 120
 # The user's settings that would start other programs, add to the output, or mislabel our text.
 _QUIET = (
     "core.hooksPath=/dev/null",
@@ -42,6 +47,17 @@ def _program() -> str:
     raise UserError("git is not installed. Install git 2.38 or newer.")
 
 
+def _name(arguments: Sequence[str]) -> str:
+    return next(word for word in arguments if word[0] != "-" and "=" not in word)
+
+
+def _late(name: str) -> GitError:
+    return GitError(
+        f"git {name} did not end within {DEADLINE_SECONDS // 60} minutes. "
+        "Look for a filter that hangs, or a remote that it has to fetch from."
+    )
+
+
 class Git:
     """Runs git in a session of its own: killed along with us, it would leave lock files and half-written trees."""
 
@@ -49,7 +65,7 @@ class Git:
         program = _program()
         import git  # fails without the program
 
-        self._git = git.Git(cwd)
+        self._git, self._cwd = git.Git(cwd), cwd
         self._env = {**(env or {}), reaper.GIT_MARK: reaper.TOKEN, "GIT_OPTIONAL_LOCKS": "0"}
         self._argv = [program, *(word for setting in (*_QUIET, *config) for word in ("-c", setting))]
 
@@ -61,14 +77,42 @@ class Git:
         """The output without its last newline. Raises GitError on failure."""
         reply = self.attempt(*arguments, stdin=stdin)
         if reply.code:
-            name = next(word for word in arguments if word[0] != "-" and "=" not in word)
-            raise GitError(f"git {name} failed: {one_line(reply.error, 600)}")
+            raise GitError(f"git {_name(arguments)} failed: {one_line(reply.error, 600)}")
         return reply.out.removesuffix("\n")
 
     def attempt(self, *arguments: str, stdin: str = "") -> Reply:
-        child = self.start(*arguments)
-        out, error = child.communicate(os.fsencode(stdin))
+        """Raises GitError only if git is still running at its deadline."""
+        child, is_late = self.start(*arguments), threading.Event()
+
+        def end_it() -> None:
+            is_late.set()
+            with suppress(OSError):
+                os.killpg(child.pid, signal.SIGTERM)  # On this signal git removes its lock files.
+
+        deadline = threading.Timer(DEADLINE_SECONDS, end_it)
+        deadline.daemon = True
+        deadline.start()
+        try:
+            out, error = child.communicate(os.fsencode(stdin))
+        finally:
+            deadline.cancel()
+        if is_late.is_set():
+            raise _late(_name(arguments))
         return Reply(child.returncode, os.fsdecode(out), os.fsdecode(error))
+
+    def sign(self, *arguments: str, stdin: str) -> str:
+        """For a command that may wait for a passphrase. It changes no file, so an interruption may end it."""
+        from nightloop.system import process
+
+        env = {**os.environ, **self._env}
+        result = process.run(
+            [*self._argv, *arguments], cwd=self._cwd, env=env, stdin=stdin, timeout=SIGNING_SECONDS, leaves_daemons=True
+        )
+        if result.ending == "timeout":
+            raise GitError(f"Signing a commit took over {SIGNING_SECONDS} s. Unlock your key for the whole run.")
+        if result.code:
+            raise GitError(f"git {_name(arguments)} failed: {one_line(result.stderr, 600)}")
+        return result.stdout.strip()
 
     def names(self, *arguments: str, stdin: str = "") -> list[str]:
         """The fields of a command that was given -z."""
@@ -164,6 +208,12 @@ class Repo:
         with self._batch:
             self._objects.stdin.write(os.fsencode(name) + b"\n")
             self._objects.stdin.flush()
+            waiting = select.poll()
+            waiting.register(self._objects.stdout, select.POLLIN)
+            if not waiting.poll(1000 * DEADLINE_SECONDS):  # A partial clone fetches the objects that it lacks.
+                os.killpg(self._objects.pid, signal.SIGTERM)
+                del self._objects
+                raise _late("cat-file")
             answer = os.fsdecode(self._objects.stdout.readline()).strip()
         if not answer:
             raise GitError("git cat-file ended early. Run the same command again.")
@@ -179,8 +229,9 @@ class Repo:
         return self.git("hash-object", "-t", "tree", "--stdin")
 
     def commit(self, tree: str, parent: str, message: str, *, sign: bool = False) -> str:
-        signing = "-S" if sign and self.enabled("commit.gpgsign") else "--no-gpg-sign"
-        return self.git("commit-tree", signing, "-p", parent, tree, stdin=message)
+        if sign and self.enabled("commit.gpgsign"):
+            return self.git.sign("commit-tree", "-S", "-p", parent, tree, stdin=message)
+        return self.git("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=message)
 
     def pin(self, name: str, commit: str) -> None:
         """Keeps `commit` from git's garbage collection."""

@@ -86,12 +86,14 @@ def run(
     hold_stdin: bool = False,
     own_namespace: bool = False,
     pass_fds: Sequence[int] = (),
+    leaves_daemons: bool = False,
 ) -> Result:
     """Runs `argv` to its end, then ends whatever it started.
 
     `on_line` gets each line of stdout, and returns True once it has the final answer: a process that lingers
     after that is ended. `hold_stdin` keeps stdin open until then, for a server that stops at the end of its input.
-    `own_namespace` says that the kernel ends the descendants, so no search for them is needed.
+    `own_namespace` says that the kernel ends the descendants, so no search for them is needed. `leaves_daemons` spares
+    those that start a session of their own, such as the user's gpg-agent, which would otherwise forget its passphrase.
     """
     check_interrupted()
     started = time.monotonic()
@@ -100,7 +102,7 @@ def run(
         child = subprocess.Popen(
             argv,
             cwd=cwd,
-            env={**(os.environ if env is None else env), reaper.CHILD_MARK: mark},
+            env={**(os.environ if env is None else env), reaper.CHILD_MARK: "" if leaves_daemons else mark},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,

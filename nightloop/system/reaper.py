@@ -49,7 +49,7 @@ def watch() -> str:
 @contextmanager
 def scratch() -> Iterator[Path]:
     """A private temporary folder that goes away even if we are killed."""
-    with tempfile.TemporaryDirectory(prefix=f"nightloop-{watch()}-", ignore_cleanup_errors=True) as name:
+    with tempfile.TemporaryDirectory(prefix=f"nightloop-{watch()}-", dir=_temp(), ignore_cleanup_errors=True) as name:
         yield Path(name)
 
 
@@ -66,7 +66,7 @@ def lasting_file(text: str) -> Path:
 
 @cache
 def _own_folder() -> str:
-    folder = tempfile.mkdtemp(prefix=f"nightloop-{watch()}-")
+    folder = tempfile.mkdtemp(prefix=f"nightloop-{watch()}-", dir=_temp())
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
 
@@ -110,9 +110,14 @@ def clear_after(token: str) -> None:
                     process.wait(0.05)
 
 
+def _temp() -> str:
+    """The usual folder of macOS has so long a path that no Unix socket could be made in one of ours."""
+    return "/private/tmp" if sys.platform == "darwin" else tempfile.gettempdir()
+
+
 def _clear(token: str) -> None:
     kill_marked(token)
-    for folder in Path(tempfile.gettempdir()).glob(f"nightloop-{token}-*"):
+    for folder in Path(_temp()).glob(f"nightloop-{token}-*"):
         shutil.rmtree(folder, ignore_errors=True)
 
 

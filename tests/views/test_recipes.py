@@ -2,6 +2,7 @@
 
 import configparser
 import os
+import plistlib
 import re
 import shlex
 import subprocess
@@ -48,6 +49,12 @@ def test_systemd(project, home):
     service = unit["Service"]
     env = {"HOME": home, **dict([service["Environment"].split("=", 1)]), **project.env}
     subprocess.run(shlex.split(service["ExecStart"]), cwd=service["WorkingDirectory"], env=env, check=True)
+    assert project.landed() == ["1"]
+
+
+def test_launchd(project, home):
+    argv = plistlib.loads(recipe("xml").encode())["ProgramArguments"]
+    subprocess.run(argv, env={"HOME": home, "PATH": "/usr/bin:/bin", **project.env}, check=True)
     assert project.landed() == ["1"]
 
 

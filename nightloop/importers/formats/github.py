@@ -23,7 +23,7 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> list[Item]:
     if not any_has(source.data, "title"):
-        raise UserError(f"{source.path} has no titles. Use `gh issue list --json number,title,body,state,url`.")
+        raise UserError(f"{source.path} has no titles. Use `gh issue list -L 1000 --json number,title,body,state,url`.")
     return [_issue(record) for record in records(source.data, source)]
 
 

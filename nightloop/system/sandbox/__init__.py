@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nightloop.system import process, reaper
 from nightloop.system.network.servers import Servers
-from nightloop.system.sandbox import advice, bubblewrap, grants, seatbelt, system_paths, toolchains
+from nightloop.system.sandbox import advice, bubblewrap, caches, grants, seatbelt, system_paths, toolchains
 from nightloop.system.sandbox.policy import Alias, Home, Network, Overlay, Policy
 from nightloop.system.sandbox.tool_settings import ToolSettings
 from nightloop.system.secrets import Secrets
@@ -146,7 +146,7 @@ class Sandbox:
             writable=self.writable,
             readable=(*system_paths.readable(), *self._not_writable(tools), *self.readable),
             hidden=(*system_paths.hidden(), *credentials),
-            homes=(Home(Path.home()),),
+            homes=tuple(Home(folder) for folder in (Path.home(), *caches.emptied())),
         )
 
     @cached_property
@@ -157,8 +157,12 @@ class Sandbox:
         return self._default_mounts.with_policy(self._own(policy)).arguments(policy.network, cwd)
 
     def _seatbelt(self, policy: Policy, temp: Path) -> list[str]:
-        whole = self._whole(replace(policy, writable=(*policy.writable, temp)))
-        variables = {"TMPDIR": str(temp), **seatbelt.make_home(temp / "home", whole, os.environ)}
+        """`temp` is the command's own folder, which holds its home."""
+        shared = policy.temp or temp
+        whole = self._whole(replace(policy, writable=(*policy.writable, temp, shared)))
+        # zsh and Claude Code each have a variable of their own for it.
+        variables = {"TMPDIR": str(shared), "TMPPREFIX": f"{shared}/zsh", "CLAUDE_CODE_TMPDIR": str(shared)}
+        variables |= seatbelt.make_home(temp / "home", whole, os.environ)
         servers = self.servers.listening() if policy.network is Network.PRIVATE else []
         start = seatbelt.wrap(whole, [server.port for server in servers if server.from_project])
         return ["env", *(f"{name}={value}" for name, value in variables.items()), *start]

@@ -6,12 +6,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from nightloop.system import files
 from nightloop.system.sandbox.policy import Network, Overlay, Policy
 
-FIX = (
-    "Install bubblewrap (`sudo apt install bubblewrap`) and allow it to use user namespaces "
-    "(on Ubuntu 24.04, through an AppArmor profile for /usr/bin/bwrap)"
-)
+_FIX = "Install bubblewrap (`sudo apt install bubblewrap`) and allow it to use user namespaces"
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR_FIX = """This system restricts user namespaces, as Ubuntu does from 24.04. To allow them for bubblewrap alone:
+  sudo apt install bubblewrap apparmor-profiles
+  sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/
+  sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict
+Do that"""
 _MOST_LINKS = 40
 
 
@@ -29,6 +33,8 @@ class Mounts:
     def with_policy(self, policy: Policy) -> "Mounts":
         mounts = Mounts(self._rules)
         mounts._add(policy)
+        if policy.temp:
+            mounts._share_temp(policy.temp)
         return mounts
 
     def arguments(self, network: Network, cwd: Path) -> list[str]:
@@ -73,6 +79,13 @@ class Mounts:
             path = self._real(workspace.at)
             self._rules[path] = _Rule("workspace", _mount(workspace.source, path, workspace.writable))
 
+    def _share_temp(self, temp: Path) -> None:
+        """Clears the way for the mounts in /tmp. An earlier command may have left a link where one of them goes."""
+        for name in {path.split("/")[2] for path in self._rules if path.startswith("/tmp/")}:
+            files.remove(temp / name)
+        if self._rules["/tmp"].kind == "empty":
+            self._rules["/tmp"] = _Rule("empty", ("--bind", str(temp), "/tmp"))
+
     def _is_writable(self, path: str) -> bool:
         return path in self._rules and self._rules[path].kind == "write"
 
@@ -96,6 +109,12 @@ class Mounts:
             else:
                 real = step
         return real
+
+
+def fix() -> str:
+    """What to do when the sandbox cannot start."""
+    is_restricted = _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1"
+    return _APPARMOR_FIX if is_restricted else _FIX
 
 
 def _is_needed(rule: _Rule, enclosing: str) -> bool:

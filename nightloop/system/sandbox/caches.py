@@ -75,6 +75,7 @@ ALL = (
     Cache(".m2/repository", ("pom.xml", *_GRADLE), (), _ALL),
     Cache(".m2/wrapper", ("pom.xml",), (), _ALL),
     Cache(".gradle/caches", _GRADLE),
+    Cache(".gradle/native", _GRADLE),
     Cache(".gradle/wrapper", _GRADLE, (), _ALL),
     Cache(".cache/composer", ("composer.json",), ("COMPOSER_CACHE_DIR",), _ALL),
     Cache(".pub-cache", ("pubspec.yaml",), ("PUB_CACHE",), _ALL),
@@ -94,6 +95,11 @@ ALL = (
     Cache("scikit_learn_data", _PYTHON, ("SCIKIT_LEARN_DATA",), _ALL),
 )
 VARIABLES = (*_MOVED_PARENTS.values(), *(variable for cache in ALL for variable in cache.variables))
+
+
+def emptied() -> list[Path]:
+    """Folders that commands get empty. Gradle's names the user's daemons, and its logs hold their environment."""
+    return [folder for folder in [moved(".gradle/daemon")] if folder.is_dir()]
 
 
 def moved(usual: str) -> Path:

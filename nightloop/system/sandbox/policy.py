@@ -54,6 +54,7 @@ class Policy:
     aliases: tuple[Alias, ...] = ()
     overlays: tuple[Overlay, ...] = ()
     workspace: Alias | None = None  # It covers the checkout. Only aliases can lead inside it.
+    temp: Path | None = None  # A temp folder that it shares with other commands. By default it gets a new one.
     network: Network = Network.HOST
     variables: tuple[str, ...] = ()  # The withheld variables that it gets all the same.
     installs: bool = False  # It gets the package managers' credentials.
@@ -68,6 +69,7 @@ class Policy:
             aliases=self.aliases + other.aliases,
             overlays=self.overlays + other.overlays,
             workspace=self.workspace or other.workspace,
+            temp=self.temp or other.temp,
             network=self.network,
             variables=self.variables + other.variables,
             installs=self.installs or other.installs,

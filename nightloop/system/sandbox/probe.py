@@ -32,7 +32,7 @@ def require_confinement(sandbox: Sandbox) -> None:
         else:
             return
     raise UserError(
-        f"The sandbox {problem}. {bubblewrap.FIX if sandbox.can_mount else seatbelt.FIX}, "
+        f"The sandbox {problem}. {bubblewrap.fix() if sandbox.can_mount else seatbelt.FIX}, "
         "or set LOOP_RISK_MODE=unattended to run without one."
     )
 

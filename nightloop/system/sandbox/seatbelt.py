@@ -20,6 +20,8 @@ _HIDE = "(deny file-read* file-write* {0}) (deny network-outbound (remote unix-s
 _READ = "(allow file-read* {0}) (deny file-write* {0}) (allow network-outbound (remote unix-socket {0}))"
 _WRITE = "(allow file-read* file-write* {0}) (allow network-outbound (remote unix-socket {0}))"
 _WRITE_ONLY = "(allow file-write* {0})"
+# Reading the Keychain takes a lock in `mds`, and `mktemp` with no template ignores TMPDIR.
+_USERS_TEMP = r"^/private/var/folders/[^/]+/[^/]+/(C/mds(/|$)|T/tmp\.)"
 
 
 def wrap(policy: Policy, denied_ports: Iterable[int] = ()) -> list[str]:
@@ -43,6 +45,7 @@ def wrap(policy: Policy, denied_ports: Iterable[int] = ()) -> list[str]:
     profile = ["(version 1) (allow default) (deny file-write*) (deny appleevent-send) (deny lsopen)"]
     profile += ['(allow file-write* (subpath "/dev"))']
     profile += [rule for _, rule in sorted(rules.items())]
+    profile += [f"(allow file-read* file-write* (regex {_quoted(_USERS_TEMP)}))"]
     profile += ["(allow file-read-metadata)"]  # Resolving a path inside a hidden folder needs `stat` on its parents.
     profile += [f'(deny network-outbound (remote ip "localhost:{port}"))' for port in denied_ports]
     profile += ["(deny network-outbound (remote ip))"] if policy.network is Network.NONE else []

@@ -1,5 +1,6 @@
 """A private, disposable checkout that behaves like the project."""
 
+import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from nightloop.system.workspace.tool_caches import ToolCaches
 from nightloop.system.workspace.tree import Tree
 
 _NOTHING_MORE = Policy()
+_OWN_NAMES = ("caches", "builds", "unsaved")  # What the runner may yet make beside the tree.
 
 
 class Workspace:
@@ -24,6 +26,7 @@ class Workspace:
         self.config = config
         self.folder = folder  # The runner's own files go here, beside the tree, where the sandbox cannot reach them.
         self.worker = worker
+        self._is_shared = is_shared
         self.repo = config.repo
         self.root = folder / "tree"
         self.cwd = self.root / config.repo.prefix
@@ -54,11 +57,21 @@ class Workspace:
         With another `head`, the workspace's own git shows the difference as staged.
         """
         self.restore(commit, head)
+        if not (self.place.covers_checkout or self._is_shared):
+            self._link_siblings()
         self.dependencies.provide(commit)
         self.restore(commit, head)  # This undoes what set-up did to tracked files. It costs nothing if none ran.
         if self._builds_put_back != (commit, self.writes):
             self._builds.put_back(self.dependencies.build_folders, commit)
             self._builds_put_back = commit, self.writes
+
+    def _link_siblings(self) -> None:
+        """Makes a dependency such as `../kit` resolve from a workspace that is not at the checkout's path."""
+        for path in self.config.outside.readable:
+            link = self.folder / path.name
+            is_sibling = path.parent == self.repo.top.parent and path.name not in _OWN_NAMES
+            if is_sibling and not os.path.lexists(link):
+                link.symlink_to(path)
 
     def restore(self, commit: str, head: str = "") -> list[str]:
         """`prepare`, leaving the dependencies as they are. Returns the paths that it removed."""
@@ -115,7 +128,9 @@ class Workspace:
         """For one command that is about to start here."""
         self.writes += writable or not self.config.sandbox.confined
         top, may_write = self.repo.top, [path.resolve() for path in self.config.sandbox.writable]
-        shown = (Alias(top / path, top / path, top / path in may_write) for path in self.dependencies.shown)
+        # The sandbox would follow a link that an earlier command had left on the way to a mount point.
+        safe = (path for path in self.dependencies.shown if (self.root / path).resolve() == self.root.resolve() / path)
+        shown = (Alias(top / path, top / path, top / path in may_write) for path in safe)
         return (
             self.place.showing(writable=writable)
             | self.place.borrowing([*self.config.lent_git.object_folders, *self.dependencies.borrowed])

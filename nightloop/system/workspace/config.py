@@ -1,6 +1,6 @@
 """The configuration that all the workspaces of a project share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -23,6 +23,7 @@ class WorkspaceConfig:
     setup: str  # LOOP_SETUP
     setup_timeout: float
     check: str = ""  # LOOP_CHECK
+    planned_files: Callable[[], Iterable[str]] = tuple  # Returns the Files of the tasks that are still to do.
 
     # Answers that one workspace works out for all.
     interpreters: dict[str, Interpreter | None] = field(default_factory=dict, init=False, compare=False)  # By PATH.

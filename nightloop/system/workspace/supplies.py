@@ -90,6 +90,8 @@ class Supplies:
         """Adds a layer on the activated, conda or global Python, if the project needs one."""
         config, checkout = self._config, self._config.checkout
         manifests = [path for path in listed.manifests if is_python(path) and checkout.is_relevant(path)]
+        if not manifests and not self.layers:  # The task that writes the first manifest must be able to install too.
+            manifests = [config.repo.prefix + path for path in config.planned_files() if is_python(path)]
         if not (manifests or active or config.env.get("CONDA_PREFIX")):
             return
         base = layered_venv.find(config, active)

@@ -12,6 +12,8 @@ from nightloop.system import manifests
 from nightloop.system.git import Repo
 from nightloop.system.workspace import mirror, patterns, worktreeinclude
 
+_INSTRUCTIONS = ("/AGENTS.md", "/AGENTS.override.md", "/GEMINI.md", "/CLAUDE.md", "/CLAUDE.local.md", "/.claude/rules")
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -58,7 +60,8 @@ class Checkout:
                 elif patterns.within(hooks, path):
                     generated_hooks.append(hooks)
         chosen: list[str] = []
-        for path in sorted({*self.packages, *generated_hooks, *worktreeinclude.listed(self.repo)}):
+        listed = worktreeinclude.listed(self.repo)
+        for path in sorted({*self.packages, *generated_hooks, *self._ignored_instructions(), *listed}):
             covered = any(patterns.within(path, folder) for folder in (*self.venvs, *chosen))
             if not covered and (self.repo.top / path).exists():
                 chosen.append(path)
@@ -78,6 +81,18 @@ class Checkout:
         longest_first = "|".join(map(re.escape, sorted(replacements, key=len, reverse=True)))
         return re.sub(rf"(?<![\w/.-])(?:{longest_first})(?=[/:\"'\r\n]|$)", lambda match: replacements[match[0]], text)
 
+    def _ignored_instructions(self) -> list[str]:
+        """The files that brief an agent in the user's checkout, and that they keep out of git."""
+        claudes = (path for path in self._untracked if os.path.basename(path) == ".claude")
+        paths = [*self._untracked, *(f"{folder}/{name}" for folder in claudes for name in ("CLAUDE.md", "rules"))]
+        return self._ignored([path for path in paths if f"/{path}".endswith(_INSTRUCTIONS)])
+
+    def _ignored(self, paths: list[str]) -> list[str]:
+        """Those that exist, and that git ignores. Any other untracked path is work in progress."""
+        if not (paths := [path for path in paths if (self.repo.top / path).exists()]):
+            return []
+        return self.repo.git.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(paths)).out.split("\0")[:-1]
+
     def _packages(self) -> list[str]:
         """Returns the folders of packages that the user has installed, such as `node_modules` or `vendor`."""
         named = {
@@ -85,14 +100,10 @@ class Checkout:
             self.repo.prefix + "vendor",
         }
         folders = {path for path in named if any(patterns.within(path, other) for other in self._untracked)}
-        if folders := {path for path in folders if (self.repo.top / path).exists()}:
-            # An untracked `vendor` that is not ignored is work in progress.
-            ignored = self.repo.git.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(folders))
-            folders = set(ignored.out.split("\0")[:-1])
         modules = (
             path for path in self._untracked if os.path.basename(path) == "node_modules" and self.is_relevant(path)
         )
-        return sorted({*folders, *modules})
+        return sorted({*self._ignored(list(folders)), *modules})
 
 
 @lru_cache(maxsize=32)
