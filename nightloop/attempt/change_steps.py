@@ -56,6 +56,7 @@ def implement(context: StepContext) -> None:
         findings=history.rejections[-REJECTIONS_SHOWN:],
         started=bool(attempt.snapshot),
         checks_have_ci=context.tools.checks.conditions.sets_ci,
+        checks=context.tools.settings.checks,
     )
     if not context.edits.are_unsaved():
         # The first time, the user or a disk cleaner may have done it, so the task is not charged.

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from nightloop.backlog.task import Task
 from nightloop.checks import conditions, rehearsal
 from nightloop.checks.greenfield import has_nothing_to_check
+from nightloop.checks.named_checks import NamedChecks, explained
 from nightloop.checks.result import CheckResult, failure
 from nightloop.checks.runner import CheckRunner
 from nightloop.errors import UserError
@@ -25,6 +26,7 @@ from nightloop.system.workspace import Workspace
 class ProjectCheck:
     def __init__(self, project: Project, settings: Settings, runner: CheckRunner, events: EventLog) -> None:
         self.command = settings.check
+        self.named = NamedChecks(settings, runner)
         self._project, self._settings, self._runner, self._events = project, settings, runner, events
         self._journal = Journal(project)
         self._timeout = 0.0  # Its first pass sets this, since only that shows how long it takes.
@@ -38,6 +40,12 @@ class ProjectCheck:
         if not failure(results) and not self._timeout:
             self._timeout = max(self._settings.verify_timeout, 3 * results[0].seconds)
         return failure(results)
+
+    def broken_by(self, workspace: Workspace, commit: str, tip: str) -> CheckResult | None:
+        """For a commit that is no task's: the first check, named or not, that it makes worse."""
+        if (red := self.run(workspace, commit)) and not self.run(workspace, tip):
+            return red
+        return self.named.broken_by(workspace, commit, tip, [])
 
     def rehearse(self, workspace: Workspace, tip: str) -> CheckResult | None:
         """Settles the conditions that all checks run under. Returns the failure, if it is red under any."""
@@ -64,7 +72,15 @@ class ProjectCheck:
         return remarks
 
     def at_start(self, workspace: Workspace, tip: str, tasks: Collection[Task], *, allow_red: bool) -> None:
-        """Raises UserError if it is red with no excuse."""
+        """Raises UserError if LOOP_CHECK is red with no excuse. A named check never stops a run."""
+        self._require_green(workspace, tip, tasks, allow_red=allow_red)
+        with self._events.timed(steps.PROJECT_CHECK) if self.named.commands else nullcontext():
+            results = self.named.rehearse(workspace, tip)
+        for name, result in results.items():
+            if result.problem:
+                self._events.notice(explained(name, result))
+
+    def _require_green(self, workspace: Workspace, tip: str, tasks: Collection[Task], *, allow_red: bool) -> None:
         with self._events.timed(steps.PROJECT_CHECK) if self.command else nullcontext():
             red = self.rehearse(workspace, tip)
         for remark in self.remarks():
@@ -86,6 +102,16 @@ class ProjectCheck:
 
     def at_landing(self, workspace: Workspace, batch: list[Attempt], tip: str) -> CheckResult | None:
         """The failure to hold against the batch, if any. Raises StopRun if the branch fails without the batch too."""
+        if failed := self._fails_at_landing(workspace, batch, tip):
+            return failed
+        flags: list[str] = []
+        if failed := self.named.broken_by(workspace, batch[-1].commit, tip, flags):
+            return failed
+        for attempt in batch:
+            attempt.flags += [flag for flag in flags if flag not in attempt.flags]
+        return None
+
+    def _fails_at_landing(self, workspace: Workspace, batch: list[Attempt], tip: str) -> CheckResult | None:
         failed = self.run(workspace, batch[-1].commit)
         if self.command and self._journal.read().check_awaits_green:
             if not failed:

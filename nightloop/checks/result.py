@@ -23,6 +23,13 @@ class CheckResult:
     seconds: float
     from_cache: bool = False  # It passed on this tree earlier, perhaps in another workspace.
     advice: str = ""  # How to grant what the sandbox kept from it.
+    whole_output: str = ""  # Of a failure. `output` is an excerpt.
+    code: int = 0
+
+    @property
+    def finished(self) -> bool:
+        """Whether it came to its own end. The shell's codes for a missing program and for signals start at 126."""
+        return 0 <= self.code < 126 and not self.problem.startswith("timed out")
 
     @property
     def reason(self) -> str:

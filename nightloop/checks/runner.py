@@ -14,7 +14,7 @@ from nightloop.state.project import Project
 from nightloop.state.settings import Settings
 from nightloop.system import files, reaper
 from nightloop.system.sandbox import Network, Policy, Sandbox
-from nightloop.system.text import quoted_output, some
+from nightloop.system.text import plain, quoted_output, some
 from nightloop.system.workspace import Workspace
 
 _PASSES_CACHED = 1000
@@ -141,7 +141,10 @@ class CheckRunner:
             self.note_services(ran.services)
         problem = f"timed out after {timeout:.0f} s" if ran.ending == "timeout" else f"exited {ran.code}"
         output = quoted_output(ran.stdout).replace(f"{workspace.seen_root}/", "")
-        return CheckResult(command, "" if ran.ok else problem, output, ran.seconds, advice=ran.advice)
+        result = CheckResult(command, "" if ran.ok else problem, output, ran.seconds, advice=ran.advice)
+        if ran.ok:
+            return result
+        return replace(result, whole_output=plain(ran.stdout).replace(f"{workspace.seen_root}/", ""), code=ran.code)
 
     def _note_reachable_servers(self, tree: str) -> None:
         if self.network is Network.HOST and (servers := self.project_servers()):

@@ -137,9 +137,9 @@ def _make_revert(runtime: Runtime, commit: str, tip: str, subject: str) -> str:
 
 def _refuse_if_check_breaks(runtime: Runtime, revert: str, tip: str) -> None:
     check = runtime.project_check
-    if check.command:
+    if runtime.settings.checks:
         with runtime.pool.take() as workspace:
-            if (red := check.run(workspace, revert)) and not check.run(workspace, tip):
+            if red := check.broken_by(workspace, revert, tip):
                 raise UserError(f"Without the task, {red.reason} Nothing was undone. Pass --force to do it anyway.")
 
 

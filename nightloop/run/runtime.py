@@ -82,7 +82,7 @@ def open_runtime(project: Project, settings: Settings, *, branch: str = "", skip
         raise UserError(f"The branch {branch} has no commit yet. `{command('init')}` makes the first one.")
 
     journal, events, tracker = Journal(project), EventLog(project, new_run_id()), TaskTracker(project, branch, repo)
-    config = WorkspaceConfig(repo, branch, sandbox, os.environ, settings.setup, settings.stage_timeout, settings.check)
+    config = WorkspaceConfig(repo, branch, sandbox, os.environ, settings.setup, settings.stage_timeout, settings.checks)
     pool = Pool(replace(config, planned_files=cache(partial(_planned_files, project))), project.private)
 
     stop = StopSignal(settings.run_tokens, lambda: cost.of_run(tracker.log.refresh(), events.run).tokens)

@@ -14,7 +14,7 @@ def undecided(runtime: Runtime) -> list[str]:
     if not names:
         return []
     tasks = runtime.project.backlog_or_empty().tasks.values()
-    commands = [settings.check, *(line for task in tasks if task.state != "done" for line in task.verify)]
+    commands = [*settings.checks, *(line for task in tasks if task.state != "done" for line in task.verify)]
     # The secrets that a workflow names are those of the forge.
     paths = (f"./{repo.prefix}", ":(exclude,glob)**/.github/**")
     search = ("grep", "--no-color", "-h", "-o", "-w", "-I", "-F", "-f", "-", runtime.delivery.destination.tip())

@@ -13,13 +13,14 @@ from nightloop.agents.client import AgentClient
 from nightloop.agents.limits import clock
 from nightloop.agents.project_sandbox import make_sandbox
 from nightloop.backlog import lint
+from nightloop.checks import named_checks
 from nightloop.errors import UserError, command
 from nightloop.model import steps, withheld
 from nightloop.queries.readiness import TaskTracker
 from nightloop.run import preflight, withheld_variables
 from nightloop.run.runtime import open_runtime
 from nightloop.setup import repository
-from nightloop.setup.rehearsal import rehearse
+from nightloop.setup.rehearsal import rehearse, rehearse_named
 from nightloop.state import config, run_lock
 from nightloop.state.event_log import EventLog
 from nightloop.state.project import Project
@@ -64,6 +65,7 @@ class Doctor:
     def table(self) -> Iterator[tuple[str, str, str]]:
         """Each setting's name, value and source."""
         values = {row.metadata["name"]: getattr(self.settings, row.name) for row in fields(Settings) if row.metadata}
+        values |= self.settings.named_checks
         for stage, choice in self.settings.stages.items():
             values |= {f"LOOP_{stage}_{part}".upper(): value for part, value in choice._asdict().items() if value}
         for name, value in values.items():
@@ -174,6 +176,9 @@ class Doctor:
             yield "note", warning
         ok, text = rehearse(runtime)
         yield "ok" if ok else "problem", text
+        for name, result in rehearse_named(runtime).items():
+            level: Level = "note" if result.finished else "problem"
+            yield level if result.problem else "ok", named_checks.explained(name, result)
 
 
 def _masked(text: str) -> str:

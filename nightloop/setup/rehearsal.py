@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from nightloop.checks.greenfield import has_nothing_to_check
+from nightloop.checks.result import CheckResult
 from nightloop.run.runtime import Runtime
 from nightloop.system.git import Repo
 from nightloop.system.machine_failures import likely_cause
@@ -28,12 +29,21 @@ def rehearse(runtime: Runtime) -> Rehearsal:
         fix = f"{red.advice} Fix that or LOOP_CHECK, or pass --allow-red to `run`.".lstrip()
         return _failure(runtime.repo, f"The project check `{command}` {red.problem} in a workspace.", red.output, fix)
     if not command:
-        text = "A workspace can be set up. With no LOOP_CHECK, only each task's own verify gates it."
+        text = "A workspace can be set up. With no LOOP_CHECK, the only tests are each task's own verify."
     elif red:
         text = f"There is no code yet. The project check `{command}` will gate from its first green."
     else:
         text = f"The project check `{command}` passes in a workspace."
     return Rehearsal(True, "\n".join([text, *runtime.project_check.remarks()]))
+
+
+def rehearse_named(runtime: Runtime) -> dict[str, CheckResult]:
+    """Call it after `rehearse`, which settles the conditions, and reports a set-up that fails."""
+    try:
+        with runtime.pool.take() as workspace:
+            return runtime.project_check.named.rehearse(workspace, runtime.delivery.destination.tip())
+    except SetupFailed:
+        return {}
 
 
 def _failure(repo: Repo, what: str, output: str, fix: str) -> Rehearsal:

@@ -17,6 +17,7 @@ from nightloop.system.text import one_line, plain
 MAX_CHARACTERS = 100_000
 
 _BOOLEANS = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+_NAMED_CHECK = re.compile(r"LOOP_CHECK_[A-Z0-9_]+")
 _QUOTED = re.compile(r"`([^`]*)`|“([^“”]*)”|‘([^‘’]*)’")
 _ASSIGNMENT = re.compile(
     r"""(?P<name>[^=]*=(?:[ \t]+(?=[^\s#]))?)"""
@@ -56,6 +57,10 @@ _DEFINITIONS = {
 }
 
 
+def _definition(name: str) -> _Definition | None:
+    return _Definition("", "") if _NAMED_CHECK.fullmatch(name) else _DEFINITIONS.get(name)
+
+
 def load(path: Path, flags: Mapping[str, object] | None = None) -> Settings:
     """Takes each setting from a flag, or else the environment, or else the file at `path`, which need not exist.
 
@@ -64,7 +69,10 @@ def load(path: Path, flags: Mapping[str, object] | None = None) -> Settings:
     in_file, warnings = _read_assignments(path)
     values: dict[str, Any] = {}
     sources: dict[str, str] = {}
-    for name, definition in _DEFINITIONS.items():
+    check_names = sorted(filter(_NAMED_CHECK.fullmatch, {*in_file, *os.environ}))
+    for name in (*_DEFINITIONS, *check_names):
+        definition = _definition(name)
+        assert definition
         flag = (flags or {}).get(definition.attribute)
         candidates: list[tuple[str, str, str | None]] = [
             ("flag", "On the command line", None if flag is None else str(flag)),
@@ -81,8 +89,9 @@ def load(path: Path, flags: Mapping[str, object] | None = None) -> Settings:
         stage: StageChoice(*(values.pop(_stage_variable(stage, part), "") for part in StageChoice._fields))
         for stage in STAGES
     }
+    named_checks = {name: command for name in check_names if (command := values.pop(name))}
     chosen = {_DEFINITIONS[name].attribute: value for name, value in values.items()}
-    return Settings(**chosen, stages=stages, sources=sources, warnings=tuple(warnings))
+    return Settings(**chosen, named_checks=named_checks, stages=stages, sources=sources, warnings=tuple(warnings))
 
 
 def update(path: Path, values: Mapping[str, str]) -> None:
@@ -90,7 +99,7 @@ def update(path: Path, values: Mapping[str, str]) -> None:
     text = _read(path)
     newline, entries = newline_of(text), list(_parse_lines(text))
     for name, value in values.items():
-        if name in _DEFINITIONS and value:
+        if _definition(name) and value:
             _convert(name, value, "Cannot save the setting")  # Raises UserError if the value is invalid.
     new_text = ""
     for entry in entries:
@@ -130,7 +139,7 @@ def _read_assignments(path: Path) -> tuple[dict[str, tuple[str, str]], list[str]
     assignments, warnings = {}, []
     for line, text, name, value in _parse_lines(_read(path)):
         where, text = f"{path.name}, line {line}", text.strip()
-        if name in _DEFINITIONS:
+        if _definition(name):
             assignments[name] = where, _intended_value(name, value, text, where)
         elif name and (suggestion := _closest_setting(name)):
             raise UserError(f"{where}: there is no setting {one_line(name, 60)}. Did you mean {suggestion}?")
@@ -149,7 +158,7 @@ def _intended_value(name: str, value: str, text: str, where: str) -> str:
     Backticks or typographic quotes around the whole value are removed.
     """
     if text.partition("=")[2].lstrip().startswith(("'", '"')):
-        if any(other in _DEFINITIONS for other in re.findall(r"[\r\n](?:export )?(\w+)=", value)):
+        if any(_definition(other) for other in re.findall(r"[\r\n](?:export )?(\w+)=", value)):
             raise UserError(f"{where}: the quote after {name}= takes in the settings below it. Close it.")
         return value
     if " #" in text and (value.count('"') % 2 or value.count("'") % 2):
@@ -181,7 +190,8 @@ def _closest_setting(name: str) -> str:
 
 def _convert(name: str, text: str, where: str) -> object:
     """Converts the text to the setting's type. Raises UserError, starting with `where`, if it is not valid."""
-    definition = _DEFINITIONS[name]
+    definition = _definition(name)
+    assert definition
     if isinstance(definition.default, bool):
         expected = "1 or 0"
         if text.lower() in _BOOLEANS:

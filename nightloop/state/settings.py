@@ -69,12 +69,18 @@ class Settings:
     daily_slots: int = _row("LOOP_DAILY_SLOTS", 20, "visible mode: tasks that may land in a day")
     lease_seconds: int = _row("LOOP_LEASE_SECONDS", 7200, "visible mode: seconds until a claim expires", least=1)
 
+    named_checks: dict[str, str] = field(default_factory=dict)  # such as LOOP_CHECK_LINT -> its command
     stages: dict[str, StageChoice] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)  # variable -> "flag", "environment" or "config.env"
     warnings: tuple[str, ...] = ()  # such as a name in config.env that means nothing
 
     def model(self, cli: str) -> str:
         return getattr(self, f"{cli}_model", "")
+
+    @property
+    def checks(self) -> list[str]:
+        """The commands of all project checks."""
+        return list(filter(None, (self.check, *self.named_checks.values())))
 
     @property
     def passed(self) -> list[str]:

@@ -99,7 +99,7 @@ class ExperimentRun:
     def _require_sound(self, board: Board) -> None:
         runtime = self._runtime
         fingerprints.require_listed_files(runtime.repo, board, self._tip())
-        if not (board.verify or runtime.settings.check):
+        if not (board.verify or runtime.settings.checks):
             self._events.notice(
                 "Only the critic checks that the code still works. Add `verify:` to the board, or LOOP_CHECK."
             )

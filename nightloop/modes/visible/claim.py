@@ -118,6 +118,7 @@ def briefing(project: Project, attempt: ClaimedAttempt, workspace: Workspace) ->
     ]
     if attempt.plan:
         lines.append(f"The approved plan:\n{attempt.plan}")
+    lines += [f"It must also pass, or add no errors to, the check `{check}`." for check in project.settings().checks]
     lines += [f"The user says: {note}" for note in history.notes]
     lines += [f"An earlier attempt ended at {it.stage}: {it.reason}" for it in history.rejections[-REJECTIONS_SHOWN:]]
     if attempt.snapshot:

@@ -1,6 +1,6 @@
 """The configuration that all the workspaces of a project share."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -22,7 +22,7 @@ class WorkspaceConfig:
     env: Mapping[str, str]  # The user's own. The sandbox withholds the secrets in it.
     setup: str  # LOOP_SETUP
     setup_timeout: float
-    check: str = ""  # LOOP_CHECK
+    checks: Sequence[str] = ()  # LOOP_CHECK and the named checks
     planned_files: Callable[[], Iterable[str]] = tuple  # Returns the Files of the tasks that are still to do.
 
     # Answers that one workspace works out for all.
@@ -41,7 +41,7 @@ class WorkspaceConfig:
     def outside(self) -> Policy:
         """What the project needs from outside its checkout. It is settled before any agent's change."""
         paths = [*outside_paths.of(self.checkout, self.env), *self.lent_git.hook_paths]
-        return self._outside_the_project(toolchains.granting(paths)) | self.named_by(self.setup, self.check)
+        return self._outside_the_project(toolchains.granting(paths)) | self.named_by(self.setup, *self.checks)
 
     def named_by(self, *commands: str) -> Policy:
         """Grants the paths in these commands. Pass only commands that the owner wrote or accepted."""

@@ -1,0 +1,91 @@
+"""The further project checks, such as LOOP_CHECK_LINT. A change fails one by making it red, or by adding errors."""
+
+from dataclasses import replace
+
+from nightloop.checks import added_errors
+from nightloop.checks.greenfield import has_only_plans
+from nightloop.checks.result import CheckResult
+from nightloop.checks.runner import CheckRunner
+from nightloop.state.settings import Settings
+from nightloop.system.git import Repo
+from nightloop.system.text import quoted_output
+from nightloop.system.workspace import Workspace
+
+
+class NamedChecks:
+    def __init__(self, settings: Settings, runner: CheckRunner) -> None:
+        self.commands = settings.named_checks
+        self._settings, self._runner = settings, runner
+        self._timeouts: dict[str, float] = {}
+        # By name: the last tree on which it was red, and what it said. The runner remembers only passes.
+        self._last_red: dict[str, tuple[str, CheckResult]] = {}
+
+    def rehearse(self, workspace: Workspace, tip: str) -> dict[str, CheckResult]:
+        return {name: self._run(name, workspace, tip, is_base=True) for name in self.commands}
+
+    def broken_by(self, workspace: Workspace, commit: str, tip: str, flags: list[str]) -> CheckResult | None:
+        """The first check that is worse on `commit` than on `tip`. What the user should know is added to `flags`."""
+        for name in self.commands:
+            if failed := self._broken_by(name, workspace, commit, tip, flags):
+                return failed
+        return None
+
+    def _broken_by(
+        self, name: str, workspace: Workspace, commit: str, tip: str, flags: list[str]
+    ) -> CheckResult | None:
+        repo = workspace.repo
+        tree, remembered = self._last_red.get(name, ("", None))
+        after = self._run(name, workspace, commit)
+        if not after.problem:
+            return None
+        before = remembered if remembered and tree == repo.tree(tip) else self._run(name, workspace, tip)
+        if before.problem and has_only_plans(repo, tip):  # It had nothing to look at, so its errors say nothing.
+            return None
+        renames = _renames(repo, tip, commit)
+        if before.problem and not added_errors.added([before], [after], renames):
+            if not added_errors.can_compare(before):
+                flags.append(
+                    f"{name} could not judge it: it {before.problem} on the tip too, with no whole list of errors"
+                )
+            return None
+
+        # Both run again before a task is charged. The check may be flaky, or the machine may have changed.
+        again = self._run(name, workspace, commit)
+        if not again.problem:
+            flags.append(f"{name} is flaky: it failed, then passed on the same tree")
+            return None
+        self._runner.forget_passes()
+        now = self._run(name, workspace, tip)
+        if not now.problem:
+            return again
+        if not before.problem:
+            flags.append(f"{name} passed on the tip, and now fails there too")
+        if errors := added_errors.added([before, now], [after, again], renames):
+            output = quoted_output("\n".join(errors))
+            return replace(again, problem="fails without this change too, but the change adds errors", output=output)
+        return None
+
+    def _run(self, name: str, workspace: Workspace, commit: str, *, is_base: bool = False) -> CheckResult:
+        timeout = self._timeouts.get(name, self._settings.stage_timeout)
+        (result,) = self._runner.run(workspace, commit, [[self.commands[name]]], timeout, is_base=is_base)
+        if is_base or not result.problem:
+            self._timeouts.setdefault(name, max(self._settings.verify_timeout, 3 * result.seconds * result.finished))
+        if result.problem:
+            self._last_red[name] = workspace.repo.tree(commit), result
+        return result
+
+
+def explained(name: str, result: CheckResult) -> str:
+    """What a rehearsal's result means for the tasks."""
+    if not result.problem:
+        return f"{name}, `{result.command}`, passes in a workspace."
+    if added_errors.can_compare(result):
+        return f"{name} is red already, so a task fails it only by adding errors. {result.reason}"
+    return f"{name} gives no whole list of errors to compare, so it gates from its first green. {result.reason}"
+
+
+def _renames(repo: Repo, old: str, new: str) -> dict[str, str]:
+    """An old error in a file that has moved is still an old error."""
+    fields = repo.bare.names("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new)
+    paths = [field.removeprefix(repo.prefix) for field in fields]
+    return dict(zip(paths[1::3], paths[2::3], strict=True))

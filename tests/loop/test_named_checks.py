@@ -1,0 +1,98 @@
+"""LOOP_CHECK_NAME: each gates a landing, and one that is red fails only a task that adds errors."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from nightloop.checks.added_errors import added
+from nightloop.checks.result import CheckResult
+from support.project import on_attempt, task
+
+LINT = "! grep -Hn BAD *.py"
+OLD = "import os\nimport sys\n\nA: int = 'a'\nB: int = missing\n"
+
+
+def test_a_red_check_refuses_only_added_errors_and_gates_fully_once_green(project):
+    project.commit({"app.py": "".join(f"BAD old thing {n}\n" for n in range(2000))})
+    project.write({".loop-agent/config.env": f"LOOP_CHECK_LINT='{LINT}'\nLOOP_CHECK_OFF=false\n"})
+    project.env |= {"LOOP_CHECK_OFF": "", "LOOP_CHECK_TYPES": "test ! -e wrong.py"}
+    project.backlog(task("1", files="*.py", verify="true"))
+    in_the_middle = "awk 'NR == 1000 {$0 = \"BAD new\"} 1' app.py > x; mv x app.py; echo done"
+    moved = "git show HEAD:app.py > app.py; (echo fine; cat app.py) > moved.py; rm app.py; echo done"
+    project.agent(implementer=on_attempt(in_the_middle, f"{moved}; touch wrong.py", "rm -v wrong.py"))
+    project.run()
+    assert project.outcomes() == ["FAIL", "FAIL", "PASS"]
+    assert any("LOOP_CHECK_LINT is red already" in event["text"] for event in project.events("notice"))
+    assert LINT in project.prompt("implementer")
+    assert "app.py:1000:BAD new" in project.prompt("implementer", attempt=2)
+    assert "old thing" not in project.prompt("implementer", attempt=2)
+
+    project.backlog(task("2", files="*.py", verify="true"), task("3", files="*.py", verify="true", depends="Task 2"))
+    again = on_attempt("echo BAD old thing 1 >> moved.py", "echo finer > moved.py")
+    project.agent(implementer=f'if [ "$LOOP_TASK_ID" = 2 ]; then echo fine > moved.py; else\n{again}\nfi; echo done')
+    project.run()
+    assert project.outcomes("3") == ["FAIL", "PASS"]
+
+
+def test_doctor_shows_them_and_undo_respects_them(project):
+    project.env |= {"LOOP_CHECK_FILE": "ls t1.txt"}
+    project.backlog(task("1"))
+    assert "LOOP_CHECK_FILE is red already" in project.cli("doctor").stdout
+    project.run()
+    assert "`ls t1.txt`, passes" in project.cli("doctor").stdout
+    assert "Nothing was undone" in project.cli("undo", "1", code=1).stderr
+
+
+def test_one_that_cannot_start_stops_nothing_and_is_flagged(project):
+    project.backlog(task("1"))
+    project.run(LOOP_CHECK_LINT="no-such-linter")
+    assert "LOOP_CHECK_LINT could not judge it" in str(project.events("decision")[0]["flags"])
+
+
+def result(output, code=1, problem=""):
+    return CheckResult("lint", problem or f"exited {code}", "", 0, whole_output=output, code=code)
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        "ruff check --isolated --no-cache --select F",
+        "ruff check --isolated --no-cache --select F --preview",
+        "ruff check --isolated --no-cache --select F --output-format concise",
+        "mypy --config-file=",
+        "mypy --config-file= --pretty",
+    ],
+)
+def test_real_tools(tool, tmp_path):
+    def run(code):
+        (tmp_path / "a.py").write_text(code)
+        program, *arguments = tool.split()
+        argv = [Path(sys.executable).with_name(program), *arguments, "a.py"]
+        ran = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True)
+        assert ran.returncode
+        return [result(ran.stdout + ran.stderr, ran.returncode)]
+
+    before = run(OLD)
+    assert added(before, run("# shifted\n" * 12 + OLD.replace("\n\n", "\nC = 1\n") + "D = 2\n"), {}) == []
+    assert added(before, run("B: int = missing\n"), {}) == []
+    assert "other" in str(added(before, run(OLD.replace("missing", "other")), {}))
+    assert added(before, run(OLD + "C: int = missing\n"), {})
+    assert added(before, run("def (\n"), {})
+
+
+@pytest.mark.parametrize(
+    ("after", "is_worse"),
+    [
+        (result("b.c:9: worse\na.c:7: bad\n2 errors in 3 files\ntook 950ms\nnew.c ... ok"), False),
+        (result("a.c:1: bad\n", -9, "timed out after 5 s"), True),
+        (result("a.c:1: bad\n", 139), True),
+        (result("a.c:1: bad\n", 2), True),
+        (result(""), True),
+        (result("a.c:1: bad\nb.c:2: worse\n3 errors\n"), True),
+    ],
+)
+def test_order_and_timings_do_not_count_but_stopping_early_does(after, is_worse):
+    before = result("a.c:1: bad\nb.c:2: worse\n2 errors in 2 files\ntook 1.2s")
+    assert bool(added([before], [after], {})) == is_worse
