@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nightloop.cli.shared.dialogue import Dialogue, accept, exits_at_a_limit, open_setup_runtime, say
+from nightloop.cli.shared.dialogue import Dialogue, accept, exits_at_a_limit, say
 from nightloop.cli.shared.options import with_any_project
 from nightloop.errors import UserError, command
 from nightloop.state.project import Project
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 @click.option("--branch-prefix", metavar="PREFIX", help="Run only on such branches, as in loop/. Default: any.")
 @click.option("--backlog-source", "source", metavar="generated|user|FILE", help="Plan from docs, by hand, or import.")
 @click.option("--doc", "named", multiple=True, type=click.Path(True, dir_okay=False), help="Plan from this document.")
-@click.option("--check", metavar="COMMAND", help="The project check. Default: what the project's files suggest.")
+@click.option("--check", metavar="COMMAND", help="The project check. Default: what the setup agent finds.")
+@click.option("--no-agent", is_flag=True, help="Call no model: the project's files decide the check.")
 @click.option("-y", "--yes", is_flag=True, help="Take every default, and a backlog that lint and the critic accept.")
 @with_any_project
 @exits_at_a_limit
@@ -31,10 +32,11 @@ def main(
     source: str | None,
     named: tuple[str, ...],
     check: str | None,
+    no_agent: bool,
     yes: bool,
 ) -> None:
     """Set a project up, and make its backlog. Running it again loses nothing."""
-    from nightloop.cli.shared import init_questions, init_steps
+    from nightloop.cli.shared import init_checks, init_questions, init_steps
     from nightloop.setup import repository
     from nightloop.state import known_projects
 
@@ -42,9 +44,11 @@ def main(
     repository.refuse_home(project.root)
     if not (yes or dialogue.asks):
         raise click.UsageError("There is no terminal to ask on. Pass --yes to take the defaults.")
+    if no_agent and (named or source == "generated"):
+        raise click.UsageError("Planning from documents needs the setup agent. Leave --no-agent out.")
     settings = project.settings()
     repo = init_steps.make_repository(dialogue, project)
-    docs = init_questions.planning_docs(project, named)
+    docs = [] if no_agent else init_questions.planning_docs(project, named)
 
     cli = cli or init_questions.cli(dialogue, settings)
     answers = {"LOOP_CLI": cli, **init_questions.model(dialogue, settings, cli, model)}
@@ -60,48 +64,15 @@ def main(
     init_steps.ignore_and_commit(dialogue, project, repo, [] if chosen in ("keep", "user") else docs, bool(named))
     init_steps.offer_secret_files(dialogue, project, repo)
     init_steps.require_sandbox(dialogue, project)
-    runtime = _with_a_check(dialogue, project, cli, check)
+    runtime = init_checks.settle(dialogue, project, cli, check, use_agent=not no_agent)
     for note in runtime.agents.provider(cli).disclosures():
         say(note)
     committed = [doc for doc in docs if repo.resolve(f"HEAD:{repo.prefix}{doc}")]
-    _make_backlog(dialogue, runtime, chosen, docs if named else committed)
+    _make_backlog(dialogue, runtime, chosen, docs if named else committed, no_agent)
     _say_what_is_next(project)
 
 
-def _with_a_check(dialogue: Dialogue, project: Project, cli: str, flag: str | None) -> "Runtime":
-    """Settles the project check, and rehearses it."""
-    from nightloop.checks.greenfield import has_only_plans
-    from nightloop.cli.shared import init_questions, variable_questions
-    from nightloop.model import withheld
-    from nightloop.run import withheld_variables
-    from nightloop.setup import check_detection, rehearsal, repository
-
-    runtime = open_setup_runtime(project, cli=cli)
-    known = "LOOP_CHECK" in runtime.settings.sources
-    check = (
-        runtime.settings.check
-        if known
-        else check_detection.project_check(project.root, repository.Files(project.root).all)
-    )
-    asks = flag is None and (bool(check) or not has_only_plans(runtime.repo, runtime.delivery.destination.tip()))
-    while True:
-        answer = dialogue.text("Project check, which every commit must pass", check) if asks else flag or ""
-        if answer or check:
-            init_questions.save(project, {"LOOP_CHECK": answer})
-        runtime = open_setup_runtime(project, cli=cli, check=answer)
-        if dialogue.asks and variable_questions.ask(runtime):
-            runtime = open_setup_runtime(project, cli=cli, check=answer)
-        if warning := withheld.warning(withheld_variables.record(runtime)):
-            say(warning)
-        say("Rehearsing in a workspace…")
-        ok, text = rehearsal.rehearse(runtime)
-        say(text)
-        if ok or not (asks and dialogue.asks) or dialogue.confirm("Go on, and fix that before the first run?"):
-            return runtime
-        check = answer
-
-
-def _make_backlog(dialogue: Dialogue, runtime: "Runtime", source: str | Path, docs: list[str]) -> None:
+def _make_backlog(dialogue: Dialogue, runtime: "Runtime", source: str | Path, docs: list[str], no_agent: bool) -> None:
     from nightloop import importers
     from nightloop.cli.shared import import_steps, init_questions
     from nightloop.model import steps
@@ -115,7 +86,9 @@ def _make_backlog(dialogue: Dialogue, runtime: "Runtime", source: str | Path, do
         say(runtime.agents.provider(runtime.settings.cli).billing())
     except UserError as error:
         say(f"Before the first run: {error}")
-    if isinstance(source, Path):
+    if isinstance(source, Path) and no_agent:
+        import_steps.take_alone(dialogue, project, importers.read(source))
+    elif isinstance(source, Path):
         import_steps.take(dialogue, runtime, importers.read(source))
     elif source == "generated":
         _plan(dialogue, runtime, docs)
@@ -136,9 +109,9 @@ def _plan(dialogue: Dialogue, runtime: "Runtime", docs: list[str]) -> None:
     text = draft.text
     accept(draft)
     proposed = agent_answer.proposals(text)
-    if proposed.check:
-        project.configure({"LOOP_CHECK": proposed.check})
-        say(f"The project check is `{proposed.check}`. It gates from its first green.")
+    for name, check in proposed.checks.items():
+        project.configure({name: check})
+        say(f"{name} is `{check}`. It gates from its first green.")
     needed = [*repository.Files(project.root).tracked, *(it for t in Backlog(text).tasks.values() for it in t.files)]
     declined = runtime.repo.prefix + gitignore.NAME in runtime.repo.dirty()
     if added := gitignore.add_proposed(project.root, proposed.ignore, needed):

@@ -168,6 +168,15 @@ SETUP_AGENT = _add(
         agent=Agent(Role.WORKER, "read", "setup_agent"),
     )
 )
+FIND_CHECKS = _add(
+    Step(
+        id="find_checks",
+        stage="setup_agent",
+        label="finding the checks",
+        colour="plan",
+        agent=Agent(Role.WORKER, "read", "setup_checks"),
+    )
+)
 SETUP_CRITIC = _add(
     Step(
         id="setup_critic",

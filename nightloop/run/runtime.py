@@ -1,7 +1,7 @@
 """Wires up the parts that work on one project and branch. Only commands and the code that drives a mode see this."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -71,8 +71,18 @@ class Runtime:
         return held_commits() != before
 
 
-def open_runtime(project: Project, settings: Settings, *, branch: str = "", skip: Collection[str] = ()) -> Runtime:
-    """By default on the branch that is checked out. `skip` holds the words of `run --skip`."""
+def open_runtime(
+    project: Project,
+    settings: Settings,
+    *,
+    branch: str = "",
+    skip: Collection[str] = (),
+    unaccepted: Sequence[str] = (),
+) -> Runtime:
+    """By default on the branch that is checked out. `skip` holds the words of `run --skip`.
+
+    `unaccepted` holds proposed commands, which may be rehearsed but are not granted the paths that they name.
+    """
     repo = Repo(project.root, lambda checkout: git_filters.for_checkout(sandbox, checkout))
     sandbox = make_sandbox(project, settings, repo)
     branch = branch or repo.branch()
@@ -83,7 +93,8 @@ def open_runtime(project: Project, settings: Settings, *, branch: str = "", skip
 
     journal, events, tracker = Journal(project), EventLog(project, new_run_id()), TaskTracker(project, branch, repo)
     config = WorkspaceConfig(repo, branch, sandbox, os.environ, settings.setup, settings.stage_timeout, settings.checks)
-    pool = Pool(replace(config, planned_files=cache(partial(_planned_files, project))), project.private)
+    config = replace(config, unaccepted=unaccepted, planned_files=cache(partial(_planned_files, project)))
+    pool = Pool(config, project.private)
 
     stop = StopSignal(settings.run_tokens, lambda: cost.of_run(tracker.log.refresh(), events.run).tokens)
     agents = AgentClient(project, settings, sandbox, events, stop)

@@ -1,6 +1,8 @@
 """Reads the setup agent's answer: tasks in Markdown, which may be fenced or follow prose, and optional proposals."""
 
+import itertools
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -12,30 +14,60 @@ from nightloop.system.text import plain
 _PROPOSAL = re.compile(
     r"^(?:[-*] )?[*_]{0,2}(project check|ignore)(?: patterns)?[*_]{0,2}:(?:\*\*|__)?(.*)\n?", re.I | re.M
 )
+_LABEL = re.compile(r"\s\(([a-z][\w -]{0,30})\)\.?\s*$", re.I | re.A)
+_KINDS = {
+    "tests": r"(?<!\S)(py|vi|c)?test\b",
+    "types": r"mypy|pyright|\btsc\b|\btyp(e|ing)",
+    "generated": r"generate|git diff",
+    "lint": r"lint|ruff|flake8|clippy|\bvet\b|fmt|format|prettier|pre-commit|rubocop",
+}
 _TITLE = re.compile(r"#\s")
 
 
 class Proposals(NamedTuple):
-    """The project check and the .gitignore patterns that the agent proposes for a project that has no code yet."""
+    """The checks that the agent proposes, by the name of their setting, and the .gitignore patterns."""
 
-    check: str = ""
+    checks: dict[str, str]
     ignore: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        named = {"Project check": [self.check] if self.check else [], "Ignore": self.ignore}
-        return "".join(f"{name}: {writing.spans(values)}\n\n" for name, values in named.items() if values)
+        lines = []
+        for name, command in self.checks.items():
+            kind = name.removeprefix("LOOP_CHECK").lstrip("_").lower() or "tests"
+            lines.append(f"Project check: {writing.spans([command])} ({kind})")
+        if self.ignore:
+            lines.append(f"Ignore: {writing.spans(self.ignore)}")
+        return "".join(f"{line}\n\n" for line in lines)
 
 
 def proposals(text: str) -> Proposals:
-    check, ignore = "", []
+    checks: dict[str, str] = {}
+    ignore = []
     for name, value in _PROPOSAL.findall(plain(text)):
-        parts = [span for _, span in syntax.SPAN.findall(value)] or [value]
+        parts = [span for _, span in syntax.SPAN.findall(value)]
         if name.lower() == "ignore":
-            ignore += [pattern.strip() for part in parts for pattern in part.split(",")]
-        else:
-            check = parts[0].strip()
+            ignore += [pattern.strip() for part in parts or [value] for pattern in part.split(",")]
+            continue
+        label = _LABEL.search(syntax.SPAN.sub(" ", value))
+        command = (parts[0] if parts else _LABEL.sub("", value)).strip()
+        if command.lower().rstrip(".") not in ("", "none") and command not in checks.values():
+            checks[_setting_for(label[1] if label else _kind_of(command), checks)] = command
     usable = (pattern for pattern in dict.fromkeys(ignore) if pattern.lower() not in ("", "none"))
-    return Proposals("" if check.lower() == "none" else check, tuple(usable))
+    return Proposals(checks, tuple(usable))
+
+
+def _kind_of(command: str) -> str:
+    """For a line that does not say."""
+    return next((kind for kind, words in _KINDS.items() if re.search(words, command)), "tests")
+
+
+def _setting_for(kind: str, taken: Collection[str]) -> str:
+    """The first test suite is LOOP_CHECK. A second check of one kind gets a number."""
+    name = "LOOP_CHECK_" + re.sub(r"\W", "_", kind).upper()
+    if re.search(r"_TESTS?$", name) and "LOOP_CHECK" not in taken:
+        return "LOOP_CHECK"
+    names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
+    return next(name for name in names if name not in taken)
 
 
 def without_proposals(text: str) -> str:

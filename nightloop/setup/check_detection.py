@@ -1,21 +1,24 @@
-"""Proposes the project check from the files that a project has."""
+"""Proposes commands that may run the project's tests, from the files that it has."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from nightloop.providers.installed import config, dig
+from nightloop.setup import task_runners
+from nightloop.setup.task_runners import text_of
 
 _BY_MANIFEST = {
     "Cargo.toml": "cargo test",
     "go.mod": "go test ./...",
     "gradlew": "./gradlew test",
+    "build.gradle": "gradle test",
+    "build.gradle.kts": "gradle test",
     "mvnw": "./mvnw -q test",
     "pom.xml": "mvn -q test",
     "mix.exs": "mix test",
     "Package.swift": "swift test",
     "deno.json": "deno test",
-    ".rspec": "bundle exec rspec",
     "phpunit.xml": "vendor/bin/phpunit",
     "phpunit.xml.dist": "vendor/bin/phpunit",
 }
@@ -25,40 +28,80 @@ _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
 _PYTEST_SIGNS = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt")
 
 
-def project_check(root: Path, paths: Collection[str]) -> str:
-    """Returns the command that runs the project's tests, or an empty string if nothing shows what it is."""
-    if "Makefile" in paths and (target := re.search(r"^(test|check)\s*:(?!=)", _text(root / "Makefile"), re.M)):
-        return f"make {target[1]}"
-    candidates = [
-        _node(root, paths),
-        _python(root, paths),
-        *(command for name, command in _BY_MANIFEST.items() if name in paths),
-    ]
-    return next(filter(None, candidates), "")
+def candidates(root: Path, paths: Collection[str]) -> list[str]:
+    """The likeliest first. Beside a build tool that has tests of its own, a Makefile is often a leftover or a demo."""
+    found = [*_cmake(root, paths), *_hatch(root)]
+    found += [f"make {target}" for target in ("test", "check") if target in task_runners.make(root)]
+    found += [*_node(root, paths), *_python(root, paths), *_ruby(root, paths)]
+    found += [command for name, command in _BY_MANIFEST.items() if name in paths]
+    return list(dict.fromkeys(found))
 
 
-def _node(root: Path, paths: Collection[str]) -> str:
+def _cmake(root: Path, paths: Collection[str]) -> Iterator[str]:
+    lists = (text_of(root / path) for path in paths if path.endswith("CMakeLists.txt"))
+    has_tests = re.compile(r"enable_testing|include\s*\(\s*CTest", re.I)
+    if "CMakeLists.txt" in paths and any(map(has_tests.search, lists)):
+        # Implementers run the check too, and a build folder that git does not ignore would become part of the change.
+        is_ignored = re.search(r"^/?build\*?/?\s*$", text_of(root / ".gitignore"), re.M)
+        start, build = ("", "build") if is_ignored else ("build=$(mktemp -d) && ", '"$build"')
+        ctest = f"ctest --test-dir {build} --output-on-failure --no-tests=error"
+        yield f"{start}cmake -S . -B {build} && cmake --build {build} && {ctest}"
+
+
+def _hatch(root: Path) -> Iterator[str]:
+    environments = task_runners.hatch_environments(root)
+    for name in environments:
+        scripts = dig(environments, name, "scripts") or {}
+        for script in ("test", "tests", "run") if name in ("test", "tests") else ("test", "tests"):
+            if script in scripts:
+                yield f"hatch run {name}:{script}"
+    if "hatch-test" in environments:
+        yield "hatch test"
+
+
+def _node(root: Path, paths: Collection[str]) -> Iterator[str]:
     script = dig(config(root / "package.json"), "scripts", "test")
-    if not script or "no test specified" in str(script):
-        return ""
-    return next((tool for lock, tool in _NODE.items() if lock in paths), "npm") + " test"
+    if script and "no test specified" not in str(script):
+        yield next((tool for lock, tool in _NODE.items() if lock in paths), "npm") + " test"
 
 
-def _python(root: Path, paths: Collection[str]) -> str:
+def _python(root: Path, paths: Collection[str]) -> list[str]:
+    """Where tox or nox only call pytest, pytest alone is quicker. Otherwise only they know how the tests start."""
+    python = next((tool for lock, tool in _PYTHON.items() if lock in paths), "python3")
+    runners = {}  # The arguments, and what they run.
+    if commands := task_runners.tox(root).get("py"):
+        runners["tox -e py"] = commands
+    for session, code in task_runners.nox(root).items():
+        if session in ("test", "tests"):
+            runners[f"nox -s {session} --force-python python3"] = code
+    through_runner = [start + command for command in runners for start in ("", f"{python} -m ")]
+    direct = list(_python_directly(root, paths, python))
+    only_pytest = all(re.search(r"\bpy\.?test\b", commands) for commands in runners.values())
+    return direct + through_runner if only_pytest else through_runner + direct
+
+
+def _python_directly(root: Path, paths: Collection[str], python: str) -> Iterator[str]:
     tests = sorted(filter(_PYTHON_TEST.search, paths))
     if not tests:
-        return ""
-    python = next((tool for lock, tool in _PYTHON.items() if lock in paths), "python3")
-    declares_pytest = "pytest.ini" in paths or any("pytest" in _text(root / name) for name in _PYTEST_SIGNS)
-    if "manage.py" in paths and not declares_pytest:
-        return f"{python} manage.py test"
-    if declares_pytest or not all("unittest" in _text(root / path) for path in tests[:20]):
-        return f"{python} -m pytest -q"
-    folder = tests[0].rpartition("/")[0]
-    if folder and f"{folder}/__init__.py" not in paths:  # By itself, unittest looks only in packages.
-        return f"{python} -m unittest discover -s {folder}"
-    return f"{python} -m unittest"
+        return
+    declares_pytest = "pytest.ini" in paths or any("pytest" in text_of(root / name) for name in _PYTEST_SIGNS)
+    if declares_pytest:
+        yield f"{python} -m pytest -q"
+    if "manage.py" in paths:
+        yield f"{python} manage.py test"
+    elif not all("unittest" in text_of(root / path) for path in tests[:20]):
+        yield f"{python} -m pytest -q"
+    else:
+        folder = tests[0].rpartition("/")[0]
+        is_plain_folder = folder and f"{folder}/__init__.py" not in paths  # By itself, unittest looks only in packages.
+        yield f"{python} -m unittest" + (f" discover -s {folder}" if is_plain_folder else "")
 
 
-def _text(path: Path) -> str:
-    return path.read_text("utf-8", "replace") if path.is_file() else ""
+def _ruby(root: Path, paths: Collection[str]) -> Iterator[str]:
+    bundle = "bundle exec " if "Gemfile" in paths else ""
+    if ".rspec" in paths or any(path.startswith("spec/") and path.endswith("_spec.rb") for path in paths):
+        yield f"{bundle}rspec"
+    if "bin/rails" in paths:
+        yield "bin/rails test"
+    elif re.search(r"TestTask|task\W+test\b", text_of(root / "Rakefile")):
+        yield f"{bundle}rake test"

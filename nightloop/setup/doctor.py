@@ -174,7 +174,7 @@ class Doctor:
                 yield "note", f"{secret.path} names a database that all tasks share. Set LOOP_JOBS=1."
         if warning := withheld.warning(withheld_variables.undecided(runtime)):
             yield "note", warning
-        ok, text = rehearse(runtime)
+        ok, text, _ = rehearse(runtime)
         yield "ok" if ok else "problem", text
         for name, result in rehearse_named(runtime).items():
             level: Level = "note" if result.finished else "problem"

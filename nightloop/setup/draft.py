@@ -8,7 +8,7 @@ from nightloop.backlog import Backlog, lint
 from nightloop.backlog.hazards import command_hazard
 from nightloop.backlog.syntax import BOM
 from nightloop.errors import UserError
-from nightloop.setup import agent_answer
+from nightloop.setup import agent_answer, publishing
 from nightloop.state import json_files
 from nightloop.state.project import Project
 from nightloop.system import files
@@ -65,8 +65,10 @@ class Draft:
         index = "".join(f"- Task {id}\n" for id in outside)
         found = list(map(str, lint(Backlog(f"{text}\n\n## Completed Task IDs\n{index}"))))
         found += [f"Task {id} is in the backlog already. Give this one a new id." for id in tasks if id in self._taken]
-        if hazard := command_hazard(agent_answer.proposals(text).check):
-            found.append(f"The project check {hazard}. Use one that only checks the project.")
+        for check in agent_answer.proposals(text).checks.values():
+            publishes = publishing.step_in(check, self._project.root)
+            if hazard := "deploys or publishes" if publishes else command_hazard(check):
+                found.append(f"The project check {hazard}. Use one that only checks the project.")
         return found
 
     def reject(self) -> None:

@@ -28,9 +28,10 @@ def plan(runtime: Runtime, paths: Sequence[str]) -> Draft:
     draft = Draft(project, "plan", (versions, sorted(taken)), taken)
 
     def shape(text: str) -> str:
-        proposed = agent_answer.proposals(text) if greenfield else agent_answer.Proposals()
-        if runtime.settings.check:
-            proposed = proposed._replace(check="")
+        proposed = agent_answer.proposals(text) if greenfield else agent_answer.Proposals({})
+        settings = runtime.settings
+        unset = {name: command for name, command in proposed.checks.items() if name not in settings.named_checks}
+        proposed = proposed._replace(checks={} if settings.check else unset)
         return f"{proposed}{agent_answer.open_tasks(text)}"
 
     values = {"kind": "plan", "documents": shown, "unshown": unshown, "greenfield": greenfield}

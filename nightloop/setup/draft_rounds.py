@@ -12,15 +12,11 @@ from nightloop.model.events import EventName
 from nightloop.model.steps import Step
 from nightloop.providers import CallOutcome
 from nightloop.run.runtime import Runtime
+from nightloop.setup.agent_calls import AgentCalls
 from nightloop.setup.draft import Draft
-from nightloop.state import run_lock
-from nightloop.state.tamper_guard import StateChanged
-from nightloop.system.git import Repo
-from nightloop.system.sandbox.probe import require_confinement
 from nightloop.system.text import excerpt, one_line
 
 ROUNDS = 3
-_PATHS_SHOWN = 300
 _FINDINGS_SHOWN = 40
 
 
@@ -35,15 +31,10 @@ class DraftRequest:
 class DraftRounds:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        require_confinement(runtime.sandbox)
-        runtime.agents.preflight([steps.SETUP_AGENT, steps.SETUP_CRITIC])
-        if not runtime.sandbox.confined and not run_lock.holder(runtime.project.state):  # A run has its own guard.
-            runtime.sandbox.around = runtime.project.guard.watch
-        self._tip = runtime.delivery.destination.tip()
+        self._calls = AgentCalls(runtime, [steps.SETUP_AGENT, steps.SETUP_CRITIC])
         self._values = {
             "guide": resources.GUIDE.read_text("utf-8"),
-            "check": runtime.settings.check,
-            "paths": _listing(runtime.repo, self._tip),
+            "check": "\n".join(runtime.settings.checks),
             "unshown": [],
             "greenfield": False,
         }
@@ -75,12 +66,7 @@ class DraftRounds:
 
     def _ask(self, step: Step, request: DraftRequest, findings: list[str]) -> CallOutcome:
         values = {**self._values, **request.values, "draft": request.draft.text, "findings": _bounded(findings)}
-        with self._runtime.pool.take() as workspace:
-            workspace.restore(self._tip)  # it only reads, so it needs no dependencies
-            try:
-                outcome = self._runtime.agents.ask(step, values, workspace=workspace)
-            except StateChanged as changed:
-                raise UserError(f"{changed} The {step.stage}'s answer was not used. Try again.") from changed
+        outcome = self._calls.ask(step, values)
         if outcome.kind != "answer":
             advice = "Give it less to read" if outcome.kind == "too_large" else "Raise the limit"
             raise UserError(f"The {step.stage} gave no answer: {one_line(outcome.text)} {advice}, and try again.")
@@ -90,10 +76,3 @@ class DraftRounds:
 def _bounded(findings: list[str]) -> list[str]:
     more = len(findings) - _FINDINGS_SHOWN
     return [*findings[:_FINDINGS_SHOWN], f"… and {more:,} more."] if more > 0 else findings
-
-
-def _listing(repo: Repo, commit: str) -> str:
-    """The paths nearest the top say most about a project."""
-    paths = repo.git.names("ls-tree", "-r", "-z", "--name-only", f"{commit}:{repo.prefix}")
-    shown = sorted(sorted(paths, key=lambda path: path.count("/"))[:_PATHS_SHOWN])
-    return "\n".join(shown) + (f"\n[{len(paths) - len(shown):,} more not shown]" if len(paths) > len(shown) else "")

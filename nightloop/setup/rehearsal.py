@@ -14,6 +14,7 @@ from nightloop.system.workspace.dependencies import SetupFailed
 class Rehearsal(NamedTuple):
     ok: bool
     text: str
+    red: CheckResult | None = None  # The check's failure, if that is the trouble.
 
 
 def rehearse(runtime: Runtime) -> Rehearsal:
@@ -27,7 +28,8 @@ def rehearse(runtime: Runtime) -> Rehearsal:
     tasks = runtime.project.backlog_or_empty().tasks.values()
     if red and not has_nothing_to_check(runtime.repo, tip, tasks or None, red):
         fix = f"{red.advice} Fix that or LOOP_CHECK, or pass --allow-red to `run`.".lstrip()
-        return _failure(runtime.repo, f"The project check `{command}` {red.problem} in a workspace.", red.output, fix)
+        what = f"The project check `{command}` {red.problem} in a workspace."
+        return _failure(runtime.repo, what, red.output, fix)._replace(red=red)
     if not command:
         text = "A workspace can be set up. With no LOOP_CHECK, the only tests are each task's own verify."
     elif red:

@@ -1,7 +1,7 @@
 """The one table of settings. It feeds parsing, `doctor` and the docs."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from nightloop.model import steps
@@ -76,6 +76,11 @@ class Settings:
 
     def model(self, cli: str) -> str:
         return getattr(self, f"{cli}_model", "")
+
+    def with_only_check(self, name: str, command: str) -> "Settings":
+        if name == "LOOP_CHECK":
+            return replace(self, check=command, named_checks={})
+        return replace(self, check="", named_checks={name: command})
 
     @property
     def checks(self) -> list[str]:

@@ -31,9 +31,12 @@ def test_a_near_miss_is_kept_for_lint():
 
 
 def test_proposals_are_optional_and_never_come_from_a_task():
-    assert agent_answer.proposals(TWO_TASKS + "  - Ignore: src/\n") == ("", ())
+    assert agent_answer.proposals(TWO_TASKS + "  - Ignore: src/\n") == ({}, ())
     found = agent_answer.proposals("- **Project check**: go test ./...\nIgnore patterns: bin/, *.out\n")
-    assert found == ("go test ./...", ("bin/", "*.out")) == agent_answer.proposals(str(found))
+    assert found == ({"LOOP_CHECK": "go test ./..."}, ("bin/", "*.out")) == agent_answer.proposals(str(found))
+
+
+CMAKE = "cmake -S . -B build && cmake --build build && ctest --test-dir build --output-on-failure --no-tests=error"
 
 
 @pytest.mark.parametrize(
@@ -43,6 +46,16 @@ def test_proposals_are_optional_and_never_come_from_a_task():
         ({"package.json": '{"scripts": {"test": "echo Error: no test specified"}}'}, ""),
         ({"package.json": '{"scripts": {"test": "vitest"}}', "pnpm-lock.yaml": ""}, "pnpm test"),
         ({"Makefile": "all:\ntest: all\n", "go.mod": ""}, "make test"),
+        ({"Makefile": "test:\n", "CMakeLists.txt": "enable_testing()", ".gitignore": "/build/\n"}, CMAKE),
+        ({"Makefile": "test:\n", "CMakeLists.txt": "project(a)"}, "make test"),
+        ({"Makefile": "test:\n", "pyproject.toml": "[tool.hatch.envs.ci.scripts]\ntest = 'x'"}, "hatch run ci:test"),
+        ({"tests/test_a.py": "", "tox.ini": "[testenv]\ncommands =\n  django-admin test\n"}, "tox -e py"),
+        ({"tests/test_a.py": "", "tox.ini": "[testenv]\ncommands = pytest\n"}, "python3 -m pytest -q"),
+        ({"noxfile.py": "def tests(session):\n    session.run('ward')\n"}, "nox -s tests --force-python python3"),
+        ({"build.gradle.kts": ""}, "gradle test"),
+        ({"pom.xml": "", "mvnw": ""}, "./mvnw -q test"),
+        ({"Gemfile": "", "spec/a_spec.rb": ""}, "bundle exec rspec"),
+        ({"Gemfile": "", "Rakefile": "Rake::TestTask.new"}, "bundle exec rake test"),
         ({"Cargo.toml": ""}, "cargo test"),
         ({"tests/test_a.py": "def test(): pass", "uv.lock": ""}, "uv run python -m pytest -q"),
         ({"tests/test_a.py": "import unittest"}, "python3 -m unittest discover -s tests"),
@@ -50,7 +63,7 @@ def test_proposals_are_optional_and_never_come_from_a_task():
 )
 def test_the_project_check_is_proposed(folder, files, check):
     folder.write(files)
-    assert check_detection.project_check(folder.root, files) == check
+    assert next(iter(check_detection.candidates(folder.root, files)), "") == check
 
 
 def test_planning_documents_are_told_from_other_text():

@@ -22,7 +22,7 @@ def test_own_answers(project, terminal, model, home):
     (home / ".codex/AGENTS.md").write_text("Be brief.")
     project.commit({"Makefile": "test:\n\tfalse\n"})
     project.env = {}
-    with terminal(project, "init") as child:
+    with terminal(project, "init", "--no-agent") as child:
         child.reply("Agent CLI", "9")
         child.reply("Agent CLI", "1")
         assert "1. my-own" in child.reply("Model", "another-model")

@@ -23,6 +23,7 @@ class WorkspaceConfig:
     setup: str  # LOOP_SETUP
     setup_timeout: float
     checks: Sequence[str] = ()  # LOOP_CHECK and the named checks
+    unaccepted: Sequence[str] = ()  # Proposed commands that are being rehearsed. The paths in them are not granted.
     planned_files: Callable[[], Iterable[str]] = tuple  # Returns the Files of the tasks that are still to do.
 
     # Answers that one workspace works out for all.
@@ -46,7 +47,8 @@ class WorkspaceConfig:
     def named_by(self, *commands: str) -> Policy:
         """Grants the paths in these commands. Pass only commands that the owner wrote or accepted."""
         project = self.repo.top / self.repo.prefix
-        paths = [path for command in commands for path in grants.named_by(command, project)]
+        accepted = [command for command in commands if command not in self.unaccepted]
+        paths = [path for command in accepted for path in grants.named_by(command, project)]
         return self._outside_the_project(toolchains.granting(paths))
 
     def _outside_the_project(self, policy: Policy) -> Policy:

@@ -1,0 +1,141 @@
+"""The step of `init` that finds the project's checks, rehearses them, and saves those that the owner accepts."""
+
+from nightloop.backlog.hazards import command_hazard
+from nightloop.checks import named_checks
+from nightloop.checks.greenfield import has_only_plans
+from nightloop.cli.shared import init_questions, variable_questions
+from nightloop.cli.shared.dialogue import Dialogue, open_setup_runtime, say
+from nightloop.errors import UserError
+from nightloop.model import steps, withheld
+from nightloop.model.exceptions import NoAnswer, StopRun
+from nightloop.run import withheld_variables
+from nightloop.run.runtime import Runtime, open_runtime
+from nightloop.setup import agent_answer, check_detection, publishing, rehearsal, repository
+from nightloop.setup.agent_calls import AgentCalls
+from nightloop.state.project import Project
+from nightloop.system.text import one_line, some
+
+# The file rules can stand in for the agent, so it gets less time than in a run.
+_AGENT_SECONDS = 300
+_SILENT_SECONDS = 60
+
+
+def settle(dialogue: Dialogue, project: Project, cli: str, flag: str | None, *, use_agent: bool) -> Runtime:
+    runtime = open_setup_runtime(project, cli=cli)
+    if dialogue.asks:
+        variable_questions.ask(runtime)
+    has_code = not has_only_plans(runtime.repo, runtime.delivery.destination.tip())
+    check, proposals = runtime.settings.check, _Proposals(dialogue, runtime)
+    if flag is None and has_code and "LOOP_CHECK" not in runtime.settings.sources:
+        check = proposals.find(use_agent=use_agent)
+
+    asks = flag is None and (bool(check) or has_code)
+    while True:
+        answer = dialogue.text("Project check, which every commit must pass", check) if asks else flag or ""
+        if answer or check:
+            init_questions.save(project, {"LOOP_CHECK": answer})
+        runtime = open_setup_runtime(project, cli=cli, check=answer)
+        if dialogue.asks and variable_questions.ask(runtime):
+            runtime = open_setup_runtime(project, cli=cli, check=answer)
+            proposals.rehearsed.clear()
+        if warning := withheld.warning(withheld_variables.record(runtime)):
+            say(warning)
+        result = proposals.rehearsed.pop(answer, None)
+        if not result:
+            say("Rehearsing in a workspace…")
+            result = rehearsal.rehearse(runtime)
+        say(result.text)
+        if result.ok or not (asks and dialogue.asks) or dialogue.confirm("Go on, and fix that before the first run?"):
+            break
+        check = answer
+
+    for name, outcome in rehearsal.rehearse_named(runtime).items():
+        say(named_checks.explained(name, outcome))
+    proposals.offer_named()
+    return open_setup_runtime(project, cli=cli, check=answer)
+
+
+class _Proposals:
+    """Commands that the owner has not accepted yet. Their rehearsal is granted none of the paths that they name."""
+
+    def __init__(self, dialogue: Dialogue, runtime: Runtime) -> None:
+        self.rehearsed: dict[str, rehearsal.Rehearsal] = {}  # By command.
+        self._dialogue, self._runtime, self._project = dialogue, runtime, runtime.project
+        self._named: dict[str, str] = {}
+
+    def find(self, *, use_agent: bool) -> str:
+        """The first command for the tests that is green. If none is, the first that could start."""
+        root = self._project.root
+        self._named = self._ask_agent() if use_agent else {}
+        candidates = [self._named.pop("LOOP_CHECK", ""), *check_detection.candidates(root, repository.Files(root).all)]
+        red: dict[str, bool] = {}  # By command: whether it ran to its end.
+        for command in filter(self._is_fit, filter(None, dict.fromkeys(candidates))):
+            say(f"Rehearsing `{command}` in a workspace…")
+            result = self.rehearsed[command] = rehearsal.rehearse(self._trial("LOOP_CHECK", command))
+            if result.red:
+                say(f"  {result.red.reason}")
+            if not self._may_be_offered(command):
+                continue
+            if not result.red:  # It is green, or else set-up failed, as it would for the others.
+                return command
+            red[command] = result.red.finished
+        return max(red, key=red.__getitem__, default="")
+
+    def offer_named(self) -> None:
+        settings = self._project.settings()
+        for name, command in self._named.items():
+            if name in settings.sources or command in settings.checks or not self._is_fit(command):
+                continue
+            say(f"Rehearsing `{command}` in a workspace…")
+            result = rehearsal.rehearse_named(self._trial(name, command)).get(name)
+            if result and not result.finished:
+                say(f"Left out: {result.reason}")
+            elif self._may_be_offered(command):
+                say(named_checks.explained(name, result) if result else f"{name}, `{command}`, could not be rehearsed.")
+                if answer := self._dialogue.text(f"Further check, {name}", command):
+                    init_questions.save(self._project, {name: answer})
+
+    def _ask_agent(self) -> dict[str, str]:
+        settings = self._runtime.settings
+        runtime = open_runtime(
+            self._project,
+            self._project.settings(
+                cli=settings.cli,
+                wait=False,
+                retry_delay=0,
+                stage_timeout=min(settings.stage_timeout, _AGENT_SECONDS),
+                silence_timeout=min(settings.silence_timeout or _SILENT_SECONDS, _SILENT_SECONDS),
+            ),
+        )
+        try:
+            calls = AgentCalls(runtime, [steps.FIND_CHECKS])
+            say("The setup agent is looking for the project's checks…")
+            outcome = calls.ask(steps.FIND_CHECKS, {})
+        except (UserError, NoAnswer, StopRun) as error:
+            trouble = str(error)
+        else:
+            if outcome.kind == "answer":
+                return agent_answer.proposals(outcome.text).checks
+            trouble = outcome.text
+        say(f"The project's files decide its check, since the setup agent cannot answer: {one_line(trouble)}")
+        return {}
+
+    def _trial(self, name: str, command: str) -> Runtime:
+        settings = self._project.settings(cli=self._runtime.settings.cli)
+        return open_runtime(self._project, settings.with_only_check(name, command), unaccepted=[command])
+
+    def _is_fit(self, command: str) -> bool:
+        step = publishing.step_in(command, self._project.root)
+        problem = f"seems to deploy or publish ({step})" if step else command_hazard(command)
+        if problem:
+            say(f"Left out, and not run: `{one_line(command)}` {problem}.")
+        return not problem
+
+    def _may_be_offered(self, command: str) -> bool:
+        """A saved check is granted the paths that it names, and only a person may agree to that."""
+        paths = some([str(path) for path in self._runtime.pool.config.named_by(command).readable])
+        if paths and self._dialogue.asks:
+            say(f"If you accept `{command}`, agents and checks may read {paths}.")
+        elif paths:
+            say(f"Left out: `{command}` would let agents and checks read {paths}. If you want it, set it yourself.")
+        return not paths or self._dialogue.asks
