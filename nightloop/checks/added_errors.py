@@ -13,11 +13,15 @@ from nightloop.checks.result import CheckResult
 _LOCATION = re.compile(r"\w\.\w+[:(]\d|^\s*\d+:\d+\s")
 _LOCATION_BELOW = re.compile(r"\n\s*--> ")  # As rustc and ruff print it.
 _QUOTED_CODE = re.compile(r"^\s*>?\s*\d*\s*[|│]|^\s*\d+ [-+](\s|$)|^\s+[-+](\s|$)|^\s*(\.\.\.|:::.*|-+)\s*$")
-_UNDERLINED_CODE = re.compile(r"^ .*\n +[~^]+$", re.MULTILINE)
+_UNDERLINED_CODE = re.compile(r"^ .*\n +[~^]+\.*$", re.MULTILINE)
+# A message above its underlined code. mypy wraps it, and a longer line number moves the breaks.
+_WRAPPED = re.compile(r"^\S+:\d+:.*(\n(?!\S+:\d+:) ?\S.*){1,20}(?=\n .*\n +[~^]+\.*$)", re.MULTILINE)
 _HINT = re.compile(r"(^|: |= )\s*(note|help|hint|info):", re.IGNORECASE)
 _SUCCESS = re.compile(r"^\s*(ok|PASS|✓|✔)\s|[\s.)](ok|passed|skipped)\W*$", re.IGNORECASE)
-_TALLY = re.compile(r"\b\d+ (\w+ ){0,2}(error|warning|problem|issue|offense|violation|file|fix|package|passed|failed)")
-_ERROR_TALLY = re.compile(r"\b(\d+) (?:error|problem|issue|offense|violation)s?\b")
+_TALLY = re.compile(
+    r"\b\d+ (\w+ ){0,2}(error|warning|problem|issue|offense|violation|file|fix|package|passed|failed)", re.I
+)
+_ERROR_TALLY = re.compile(r"\b(\d+) (?:error|problem|issue|offense|violation)s?\b", re.I)
 _NUMBER = re.compile(r"\b(?=[a-f]*\d)[\da-f]{7,}\b|\b\d[\d.]*(\s?(ms|s|m)\b)?")
 _CUT = re.compile(r"^\[… [\d,]+ bytes left out …\]$", re.MULTILINE)
 
@@ -38,7 +42,9 @@ def added(before: Sequence[CheckResult], after: Sequence[CheckResult], renames: 
         found &= Counter(map(_key, _errors(result.whole_output)))
     new = found - known
     if new and can_compare(before[-1]):
-        return [line for line in lines if _key(line) in new]
+        alike = [line for line in lines if _key(line) in new]
+        old = len(alike) - new.total()
+        return [f"Of these errors, {old} are old, and differ from a new one only in place.", *alike] if old else alike
     return _other_signs(before[-1], after[-1])
 
 
@@ -55,6 +61,7 @@ def _other_signs(before: CheckResult, after: CheckResult) -> list[str]:
 
 
 def _errors(output: str) -> list[str]:
+    output = _WRAPPED.sub(lambda match: match[0].replace("\n", " "), output)
     lines = _UNDERLINED_CODE.sub("", _LOCATION_BELOW.sub(" --> ", output)).splitlines()
     return [line.strip() for line in lines if line.strip() and _is_error(line)]
 

@@ -80,6 +80,8 @@ def test_real_tools(tool, tmp_path):
     assert "other" in str(added(before, run(OLD.replace("missing", "other")), {}))
     assert added(before, run(OLD + "C: int = missing\n"), {})
     assert added(before, run("def (\n"), {})
+    wrapped = "".join(f"x{'y' * n}: int = {'z' * n}\n" for n in range(1, 70))
+    assert added(run(wrapped), run("\n" * 1000 + wrapped), {}) == []
 
 
 @pytest.mark.parametrize(
@@ -91,6 +93,7 @@ def test_real_tools(tool, tmp_path):
         (result("a.c:1: bad\n", 2), True),
         (result(""), True),
         (result("a.c:1: bad\nb.c:2: worse\n3 errors\n"), True),
+        (result("a.c:1: bad\nb.c:2: worse\nFOUND 3 ERRORS\n"), True),
     ],
 )
 def test_order_and_timings_do_not_count_but_stopping_early_does(after, is_worse):

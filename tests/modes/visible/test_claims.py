@@ -85,6 +85,18 @@ def test_submit_judges_by_the_task_as_claimed(project):
     assert should_run(project) == "ready"
 
 
+def test_a_named_check_is_told_and_gates(project):
+    project.backlog(task(1))
+    project.env["LOOP_CHECK_LINT"] = "! grep -H BAD *.txt"
+    claimed = json.loads(project.cli("claim", "--json").stdout)
+    assert "! grep -H BAD" in claimed["briefing"]
+    Path(claimed["workspace"], "t1.txt").write_text("BAD\n")
+    assert "t1.txt:BAD" in project.cli("submit", code=1).stdout
+    Path(claimed["workspace"], "t1.txt").write_text("good\n")
+    project.cli("submit")
+    assert project.landed() == ["1"]
+
+
 def test_edited_settings_and_prompts_wait_for_the_user(project):
     project.backlog(task(1))
     project.write({".loop-agent/config.env": "LOOP_CHECK='test ! -f t1.txt'\n"})
