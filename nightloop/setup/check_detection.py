@@ -17,7 +17,7 @@ _BY_MANIFEST = {
     "mvnw": "./mvnw -q test",
     "pom.xml": "mvn -q test",
     "mix.exs": "mix test",
-    "Package.swift": "swift test",
+    "Package.swift": "swift test --disable-sandbox",  # Its own sandbox cannot start inside ours on macOS.
     "deno.json": "deno test",
     "phpunit.xml": "vendor/bin/phpunit",
     "phpunit.xml.dist": "vendor/bin/phpunit",
@@ -104,4 +104,4 @@ def _ruby(root: Path, paths: Collection[str]) -> Iterator[str]:
     if "bin/rails" in paths:
         yield "bin/rails test"
     elif re.search(r"TestTask|task\W+test\b", text_of(root / "Rakefile")):
-        yield f"{bundle}rake test"
+        yield from (f"{bundle}rake test", "rake test")
