@@ -94,8 +94,8 @@ class Provider(ABC):
         """Returns how much of the subscription is used, or None if the CLI cannot say without spending tokens."""
         return None
 
-    def recover(self, outcome: CallOutcome) -> bool:
-        """Tries to fix the cause of a `needs_user` outcome from outside the sandbox. Returns whether it did."""
+    def refresh_sign_in(self) -> bool:
+        """Tries to replace a refused token from outside the sandbox. Returns whether it did."""
         return False
 
     def disclosures(self) -> list[str]:

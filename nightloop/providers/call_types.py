@@ -67,6 +67,7 @@ class CallOutcome:
     quota_used: float | None = None  # 0 to 1, where the CLI says
     retry_after: float | None = None  # the seconds to wait, if the limit is only a rate limit
     signed_out: bool = False  # the service refused the CLI's sign-in
+    out_of_credits: bool = False  # there are no credits to pay for use beyond the subscription
 
 
 @dataclass(frozen=True)

@@ -50,9 +50,15 @@ def ask(
             note = f"Your last answer could not be used. {tries[-1].text}\nAnswer again, in full."
             this_request = replace(request, prompt=json_answers.joined(request.prompt, note))
         closing_events.clear()
+        tokens = set(provider.stored_secrets())
         outcome = json_answers.checked(_call_once(provider, this_request, sandbox, relay), request.schema)
-        if outcome.kind == "needs_user" and sandbox.confined and not tries and provider.recover(outcome):
-            outcome = replace(outcome, kind="transient")
+        if outcome.out_of_credits:
+            outcome = _limit_if_window_is_spent(provider, outcome)
+        elif outcome.signed_out and len(tries) + 1 < TRIES:
+            # The user's own CLI refreshes a token by replacing its file, while the sandbox still shows the old one.
+            replaced = set(provider.stored_secrets()) - tokens
+            if replaced or (sandbox.confined and not tries and provider.refresh_sign_in()):
+                outcome = replace(outcome, kind="transient")
         tries.append(outcome)
         return outcome
 
@@ -101,6 +107,14 @@ def preflight(provider: Provider, requests: Sequence[Request], sandbox: Sandbox)
         for result in pool.map(run, distinct.values()):
             if provider.no_prompt not in result.stderr:
                 raise UserError(f"{provider.reader(requests[0]).outcome(result).text} {result.advice}".rstrip())
+
+
+def _limit_if_window_is_spent(provider: Provider, outcome: CallOutcome) -> CallOutcome:
+    """Some plans draw on credits once a usage window is spent. Work can then go on when the window resets."""
+    quota = provider.quota()
+    if quota and quota.used >= 1 and quota.resets_at:
+        return replace(outcome, kind="limit", resets_at=quota.resets_at)
+    return outcome
 
 
 def _worth_another_try(outcome: CallOutcome) -> bool:

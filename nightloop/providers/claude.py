@@ -19,8 +19,8 @@ from nightloop.system.sandbox import Alias, Home, Policy, grants, toolchains
 
 _PRINT = ["claude", "--print", "--output-format", "stream-json", "--verbose"]
 _TOOLS = {
-    # Claude Code refuses to skip permission checks when it runs as root, so the tools are allowed by name.
-    "write": ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Edit,Write,Read"],
+    # The tools are allowed by name too, because the user's settings can forbid the mode that skips permission checks.
+    "write": ["--allowedTools", "Bash,Edit,Write,Read"],
     "read": ["--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob", "--strict-mcp-config"],
     "none": ["--tools", "", "--strict-mcp-config"],
 }
@@ -59,6 +59,12 @@ class Claude(Provider):
         if request.access != "write":
             settings["disableAllHooks"] = True  # A project's hooks could write files during a read-only stage.
         argv = [*_PRINT, *_TOOLS[request.access], "--settings", json.dumps(settings), *_flags(request)]
+        env = dict(_ENV)
+        if request.access == "write":
+            # `acceptEdits` refuses files such as `.npmrc` and `.husky/*`. Nightloop's sandbox makes that needless.
+            argv += ["--permission-mode", "bypassPermissions" if site.confined else "acceptEdits"]
+            if site.confined and os.geteuid() == 0:
+                env["IS_SANDBOX"] = "1"  # Without this, Claude Code refuses that mode to root.
         if request.critic:
             argv.append(_CRITIC)
         if not request.keeps_thread:
@@ -78,13 +84,13 @@ class Claude(Provider):
             prompt = json.dumps({"type": "user", "message": {"role": "user", "content": content}}) + "\n"
             argv += ["--input-format", "stream-json"]
         if not site.confined:
-            return Call(argv, prompt, _ENV)
+            return Call(argv, prompt, env)
         policy = _state_file(request, site)
         if not _shares_sign_in():
-            return Call(argv, prompt, _ENV, policy)
+            return Call(argv, prompt, env, policy)
         shared = _home() / _SHARED_SIGN_IN_FOLDER
         policy |= Policy(aliases=(Alias(_home() / _TOKEN_FILE, shared / _TOKEN_FILE, writable=True),))
-        return Call(argv, prompt, {**_ENV, "CLAUDE_SECURESTORAGE_CONFIG_DIR": str(shared)}, policy)
+        return Call(argv, prompt, {**env, "CLAUDE_SECURESTORAGE_CONFIG_DIR": str(shared)}, policy)
 
     def reader(self, request: Request, threads: Path | None = None) -> Reader:
         return ClaudeStream(request.cwd)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ from nightloop.errors import UserError
 from nightloop.providers import clouds, installed, json_answers, schemas
 from nightloop.providers import codex_account as account
 from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
-from nightloop.providers.call_types import CallOutcome, Quota, Request
+from nightloop.providers.call_types import Quota, Request
 from nightloop.providers.codex_stream import CodexStream
 from nightloop.providers.installed import dig
 from nightloop.system.sandbox import Alias, Home, Policy, grants, toolchains
@@ -75,10 +76,11 @@ class Codex(Provider):
             options["model_instructions_file"] = str(site.save("instructions.md", json_answers.encoded(instructions)))
             instructions = ""
         for key, value in options.items():
-            if key.startswith("features."):  # `-c` does not know every feature. All those named here are turned off.
-                argv += ["--disable", key.removeprefix("features.")]
-            else:
+            feature = key.removeprefix("features.")
+            if feature == key:
                 argv += ["-c", f"{key}={_toml(value)}"]
+            elif self._has_feature(feature):  # `-c` does not know every feature. All those named here are turned off.
+                argv += ["--disable", feature]
         if request.access != "write":
             argv.append("--ignore-rules")  # an "allow" rule runs its command outside Codex's own sandbox
         env, policy, threads = {}, Policy(), None
@@ -120,6 +122,18 @@ class Codex(Provider):
             options["model_reasoning_effort"] = request.effort
         return options
 
+    def _has_feature(self, name: str) -> bool:
+        """Features come and go between versions, and an unknown name after `--disable` is fatal.
+
+        If Codex cannot list them, it is taken to have them all, so that a critic never gets a shell by accident.
+        """
+        return name in self._features or not self._features
+
+    @cached_property
+    def _features(self) -> set[str]:
+        listing = installed.query(["codex", "features", "list"])
+        return set(re.findall(r"^(\S+) .* (?:true|false)$", listing.stdout, re.M)) if listing.ok else set()
+
     @cached_property
     def _own_sandbox_works(self) -> bool:
         """Whether Codex's own sandbox can start here. If it cannot, every command of a read-only turn would fail."""
@@ -160,8 +174,8 @@ class Codex(Provider):
     def quota(self) -> Quota | None:
         return account.quota()
 
-    def recover(self, outcome: CallOutcome) -> bool:
-        return outcome.signed_out and account.refresh()
+    def refresh_sign_in(self) -> bool:
+        return account.refresh()
 
     def disclosures(self) -> list[str]:
         found = [name for name in ("AGENTS.override.md", "AGENTS.md") if (account.home() / name).is_file()]

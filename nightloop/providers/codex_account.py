@@ -60,7 +60,8 @@ def refresh(lasting: float = math.inf) -> bool:
 def quota() -> Quota | None:
     limits = dig(_ask_server("account/rateLimits/read"), "rateLimits") if uses_login() else None
     windows = filter(None, (dig(limits, name) for name in ("primary", "secondary")))
-    fullest = max(windows, key=lambda window: window["usedPercent"], default=None)
+    # Of two full windows, the one that resets later decides when work can go on.
+    fullest = max(windows, key=lambda window: (window["usedPercent"], window.get("resetsAt") or 0), default=None)
     if fullest is None:
         return None
     return Quota(fullest["usedPercent"] / 100, fullest.get("resetsAt"))

@@ -14,12 +14,9 @@ from nightloop.providers.stream import JsonStream, stated_delay
 from nightloop.system.process import Result
 
 _SIGN_IN = "Run `codex login`."
+_BILLING = "Check your plan and billing."
 _FAILURES: list[tuple[str, Kind, str]] = [
-    (
-        r"out of credits|spend cap|Quota exceeded|upgrade to Plus|status 402",
-        "needs_user",
-        "Check your plan and billing.",
-    ),
+    (r"Quota exceeded|upgrade to Plus|status 402", "needs_user", _BILLING),
     (r"status 40[13]|(sign|log) in again|refresh token", "needs_user", _SIGN_IN),
     (r"Missing environment variable", "needs_user", "Export it."),
     (r"ran out of room|context_length_exceeded|status 413", "too_large", ""),
@@ -71,6 +68,8 @@ class CodexStream(JsonStream):
             return self.failure("needs_user", "the service refused its token", _SIGN_IN)
         if "hit your usage limit" in message:
             return self.failure("limit", message, resets_at=_reset_time(message))
+        if re.search("out of credits|spend cap", message):
+            return self.failure("needs_user", message, _BILLING, out_of_credits=True)
         for pattern, kind, advice in _FAILURES:
             if re.search(pattern, message):
                 return self.failure(kind, message, advice)

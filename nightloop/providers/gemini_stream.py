@@ -23,7 +23,11 @@ _BAD_SET_UP = (42, 44, 52, 55)  # Gemini's exit codes for an error in its input,
 
 class GeminiStream(JsonStream):
     cli = "gemini"
-    sign_in = "Export GEMINI_API_KEY, or run `gemini` and sign in (a personal Google account cannot)."
+    sign_in = (
+        "Export GEMINI_API_KEY, or put it in ~/.gemini/.env: a key typed into Gemini's own dialog goes to the OS "
+        "keychain, which the sandbox hides. With a Code Assist licence, run `gemini` and sign in "
+        "(a personal Google account cannot)."
+    )
 
     def __init__(self, cwd: Path) -> None:
         super().__init__(cwd)

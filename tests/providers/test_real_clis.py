@@ -12,7 +12,7 @@ from nightloop.errors import UserError
 from nightloop.providers import Request
 from nightloop.state.settings import Settings
 from nightloop.system.sandbox import Sandbox
-from support import CLIS, ROOT, needs
+from support import CLIS, ROOT, needs, program, put
 from support.standin import HANG, Fail, Limit, Run, Tool
 
 pytestmark = needs("codex", "gemini", "claude", "node")
@@ -80,6 +80,36 @@ def test_codex_plans_without_a_shell_where_no_sandbox_can_start(model, ask, tmp_
     assert "no shell" in providers.load("codex", Settings(risk_mode="unattended")).disclosures()[-1]
     ask("codex", "read")
     assert "### `exec_command`" in model.requests[1].text
+
+
+def test_codex_is_asked_for_its_features_once_and_told_to_disable_only_those(model, work, tmp_path, monkeypatch):
+    listing = f'[ $1 = features ] && {{ {CLIS}/codex "$@" | grep -v ^sleep_tool; exit; }}'
+    program(tmp_path / "codex", f'echo "$*" >> $0.calls\n{listing}\nexec {CLIS}/codex "$@"')
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    codex, request = providers.load("codex", Settings()), Request("Hello.", "", "none", work, os.environ)
+    assert [providers.ask(codex, request, Sandbox(confined=False)).kind for _ in range(2)] == ["answer"] * 2
+    calls = (tmp_path / "codex.calls").read_text()
+    assert [calls.count(words) for words in ("features list", "--disable shell_tool", "sleep_tool")] == [1, 2, 0]
+
+
+def test_a_codex_that_cannot_list_its_features_still_gives_a_critic_no_shell(model, ask, tmp_path, monkeypatch):
+    program(tmp_path / "codex", f'[ $1 != features ] && exec {CLIS}/codex "$@"')
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    assert ask("codex", "none", confined=False).kind == "answer"
+    assert "### `exec_command`" not in model.requests[0].text
+
+
+@pytest.mark.parametrize(
+    ("confined", "permissions", "all_written"),
+    [(True, {}, True), (False, {}, False), (True, {"disableBypassPermissionsMode": "disable"}, False)],
+    ids=["confined", "unconfined", "forbidden"],
+)
+def test_claude_edits_tool_settings_only_in_the_sandbox(model, ask, work, home, confined, permissions, all_written):
+    put({home / ".claude/settings.json": json.dumps({"permissions": permissions})})
+    names = ["plain.txt", ".npmrc", ".husky/pre-commit", ".vscode/settings.json", ".pre-commit-config.yaml"]
+    model.reply = steps(*(Tool("Write", {"file_path": str(work / name), "content": "{}"}) for name in names))
+    assert ask("claude", confined=confined).kind == "answer"
+    assert [name for name in names if (work / name).exists()] == (names if all_written else ["plain.txt"])
 
 
 @each_cli
@@ -190,6 +220,15 @@ def test_preflight_says_how_to_sign_in(cli, model, work, home, monkeypatch):
     monkeypatch.delenv("CLAUDE_CODE_OAUTH_TOKEN")
     with pytest.raises(UserError, match=r"codex login|Export GEMINI_API_KEY|claude auth login"):
         preflight(cli, work)
+
+
+def test_the_advice_for_a_gemini_key_in_the_keychain_works(model, ask, work, home, monkeypatch):
+    monkeypatch.delenv("GEMINI_API_KEY")
+    with pytest.raises(UserError, match=r"put it in ~/\.gemini/\.env: .* keychain"):
+        preflight("gemini", work)
+    (home / ".gemini/.env").write_text("GEMINI_API_KEY=decoy-from-the-file\n")
+    assert ask("gemini", "none").kind == "answer"
+    assert model.requests[0].headers["x-goog-api-key"] == "decoy-from-the-file"
 
 
 @each_cli
