@@ -59,6 +59,10 @@ class Reader(ABC):
         """The events in a line of stdout."""
         return ()
 
+    def awaited_limit(self, result: Result) -> CallOutcome | None:
+        """Returns the usage limit that the CLI was sleeping through when it was ended for taking too long, if any."""
+        return None
+
     @abstractmethod
     def outcome(self, result: Result) -> CallOutcome:
         """Says how the call ended. The terminal event or the exit code decides, never words in the transcript."""
@@ -66,6 +70,8 @@ class Reader(ABC):
 
 class Provider(ABC):
     name: ClassVar[str]
+    package: ClassVar[str] = ""  # the npm package that installs the program `name`, for a CLI that has one
+    oldest_version: ClassVar[str] = ""  # the oldest that the tests have passed with
     streams: ClassVar[bool] = True  # whether the CLI prints events as it works, so that a long silence means a hang
     no_prompt: ClassVar[str] = ""  # what the CLI prints on stderr when its flags are valid but its prompt is empty
 
@@ -80,7 +86,7 @@ class Provider(ABC):
 
     @abstractmethod
     def check(self, run: Run) -> None:
-        """Raises UserError unless the CLI is there and signed in."""
+        """Raises UserError unless the CLI is set up and signed in."""
 
     @abstractmethod
     def billing(self) -> str:

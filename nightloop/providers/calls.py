@@ -11,7 +11,7 @@ from pathlib import Path
 from tenacity import RetryCallState, Retrying, retry_if_result, stop_after_attempt
 
 from nightloop.errors import UserError
-from nightloop.providers import events, json_answers
+from nightloop.providers import events, installed, json_answers
 from nightloop.providers.base import Call, CallSite, Provider, Reader
 from nightloop.providers.call_types import CallOutcome, Event, Request, Usage
 from nightloop.system import files, process, reaper
@@ -87,7 +87,7 @@ def ask(
 
 
 def preflight(provider: Provider, requests: Sequence[Request], sandbox: Sandbox) -> None:
-    """Checks that the CLI is installed, is signed in and accepts each request's flags. Raises UserError if not.
+    """Raises UserError unless the CLI is installed, recent enough and signed in, and accepts each request's flags.
 
     This costs no tokens, because the CLI is given an empty prompt. If that is what it complains about, it has accepted
     the flags.
@@ -98,6 +98,10 @@ def preflight(provider: Provider, requests: Sequence[Request], sandbox: Sandbox)
         with _prepared(provider, empty, sandbox) as call:
             return sandbox.run(argv or call.argv, call.policy, cwd=request.cwd, env=call.env, timeout=_CHECK_SECONDS)
 
+    if requests and provider.package:
+        installed.require(provider.name, provider.package)
+        printed = run(requests[0], [provider.name, "--version"]).stdout
+        installed.require_version(provider.name, provider.package, provider.oldest_version, printed)
     if requests:
         provider.check(partial(run, requests[0]))
     if not provider.no_prompt:
@@ -169,6 +173,8 @@ def _outcome(
     provider: Provider, reader: Reader, result: SandboxResult, on_event: Callable[[Event], None]
 ) -> CallOutcome:
     name, settings = provider.name, provider.settings
+    if result.ending in ("timeout", "silence") and (limit := reader.awaited_limit(result)):
+        return limit
     if result.ending == "timeout":
         return CallOutcome("timeout", f"{name} ran for over {settings.stage_timeout} s (LOOP_STAGE_TIMEOUT).")
     if result.ending == "silence":

@@ -51,6 +51,8 @@ _CLOUDS = {
 
 class Claude(Provider):
     name = "claude"
+    package = "@anthropic-ai/claude-code"
+    oldest_version = "2.1.281"
     no_prompt = "Input must be provided"
 
     def call(self, request: Request, site: CallSite) -> Call:
@@ -96,7 +98,6 @@ class Claude(Provider):
         return ClaudeStream(request.cwd)
 
     def check(self, run: Run) -> None:
-        installed.require("claude", "@anthropic-ai/claude-code")
         if not run(["claude", "auth", "status"]).ok:
             raise UserError(f"Claude Code is not signed in. {ClaudeStream.sign_in}")
 

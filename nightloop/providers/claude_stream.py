@@ -74,7 +74,9 @@ class ClaudeStream(JsonStream):
         if not event.get("is_error") or event.get("terminal_reason") == "completed":
             return CallOutcome("answer", text)
         message = text or " ".join(map(str, event.get("errors") or ()))
-        if event.get("api_error") == "usage_limit_reached":
+        # Older versions give no `api_error`, and tell a spent window from a rate limit only in an earlier event.
+        window_spent = event.get("api_error_status") == 429 and self._limits.get("status") == "rejected"
+        if event.get("api_error") == "usage_limit_reached" or (window_spent and self._limits.get("resetsAt")):
             return self.failure("limit", message, resets_at=self._limits.get("resetsAt"))
         if event.get("api_error_status") == 429:
             return self.failure("limit", message, retry_after=UNSTATED_RATE_WAIT)

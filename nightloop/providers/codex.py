@@ -59,6 +59,8 @@ _SCRATCH = ("tmp", ".tmp", "cache", "*_cache.json", "shell_snapshots", "*lock*")
 
 class Codex(Provider):
     name = "codex"
+    package = "@openai/codex"
+    oldest_version = "0.160.0"
     no_prompt = "No prompt provided via stdin"
 
     def call(self, request: Request, site: CallSite) -> Call:
@@ -143,7 +145,6 @@ class Codex(Provider):
         return CodexStream(request.cwd, threads or account.home() / "sessions")
 
     def check(self, run: Run) -> None:
-        installed.require("codex", "@openai/codex")
         key = account.model_provider().get("env_key")
         if key and not os.environ.get(key):
             raise UserError(f"Codex's model provider takes its key from {key}, which is not set. Export it.")

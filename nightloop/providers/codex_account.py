@@ -58,6 +58,7 @@ def refresh(lasting: float = math.inf) -> bool:
 
 
 def quota() -> Quota | None:
+    refresh(lasting=60)  # An older app server drops its configuration if it has to refresh a token as it starts.
     limits = dig(_ask_server("account/rateLimits/read"), "rateLimits") if uses_login() else None
     windows = filter(None, (dig(limits, name) for name in ("primary", "secondary")))
     # Of two full windows, the one that resets later decides when work can go on.

@@ -37,6 +37,8 @@ _SCRATCH = ("projects.json*", ".oauth_creds.json.*")
 
 class Gemini(Provider):
     name = "gemini"
+    package = "@google/gemini-cli"
+    oldest_version = "0.61.0"
     no_prompt = "No input provided via stdin"
 
     def call(self, request: Request, site: CallSite) -> Call:
@@ -92,7 +94,7 @@ class Gemini(Provider):
         return GeminiStream(request.cwd)
 
     def check(self, run: Run) -> None:
-        installed.require("gemini", "@google/gemini-cli")  # The preflight's run without a prompt checks the sign-in.
+        """Has nothing to do, because the preflight's run without a prompt checks the sign-in."""
 
     def billing(self) -> str:
         return {

@@ -2,6 +2,7 @@
 
 import io
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -19,6 +20,7 @@ from nightloop.system.process import MAX_LINE_BYTES, Result
 _BAD_REQUEST, _UNAUTHORISED, _FORBIDDEN, _TOO_MANY = (status % 256 for status in (400, 401, 403, 429))
 _SIGNED_OUT, _TURN_LIMIT = 41, 53
 _BAD_SET_UP = (42, 44, 52, 55)  # Gemini's exit codes for an error in its input, sandbox, settings or folder trust
+_WAITING = re.compile(r"^Attempt \d+ failed: (.*) Retrying after \d+ms")
 
 
 class GeminiStream(JsonStream):
@@ -33,9 +35,11 @@ class GeminiStream(JsonStream):
         super().__init__(cwd)
         self._text = io.StringIO()
         self._notice = ""
+        self._heard_at = time.time()
         self._terminal_event: dict[str, Any] = {}
 
     def read(self, line: dict[str, Any]) -> Iterator[Event]:
+        self._heard_at = time.time()
         match line:
             case {"type": "init", "session_id": str(thread)}:
                 yield from events.opening(thread)
@@ -77,6 +81,13 @@ class GeminiStream(JsonStream):
         if result.code in _BAD_SET_UP:
             return self.start_failure(result, "Check its settings and LOOP_GEMINI_FLAGS.")
         return super().unfinished_outcome(result)
+
+    def awaited_limit(self, result: Result) -> CallOutcome | None:
+        """Older versions sleep until a subscription's quota resets, and say so only on stderr."""
+        waiting = _WAITING.search(result.stderr.rstrip().rpartition("\n")[2])
+        if waiting and (resets_at := self._heard_at + (stated_delay(waiting[1]) or 0)) > time.time():
+            return self.failure("limit", waiting[1], resets_at=resets_at)
+        return None
 
     def _classify_failure(self, message: str, code: int) -> CallOutcome:
         if "input token count" in message:

@@ -20,6 +20,20 @@ def require(program: str, package: str) -> None:
         raise UserError(f"`{program}` is not on your PATH. Install it with `npm install -g {package}`.")
 
 
+def require_version(program: str, package: str, oldest: str, printed: str) -> None:
+    """`printed` is the output of `--version`. A build with no release number, such as one from source, passes."""
+    found = re.search(r"\b\d{1,9}\.\d{1,9}\.\d{1,9}", printed)
+    if found and (0, 0, 0) < _numbers(found[0]) < _numbers(oldest):
+        raise UserError(
+            f"{program} {found[0]} is too old: Nightloop needs {oldest} or newer. "
+            f"Upgrade it with `npm install -g {package}@latest`."
+        )
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
 def query(argv: Sequence[str], stdin: str = "", until: Callable[[str], bool] | None = None) -> process.Result:
     """Runs a CLI command that starts no agent. It runs in `/`, so that no project's settings apply.
 

@@ -111,3 +111,10 @@ def test_tools_become_the_shared_events(name, doing):
 def test_failures_with_no_capture_of_their_own(monkeypatch, name, old, new, kind):
     monkeypatch.setitem(CAPTURES[name], "stdout", CAPTURES[name]["stdout"].replace(old, new))
     assert replay(name)[0].kind == kind
+
+
+def test_a_spent_window_that_an_older_claude_reports_only_as_a_429(monkeypatch):
+    capture = CAPTURES["claude/quota_session"]
+    monkeypatch.setitem(capture, "stdout", capture["stdout"].replace("usage_limit_reached", ""))
+    outcome, _ = replay("claude/quota_session")
+    assert (outcome.kind, outcome.resets_at, outcome.retry_after) == ("limit", 1798903800, None)

@@ -6,7 +6,7 @@ import pytest
 
 from support import needs
 from support.project import Project, task
-from support.standin import Limit
+from support.standin import SILENCE, Limit
 from support.standin_stages import doing, stage_of
 
 pytestmark = needs("codex", "gemini", "claude", "node")
@@ -19,7 +19,7 @@ def test_a_limit_exits_2_and_the_same_command_goes_on_to_land_the_task(cli, mode
     working = doing("echo '# @property' > pyproject.toml")
     model.reply = lambda seen: Limit(time.time() + 7200) if stage_of(seen) == "impl_critic" else working(seen)
 
-    project.run("--cli", cli, "--no-wait", code=2)
+    project.run("--cli", cli, "--no-wait", code=2, LOOP_SILENCE_TIMEOUT=SILENCE)
     assert list(map(stage_of, model.requests)) == ["planner", "plan_critic", *["implementer"] * 2, "impl_critic"]
     assert project.landed() == []
 

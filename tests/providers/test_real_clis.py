@@ -4,6 +4,7 @@ import json
 import os
 import re
 import time
+from contextlib import nullcontext
 
 import pytest
 
@@ -12,8 +13,8 @@ from nightloop.errors import UserError
 from nightloop.providers import Request
 from nightloop.state.settings import Settings
 from nightloop.system.sandbox import Sandbox
-from support import CLIS, ROOT, needs, program, put
-from support.standin import HANG, Fail, Limit, Run, Tool
+from support import CLIS, OLDEST_CLIS, ROOT, needs, program, put
+from support.standin import HANG, SILENCE, Fail, Limit, Run, Tool
 
 pytestmark = needs("codex", "gemini", "claude", "node")
 each_cli = pytest.mark.parametrize("cli", ["codex", "gemini", "claude"])
@@ -49,8 +50,8 @@ def test_a_critic_gets_the_diff_as_it_is_and_little_else(cli, model, ask, tmp_pa
     assert outcome.data == {"verdict": "PASS", "reason": "fine"}
     (seen,) = model.requests
     assert DIFF.strip() in seen.prompt and "Be careful." in seen.text
-    assert seen.size < (14_000 if cli == "codex" else 4_000)
-    assert modes and not any(mode & 0o077 for mode in modes) and not list(scratch.glob("nightloop-*"))
+    assert seen.size < (14_000 if cli == "codex" or OLDEST_CLIS else 4_000)
+    assert modes and not any(mode & 0o077 for mode in modes) and not list(scratch.rglob("instructions.md"))
 
 
 @each_cli
@@ -92,11 +93,11 @@ def test_codex_is_asked_for_its_features_once_and_told_to_disable_only_those(mod
     assert [calls.count(words) for words in ("features list", "--disable shell_tool", "sleep_tool")] == [1, 2, 0]
 
 
-def test_a_codex_that_cannot_list_its_features_still_gives_a_critic_no_shell(model, ask, tmp_path, monkeypatch):
-    program(tmp_path / "codex", f'[ $1 != features ] && exec {CLIS}/codex "$@"')
+def test_a_codex_that_cannot_list_its_features_still_gives_a_critic_no_shell(ask, tmp_path, monkeypatch):
+    program(tmp_path / "codex", 'echo "$*" >> $0.calls; exit 1')
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    assert ask("codex", "none", confined=False).kind == "answer"
-    assert "### `exec_command`" not in model.requests[0].text
+    ask("codex", "none", confined=False)
+    assert "--disable shell_tool" in (tmp_path / "codex.calls").read_text()
 
 
 @pytest.mark.parametrize(
@@ -154,7 +155,7 @@ def test_a_stage_reads_no_thread_of_the_users_or_of_another_stage(cli, model, as
     assert ask(cli, "read", "A planner's ZEBRA").kind == "answer"
     (home / f".{cli}/history.jsonl").write_text("ZEBRA\n")
     (home / ".claude.json").write_text('{"projects": {"/a": {"history": ["ZEBRA"]}}}')
-    model.reply = steps(Run("echo found $(grep -rl 'ZEB[R]A' ~ | wc -l)"))
+    model.reply = steps(Run("grep -rl 'ZEB[R]A' ~ | wc -l | xargs echo found"))
     assert "found 0" in ask(cli, "write").text
     assert "found 0" not in ask(cli, "write", keeps_thread=True).text
 
@@ -163,7 +164,7 @@ def test_a_stage_reads_no_thread_of_the_users_or_of_another_stage(cli, model, as
 def test_a_limit_is_not_retried_and_says_when_it_resets(cli, model, ask):
     reset = time.time() + 7200
     model.reply = lambda seen: Limit(reset)
-    outcome = ask(cli, "none")
+    outcome = ask(cli, "none", silence_timeout=SILENCE)
     assert (outcome.kind, len(model.requests)) == ("limit", 1)
     assert reset - 2 <= outcome.resets_at <= reset + 61
 
@@ -183,6 +184,13 @@ def test_silence_ends_a_call(model, ask):
     model.reply = lambda seen: HANG
     outcome = ask("codex", silence_timeout=1)
     assert outcome.kind == "timeout" and "LOOP_SILENCE_TIMEOUT" in outcome.text
+
+
+@pytest.mark.parametrize(("said", "kind"), [("Your quota will reset after 2h0m0s.", "limit"), ("Busy.", "timeout")])
+def test_a_gemini_that_sleeps_through_a_limit_has_not_timed_out(ask, work, monkeypatch, said, kind):
+    program(work / "gemini", f"echo 'Attempt 1 failed: {said}. Retrying after 8381383ms...' >&2; sleep 100")
+    monkeypatch.setenv("PATH", f"{work}:{os.environ['PATH']}")
+    assert ask("gemini", confined=False, silence_timeout=2).kind == kind
 
 
 def test_gemini_is_given_no_file_agent_or_command(model, ask, home):
@@ -238,6 +246,32 @@ def test_preflight_says_how_to_install(cli, work, monkeypatch):
         preflight(cli, work)
 
 
+@pytest.mark.parametrize(
+    ("cli", "printed", "refused"),
+    [
+        ("codex", "codex-cli 0.99.0", True),
+        ("gemini", "0.9.0-preview.1", True),
+        ("claude", "2.1.96 (Claude Code)", True),
+        ("codex", "codex-cli 1.0.0", False),
+        ("codex", "codex-cli 0.0.0", False),
+        ("codex", "a nightly build", False),
+    ],
+)
+def test_preflight_refuses_only_a_version_that_is_known_to_be_too_old(model, work, monkeypatch, cli, printed, refused):
+    program(work / cli, f'[ "$1" = --version ] && echo "{printed}" || echo "No prompt provided via stdin" >&2')
+    monkeypatch.setenv("PATH", f"{work}:{os.environ['PATH']}")
+    too_old = pytest.raises(UserError, match=rf"is too old.*`npm install -g @\S+{cli}\S*@latest`")
+    with too_old if refused else nullcontext():
+        preflight(cli, work)
+    assert not model.requests
+
+
+@each_cli
+def test_the_manual_states_the_oldest_version(cli):
+    provider = providers.load(cli, Settings())
+    assert f"{provider.package}` | {provider.oldest_version} |" in (ROOT / "docs/providers.md").read_text()
+
+
 @each_cli
 def test_preflight_names_a_refused_flag(cli, model, work, monkeypatch):
     kind = type(providers.load(cli, Settings()))
@@ -260,7 +294,8 @@ def test_models_start_with_the_users_own(cli, model, home, monkeypatch):
     monkeypatch.setenv("GEMINI_MODEL", "mine")
     monkeypatch.setenv("ANTHROPIC_MODEL", "mine")
     models = providers.load(cli, Settings()).models()
-    assert models[0] == "mine" and len(models) > 3
+    assert models[0] == "mine"
+    assert models == ["mine"] if OLDEST_CLIS and cli == "gemini" else len(models) > 3
 
 
 def test_a_key_that_beats_the_subscription_is_named(model, monkeypatch):

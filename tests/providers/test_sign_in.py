@@ -31,6 +31,8 @@ def chatgpt(model, home, monkeypatch):
     )
     tokens = {"id_token": token(1), "access_token": token(1), "refresh_token": "old", "account_id": "a"}
     (home / ".codex/auth.json").write_text(json.dumps({"tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"}))
+    for name in ("HTTPS_PROXY", "https_proxy"):  # An app server that drops its configuration must not get out.
+        monkeypatch.setenv(name, model.url)
     monkeypatch.setenv("CODEX_REFRESH_TOKEN_URL_OVERRIDE", f"{model.url}/token")
     model.pages["/token"] = {"id_token": token(2**32), "access_token": token(2**32), "refresh_token": "new"}
 

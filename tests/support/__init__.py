@@ -11,7 +11,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 NIGHTLOOP = [sys.executable, "-I", "-m", "nightloop"]
-CLIS = ROOT / "tests/clis/node_modules/.bin"
+OLDEST_CLIS = os.environ.get("NIGHTLOOP_OLDEST_CLIS")  # the folder into which `tests/run-oldest` installed them
+CLIS = Path(OLDEST_CLIS or ROOT / "tests/clis") / "node_modules/.bin"
 
 
 def nightloop(*arguments, cwd=None, env=None, stdin="", code=0, timeout=120, prefix=()):

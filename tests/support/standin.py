@@ -18,11 +18,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from support import OLDEST_CLIS
 from support.standin_wire import WIRES, Fail, Limit, Run, Tool, strings
 
-__all__ = ["HANG", "Fail", "Limit", "Run", "Seen", "StandIn", "Tool", "model"]
+__all__ = ["HANG", "SILENCE", "Fail", "Limit", "Run", "Seen", "StandIn", "Tool", "model"]
 
 HANG = object()  # a reply that never comes
+SILENCE = 20 if OLDEST_CLIS else 100  # seconds to allow at a limit, which the oldest Gemini sleeps through
 
 _CODEX_CONFIG = """\
 model_provider = "standin"
