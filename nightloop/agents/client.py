@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
 
 from nightloop import providers
 from nightloop.agents import prompts
+from nightloop.agents.first_answers import FirstAnswers
 from nightloop.agents.limits import Limits
 from nightloop.agents.stop_signal import StopSignal
 from nightloop.model.attempt import Attempt
@@ -41,6 +42,7 @@ class AgentClient:
         self._prompt = cache(lambda name: prompts.load(name, project.state / "agents"))
         self._project, self._settings, self._sandbox, self._events = project, settings, sandbox, events
         self._stop = stop or StopSignal()
+        self._first_answers = FirstAnswers(events)
 
     def ask(
         self,
@@ -95,6 +97,15 @@ class AgentClient:
                 requests = [self._request(cli, step, empty) for step in served]
                 providers.preflight(self.provider(cli), requests, self._sandbox)
 
+    def announce_first_answers(self, steps: Iterable[Step]) -> None:
+        """Has the user told when the models of these steps have begun to answer."""
+        self._first_answers.expect(self._model_name(step) for step in steps if step.agent)
+
+    def _model_name(self, step: Step) -> str:
+        cli = self.cli(step)
+        model = self._choice(step).model or self._settings.model(cli)
+        return f"{cli} ({model})" if model else cli
+
     def _choice(self, step: Step) -> StageChoice:
         return self._settings.stages.get(step.stage, StageChoice())
 
@@ -124,8 +135,10 @@ class AgentClient:
                     EventName.ACTIVITY, loop=attempt and attempt.id, stage=step.stage, text=one_line(doing)
                 )
 
+        # The fallback's answer counts for the model that it stands in for, since it can take over all of its stages.
+        note_answer = partial(self._first_answers.note, self._model_name(step))
         with self._events.timed(step, attempt) as result:
-            outcome = providers.ask(self.provider(cli), request, self._sandbox, show_activity)
+            outcome = providers.ask(self.provider(cli), request, self._sandbox, show_activity, note_answer)
             result |= {"cli": cli, "model": request.model, "outcome": outcome.kind, **vars(outcome.usage)}
         if attempt:
             transcript = f"{request.instructions}\n{request.prompt}\n===== {outcome.kind} =====\n{outcome.text}\n"

@@ -46,6 +46,7 @@ class Reader(ABC):
     """Follows the output of one process."""
 
     finished = False  # True once the CLI has printed its terminal event, the one that ends a turn
+    model_answered = False  # True once the CLI has printed something that came from the model
 
     def before(self) -> Iterable[Event]:
         """Returns the events to report before the process starts, for a CLI that prints no events itself."""

@@ -27,11 +27,16 @@ _CHECK_SECONDS = 120
 
 
 def ask(
-    provider: Provider, request: Request, sandbox: Sandbox, on_event: Callable[[Event], None] = lambda event: None
+    provider: Provider,
+    request: Request,
+    sandbox: Sandbox,
+    on_event: Callable[[Event], None] = lambda event: None,
+    on_answering: Callable[[], None] = lambda: None,
 ) -> CallOutcome:
     """Calls the agent, and tries again after a failure that may pass. Raises Interrupted after `process.cancel`.
 
     However many tries it takes, `on_event` gets exactly one closing event: `turn.completed` or `turn.failed`.
+    `on_answering` is called as soon as the model has begun to answer, and may be called again after that.
     """
     tries: list[CallOutcome] = []
     closing_events: list[Event] = []  # those of the latest try, which are held back
@@ -51,8 +56,10 @@ def ask(
             this_request = replace(request, prompt=json_answers.joined(request.prompt, note))
         closing_events.clear()
         tokens = set(provider.stored_secrets())
-        outcome = json_answers.checked(_call_once(provider, this_request, sandbox, relay), request.schema)
-        if outcome.out_of_credits:
+        outcome = json_answers.checked(_call_once(provider, this_request, sandbox, relay, on_answering), request.schema)
+        if outcome.kind == "answer":
+            on_answering()  # For a CLI that does not stream, this is the first sign.
+        elif outcome.out_of_credits:
             outcome = _limit_if_window_is_spent(provider, outcome)
         elif outcome.signed_out and len(tries) + 1 < TRIES:
             # The user's own CLI refreshes a token by replacing its file, while the sandbox still shows the old one.
@@ -127,7 +134,11 @@ def _worth_another_try(outcome: CallOutcome) -> bool:
 
 
 def _call_once(
-    provider: Provider, request: Request, sandbox: Sandbox, on_event: Callable[[Event], None]
+    provider: Provider,
+    request: Request,
+    sandbox: Sandbox,
+    on_event: Callable[[Event], None],
+    on_answering: Callable[[], None],
 ) -> CallOutcome:
     settings = provider.settings
     characters_of_work = 0  # the length of the messages and tool calls that the CLI has reported
@@ -142,6 +153,8 @@ def _call_once(
                 if event["type"] == "item.completed" and event["item"].get("type") != "error":
                     characters_of_work += len(str(event["item"]))
                 on_event(event)
+            if reader.model_answered:
+                on_answering()
             return reader.finished
 
         result = sandbox.run(

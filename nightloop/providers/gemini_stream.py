@@ -44,6 +44,7 @@ class GeminiStream(JsonStream):
             case {"type": "init", "session_id": str(thread)}:
                 yield from events.opening(thread)
             case {"type": "message", "role": "assistant", "content": str(piece)}:
+                self.model_answered = True  # The pieces become an event only when the message is whole.
                 if self._text.tell() < MAX_LINE_BYTES:  # Endless output must not fill the memory.
                     self._text.write(piece)
             case {"type": "tool_use", "tool_id": str(key), "tool_name": str(name)}:

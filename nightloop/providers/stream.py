@@ -10,7 +10,7 @@ from typing import Any
 from nightloop.providers import events
 from nightloop.providers.base import Reader
 from nightloop.providers.call_types import CallOutcome, Event, Kind
-from nightloop.providers.installed import json_lines
+from nightloop.providers.installed import dig, json_lines
 from nightloop.system.process import Result
 from nightloop.system.text import one_line
 
@@ -54,7 +54,9 @@ class JsonStream(Reader):
     def feed(self, line: str) -> Iterator[Event]:
         for value in json_lines(line):
             self._started = True
-            yield from self.read(value)
+            for event in self.read(value):
+                self.model_answered |= dig(event, "item", "type") not in (None, "error")
+                yield event
 
     def outcome(self, result: Result) -> CallOutcome:
         return self.finished_outcome(result) if self.finished else self.unfinished_outcome(result)

@@ -51,7 +51,8 @@ def run(runtime: Runtime, mode: Mode, *, allow_red: bool) -> None:
             settings, sample, "0-0", workspace, runtime.checks.network, partial(workspace.prepare, tip)
         )
 
-    ready = f"Ready on branch {runtime.branch}. There will be no more questions: it is safe to walk away."
+    agents.announce_first_answers(steps)
+    ready = f"Ready on branch {runtime.branch}, with no more questions. Stay until a model has begun to answer."
     if control.read(runtime.project).paused:
         ready += f" The project is paused: `{command('resume')}` sets it going."
     events.notice(ready)

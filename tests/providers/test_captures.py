@@ -47,6 +47,14 @@ def test_each_capture_is_classified_rightly(name):
     assert (CAPTURES[name]["label"] == "rate_limit") == (outcome.retry_after is not None and outcome.retry_after < 90)
 
 
+@pytest.mark.parametrize("name", [name for name in CAPTURES if CAPTURES[name]["label"] in ("auth", "billing")])
+def test_a_clis_own_words_are_not_taken_for_the_models(name):
+    reader = providers.load(name.partition("/")[0], Settings()).reader(Request("", "", "write", Path("/project"), {}))
+    for line in CAPTURES[name]["stdout"].splitlines():
+        list(reader.feed(line))
+    assert not reader.model_answered
+
+
 @pytest.fixture
 def zone(monkeypatch):
     def set_zone(name):
