@@ -15,7 +15,7 @@ from nightloop.run.runtime import Runtime
 from nightloop.state import control
 from nightloop.system.sandbox.probe import require_confinement
 from nightloop.system.text import some
-from nightloop.system.workspace import hooks
+from nightloop.system.workspace import differences
 
 
 def run(runtime: Runtime, mode: Mode, *, allow_red: bool) -> None:
@@ -27,7 +27,7 @@ def run(runtime: Runtime, mode: Mode, *, allow_red: bool) -> None:
     )
     require_fit_repository(destination, settings.branch_prefix)
     undecided = withheld.warning(withheld_variables.record(runtime))
-    for warning in filter(None, [*settings.warnings, hooks.missing(runtime.repo), undecided]):
+    for warning in filter(None, [*settings.warnings, *differences.of(runtime.repo), undecided]):
         events.notice(warning)
 
     require_confinement(runtime.sandbox)

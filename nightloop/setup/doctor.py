@@ -29,7 +29,7 @@ from nightloop.system.git import Git, Repo
 from nightloop.system.sandbox import Sandbox
 from nightloop.system.sandbox.probe import require_confinement
 from nightloop.system.text import one_line, some
-from nightloop.system.workspace import hooks, worktreeinclude
+from nightloop.system.workspace import differences, worktreeinclude
 
 _PRIVATE = ("LOOP_NOTIFY_URLS", "LOOP_NOTIFY_COMMAND", "LOOP_AGENT_COMMAND", "LOOP_GEMINI_FLAGS")
 _CREDENTIAL = re.compile(
@@ -109,7 +109,7 @@ class Doctor:
         runtime = open_runtime(self._project, self.settings)
         preflight.require_fit_repository(runtime.delivery.destination, self.settings.branch_prefix)
         yield "ok", f"{version}, on branch {runtime.branch}."
-        if warning := hooks.missing(runtime.repo):
+        for warning in differences.of(runtime.repo):
             yield "note", warning
         if dirty := runtime.repo.dirty():
             yield "note", f"Agents will not see your uncommitted changes to {one_line(some(dirty))}."

@@ -7,7 +7,7 @@ import pytest
 from nightloop.errors import UserError
 from nightloop.system import machine_failures
 from nightloop.system.git import Repo
-from nightloop.system.workspace import hooks, worktreeinclude
+from nightloop.system.workspace import differences, worktreeinclude
 from nightloop.system.workspace.dependencies import SetupFailed
 from support.project import Project
 
@@ -175,10 +175,18 @@ def test_a_failure_gets_its_likely_cause(bench, project, command, advice):
     assert advice in machine_failures.likely_cause(output, bench.repo)
 
 
-def test_a_hooks_folder_that_is_nowhere_is_reported(project):
-    assert not hooks.missing(Repo(project.root))
-    project.git("config", "core.hooksPath", ".husky/_")
-    assert ".husky/_" in hooks.missing(Repo(project.root))
+@pytest.mark.parametrize(
+    ("setting", "value", "words"),
+    [
+        ("core.hooksPath", ".husky/_", ".husky/_"),
+        ("remote.a.promisor", "true", "partial"),
+        ("core.sparseCheckout", "1", "sparse"),
+    ],
+)
+def test_what_a_workspace_cannot_imitate_is_reported(project, setting, value, words):
+    assert not differences.of(Repo(project.root))
+    project.git("config", setting, value)
+    assert words in differences.of(Repo(project.root))[0]
 
 
 def test_filters_work_and_cannot_run_an_agents_code_unconfined(bench, project, home):
