@@ -3,19 +3,20 @@
 from dataclasses import replace
 
 from nightloop import gates
-from nightloop.agents.review_diff import MAX_REVIEWED, reviewable
+from nightloop.agents.review_diff import reviewable, too_long
 from nightloop.attempt import commit_message
 from nightloop.attempt.context import StepContext
 from nightloop.backlog.scope import covers
 from nightloop.checks.result import CheckResult, failure, without_timings
-from nightloop.gates.finding import Effect
+from nightloop.gates import secrets
+from nightloop.gates.finding import Effect, Finding
 from nightloop.model import steps
 from nightloop.model.attempt import VerifyBaseline
 from nightloop.model.exceptions import AttemptEnded, StopRun
-from nightloop.model.outcome import EndedAt, Outcome, Proposal
+from nightloop.model.outcome import EndedAt, Outcome, Proposal, RefusedSecrets
 from nightloop.model.steps import Step
 from nightloop.state.evidence import DIFF, VERIFY
-from nightloop.system.change import in_project, with_contents
+from nightloop.system.change import LONGEST_DIFF, Change, in_project, with_contents
 from nightloop.system.machine_failures import missing_file
 from nightloop.system.text import excerpt, one_line, quoted_output, some
 from nightloop.system.workspace import git_filters, hooks
@@ -51,17 +52,19 @@ def gate(context: StepContext) -> None:
     removed = [in_project(context.repo, path) for path in context.workspace.restore(attempt.snapshot or attempt.base)]
     ignored = tuple(path for path in removed if path not in _baseline(context).wrote)
     workspace = context.workspace
-    change = with_contents(context.edits.change(), context.repo, workspace.tree.git)
+    change = with_contents(context.edits.change(), workspace.tree.git)
     filters = tuple(git_filters.commands(context.repo).values())
-    change = replace(change, ignored=ignored, secrets=workspace.config.sandbox.secrets, filters=filters)
+    known, overruled = workspace.config.sandbox.secrets, tuple(context.history.overruled)
+    change = replace(change, ignored=ignored, secrets=known, filters=filters, overruled=overruled)
     findings = gates.inspect(attempt.task, change)
+    known.learn((value for finding in findings for value in finding.secrets), source="")  # A check may print them.
     flags = [finding for finding in findings if finding.effect is Effect.FLAG]
     attempt.size = change.size
     attempt.flags = list(dict.fromkeys(one_line(flag.message) for flag in flags))[:_MOST_FLAGS]
     attempt.verify_hints = [one_line(flag.message) for flag in flags if flag.may_fail_verify]
-    if refusals := [finding.message for finding in findings if finding.effect is Effect.DISCARD]:
-        raise context.end(Outcome.FAIL, " ".join(refusals[:10]), EndedAt.GATES, repair="")
-    context.evidence.write(DIFF, excerpt(change.patch, 4 * MAX_REVIEWED))  # Only now is it known to hold no secret.
+    if refusals := [finding for finding in findings if finding.effect is Effect.DISCARD]:
+        raise _refused(context, refusals)
+    context.evidence.write(DIFF, excerpt(reviewable(_shown_change(context)), 4 * LONGEST_DIFF))
 
     is_untouched = attempt.snapshot in ("", attempt.inherited)
     asked_a_question = is_untouched and attempt.last_words.endswith("?")
@@ -120,10 +123,10 @@ def verify(context: StepContext) -> None:
 
 
 def review(context: StepContext) -> None:
-    diff = reviewable(context.edits.change())
-    if len(diff) > MAX_REVIEWED:
-        reason = f"Its diff has {len(diff):,} characters, and the critic can read {MAX_REVIEWED:,}. Split the task."
-        raise context.end(Outcome.BLOCKED, reason)
+    if reason := too_long(context.edits.change()):
+        advice = "Split the task. If a tool wrote a file, commit a .gitattributes that marks it linguist-generated."
+        raise context.end(Outcome.BLOCKED, f"{reason} {advice}")
+    diff = reviewable(_shown_change(context))
     # Only the critic's own findings, since the others can quote an agent.
     own = [it for it in context.history.rejections if it.stage == context.step.stage and it.outcome is Outcome.FAIL]
     output = excerpt(context.evidence.read(VERIFY), 6000)
@@ -132,6 +135,22 @@ def review(context: StepContext) -> None:
 
 def _baseline(context: StepContext) -> VerifyBaseline:
     return context.attempt.baseline or VerifyBaseline()
+
+
+def _shown_change(context: StepContext) -> Change:
+    change = replace(context.edits.change(), secrets=context.workspace.config.sandbox.secrets)
+    return secrets.hidden_in(context.attempt.task, change)
+
+
+def _refused(context: StepContext, refusals: list[Finding]) -> AttemptEnded:
+    """The next attempt starts clean, and is told why. If that one adds a secret too, the user decides."""
+    reason = " ".join(list(dict.fromkeys(finding.message for finding in refusals))[:10])
+    fingerprints = [finding.fingerprint for finding in refusals]
+    if not all(fingerprints):
+        return context.end(Outcome.FAIL, reason, EndedAt.GATES, repair="")
+    outcome = Outcome.BLOCKED if context.history.proposal.refused else Outcome.FAIL
+    proposal = Proposal(refused=RefusedSecrets(context.attempt.snapshot, fingerprints))
+    return context.end(outcome, reason, EndedAt.GATES, repair="", proposal=proposal)
 
 
 def _remove_strays(context: StepContext, strays: list[str], reason: str) -> None:

@@ -2,7 +2,7 @@
 
 from nightloop.model.attempt import Attempt
 from nightloop.state.journal import Journal
-from nightloop.system import change
+from nightloop.system import change, diffing
 from nightloop.system.change import Change
 from nightloop.system.workspace import Workspace
 from nightloop.system.workspace.dependencies import SetupFailed
@@ -20,7 +20,7 @@ class Edits:
         """The difference between the base and the snapshot."""
         ends = self._attempt.base, self._attempt.snapshot or self._attempt.base
         if ends not in self._last_change:
-            self._last_change = {ends: change.between(self._repo, *ends)}
+            self._last_change = {ends: diffing.between(self._repo, *ends)}
         return self._last_change[ends]
 
     def check_out(self) -> None:

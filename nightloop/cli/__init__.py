@@ -28,7 +28,7 @@ SECTIONS = {
         "show": "See a task's attempts: plan, diff, output, findings.",
         "retry": "Give a blocked task another go.",
         "answer": "Answer an agent's question.",
-        "accept": "Apply a proposal, or confirm that a task was done.",
+        "accept": "Apply a proposal, overrule a refusal, or call a task done.",
         "skip": "Set a task aside.",
         "restore": "Get a rejected attempt as a branch.",
         "undo": "Revert a landed task and reopen it.",

@@ -7,7 +7,7 @@ from nightloop.decisions.arguments import checked_note, refuse_route
 from nightloop.errors import UserError, command
 from nightloop.model.actions import Accept, Answer, Retry, Skip
 from nightloop.model.events import EventName
-from nightloop.model.outcome import EndedAt, Outcome, Proposal, TaskPart
+from nightloop.model.outcome import EndedAt, Outcome, Proposal, RefusedSecrets, TaskPart
 from nightloop.queries.readiness import Readiness, TaskTracker
 from nightloop.state import task_history
 from nightloop.state.event_log import EventLog
@@ -68,6 +68,8 @@ def accept(project: Project, decision: Accept) -> str:
             return _split(project, task, history)
         if verdict == Outcome.BLOCKED and history.proposal.breaks:
             return _waive_earlier_verify(project, task, history)
+        if history.proposal.refused and not landing and task.id not in readiness.doubts:
+            return _overrule_secret_gate(project, task, history, history.proposal.refused)
         if verdict != Outcome.NO_CHANGE and not landing and task.id not in readiness.doubts:
             raise UserError(f"Task {task.id} has no proposal to accept. `{command('status')}` says what it needs.")
         project.edit_backlog(lambda backlog: backlog.complete(task.id), compact=True)
@@ -144,6 +146,19 @@ def _waive_earlier_verify(project: Project, task: Task, history: TaskHistory) ->
     return (
         f"Task {task.id} is pending again. It keeps its change, and need not pass the verify of task {some(task_ids)}."
     )
+
+
+def _overrule_secret_gate(project: Project, task: Task, history: TaskHistory, refused: RefusedSecrets) -> str:
+    if Journal(project).attempt_at(task.id):
+        raise UserError(f"Another attempt at task {task.id} is open. If it is refused too, accept that one.")
+    history.overruled = list(dict.fromkeys([*history.overruled, *refused.fingerprints]))
+    history.repair = history.accepted = refused.commit
+    history.proposal = Proposal()
+    # A later implementer that read these findings would take out what the user has just let through.
+    history.rejections = [it for it in history.rejections if it.stage != EndedAt.GATES]
+    _reopen(project, task, history)
+    EventLog(project).emit(EventName.ACCEPT, task_id=task.id, what="secret")
+    return f"Task {task.id} is pending again. It keeps the refused change, which still faces the other checks."
 
 
 def _split(project: Project, task: Task, history: TaskHistory) -> str:

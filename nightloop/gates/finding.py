@@ -1,6 +1,6 @@
 """What a gate reports about a change."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 
@@ -16,3 +16,5 @@ class Finding:
     message: str
     paths: tuple[str, ...] = ()
     may_fail_verify: bool = False  # If verify then fails, the implementer is given this finding as a likely cause.
+    fingerprint: str = ""  # Of a refusal that the user can overrule. It covers just this secret in this file.
+    secrets: tuple[str, ...] = field(default=(), repr=False)  # Values that are let through, to be hidden in output.

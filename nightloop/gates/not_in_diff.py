@@ -16,6 +16,9 @@ from nightloop.system.workspace.tree import GENERATED
 def check(task: Task, change: Change) -> Iterator[Finding]:
     if binary := [entry.path for entry in change.entries if entry.binary and entry.status != "D"]:
         yield Finding(Effect.FLAG, f"Binary or very large, so not shown: {some(binary)}")
+    for why in dict.fromkeys(entry.summarised_as for entry in change.entries if entry.summarised_as):
+        paths = [entry.path for entry in change.entries if entry.summarised_as == why]
+        yield Finding(Effect.FLAG, f"Summarised for the critic as {why}: {some(paths)}")
     if ignored := [path for path in change.ignored if _may_be_wanted(task, path)]:
         message = f"Ignored by git, so removed before verify and not committed: {some(ignored)}"
         yield Finding(Effect.FLAG, message, may_fail_verify=True)

@@ -55,12 +55,20 @@ class BrokenVerify(Struct, frozen=True):
     command: str  # The one that failed.
 
 
+class RefusedSecrets(Struct):
+    """A change that the secret gate refused. No attempt starts from it unless the user accepts it."""
+
+    commit: str
+    fingerprints: list[str]
+
+
 class Proposal(Struct, omit_defaults=True):
     """A change to a task that waits for the user's `accept`."""
 
     files: list[str] = []
     tasks: list[TaskPart] = []
     breaks: list[BrokenVerify] = []  # To land without these.
+    refused: RefusedSecrets | None = None  # To land in spite of the secret gate.
 
 
 class Verdict(Struct, omit_defaults=True):

@@ -7,7 +7,7 @@ from pathlib import Path
 from nightloop import gates
 from nightloop.agents.client import AgentClient, verdict_in
 from nightloop.agents.project_sandbox import make_sandbox
-from nightloop.agents.review_diff import MAX_REVIEWED, reviewable
+from nightloop.agents.review_diff import reviewable, too_long
 from nightloop.backlog import Task
 from nightloop.errors import UserError
 from nightloop.gates import secrets
@@ -18,7 +18,8 @@ from nightloop.state.event_log import EventLog
 from nightloop.state.project import FOLDER, Project
 from nightloop.state.settings import Settings
 from nightloop.system import checkout_update
-from nightloop.system.change import Change, between, with_contents
+from nightloop.system.change import Change, with_contents
+from nightloop.system.diffing import between
 from nightloop.system.git import Repo
 from nightloop.system.sandbox.probe import require_confinement
 from nightloop.system.text import excerpt, one_line
@@ -59,15 +60,12 @@ def judge(project: Project, settings: Settings, change: Change, what: str, notes
     task = Task("", "", files=("**",), text=_TASK.format(what=what.rstrip()))
     repo = Repo(project.root)
     sandbox = make_sandbox(project, settings, repo)
-    change = replace(with_contents(change, repo, repo.git), secrets=sandbox.secrets)
-    if leaks := [finding.message for finding in secrets.check(task, change)]:
+    change = replace(with_contents(change, repo.git), secrets=sandbox.secrets)
+    if leaks := dict.fromkeys(finding.message for finding in secrets.check(task, change)):
         return Verdict(Outcome.FAIL, "\n".join([*leaks, "The change was not sent to the critic."]))
-    diff = reviewable(change)
-    if len(diff) > MAX_REVIEWED:
-        raise UserError(
-            f"The diff has {len(diff):,} characters, and the critic can read {MAX_REVIEWED:,}. "
-            "Review it a commit at a time, with --commit."
-        )
+    if reason := too_long(change):
+        raise UserError(f"{reason} Review it a commit at a time, with --commit.")
+    diff = reviewable(secrets.hidden_in(task, change))
     flags = [one_line(finding.message) for finding in gates.inspect(task, change) if finding.effect is Effect.FLAG]
     require_confinement(sandbox)
     # A review leaves no record in the project. It only borrows the project's prompts.

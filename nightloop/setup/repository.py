@@ -4,21 +4,21 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from nightloop.backlog import Task
 from nightloop.errors import UserError
 from nightloop.gates import secrets
 from nightloop.setup import gitignore, planning_documents
 from nightloop.state.project import FOLDER
 from nightloop.system import checkout_update
-from nightloop.system.change import Change, FileChange
 from nightloop.system.git import Git, GitError, Repo
+from nightloop.system.secrets import scanning
 
 LARGEST_OFFERED = 5_000_000
 _NAMED_AS_SECRET = re.compile(
     r"(secret|credential|passw|token)[^/]*\.(txt|json|ya?ml|toml|ini|cfg|conf|csv|xml)$"
-    r"|(^|/)(\.(netrc|npmrc|pypirc|envrc|secrets|dev\.vars)|[^/]*\.env|credentials)$",
+    r"|(^|/)(\.(netrc|npmrc|pypirc|envrc|secrets|dev\.vars)|[^/]*\.env|credentials)$|\.(key|p12|pfx|jks)$",
     re.I,
 )
+_EDITORS_OWN = re.compile(r"(^|/)(\.DS_Store$|\.idea/|\.vscode/)|(\.swp|~)$")
 
 
 def refuse_home(root: Path) -> None:
@@ -70,7 +70,7 @@ class Files:
         if gitignore.NAME in uncommitted:
             wanted.append(gitignore.NAME)
         if not repo.resolve("HEAD"):
-            wanted += self.untracked
+            wanted += [path for path in self.untracked if not _EDITORS_OWN.search(path)]
         # Committing a file that was edited again after `git add` would lose the staged version.
         partly_staged = staged & edited
         present = [path for path in dict.fromkeys(wanted) if path not in partly_staged and self._is_file(path)]
@@ -85,12 +85,10 @@ class Files:
 
     def _is_secret_or_too_large(self, path: str) -> bool:
         file = self._root / path
-        if _NAMED_AS_SECRET.search(path) or file.lstat().st_size > LARGEST_OFFERED:
+        if _NAMED_AS_SECRET.search(path) or secrets.is_secret_file(path) or file.lstat().st_size > LARGEST_OFFERED:
             return True
-        lines = [] if file.is_symlink() else file.read_text("utf-8", "replace").split("\n")
-        # The secrets gate reads changes, so the file is given to it as a patch that adds every line.
-        as_new = FileChange(path, path, "A", "", "\n@@" + "".join(f"\n+{line}" for line in lines))
-        return any(secrets.check(Task("", ""), Change((as_new,))))
+        text = "" if file.is_symlink() else file.read_text("utf-8", "replace")
+        return bool(scanning.found_in(text, range(len(text))))
 
 
 def commit(repo: Repo, paths: Sequence[str], message: str) -> None:

@@ -28,6 +28,7 @@ class TaskHistory(Struct):
     proposal: Proposal = field(default_factory=Proposal)
     waived: list[tuple[str, ...]] = []  # The verify of each earlier task that the user lets this one break.
     accepted: str = ""  # The repair that the user called meant. No implementer works on that one again.
+    overruled: list[str] = []  # The fingerprints of the secret gate's refusals that the user has overruled.
 
     # Once it has landed.
     commit: str = ""

@@ -1,16 +1,17 @@
 """The difference between two commits, as the gates and the critic see it."""
 
-import itertools
+import codecs
 import posixpath
-import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from nightloop.system.git import Git, Repo
+from nightloop.system.git import Git, GitError, Repo
 from nightloop.system.secrets import Secrets
 
 SYMLINK = "120000"
-_LARGEST_TEXT = 20_000_000
+LONGEST_DIFF = 500_000  # Characters that a critic is given. That is about what the smallest context window holds.
 _NO_FILTER = ("unspecified", "unset")
 
 
@@ -20,11 +21,14 @@ class FileChange:
     old_path: str  # differs after a rename
     status: str  # A, M, D, R or T
     mode: str
-    patch: str
-    target: str = ""  # of a symlink
-    blobs: tuple[str, str] = ("", "")  # the old and the new; empty where there is no file
-    # The old and the new content, where the patch does not show them. Only `with_contents` fills this in.
-    contents: tuple[str, str] | None = None
+    target: str  # of a symlink
+    blobs: tuple[str, str]  # the old and the new; empty where there is no file
+    sizes: tuple[int, int] = (0, 0)  # of those, in bytes
+    patch: str = ""  # empty if it is too long to keep
+    line_counts: tuple[int, int] = (0, 0)  # added and removed; the net counts, for a file that was too large to diff
+    summarised_as: str = ""  # why the critic gets one line in the place of the patch, such as "vendored"
+    # Reads a blob in pieces, where the patch does not tell enough. Only `with_contents` fills this in.
+    read: Callable[[str], Iterator[str]] | None = None
 
     @cached_property
     def added(self) -> list[str]:
@@ -38,6 +42,12 @@ class FileChange:
     def binary(self) -> bool:
         return "\nBinary files " in self.patch
 
+    def texts(self) -> tuple[Iterable[str], Iterable[str]]:
+        """The old and the new text in pieces: the whole files if they are to be read, or else the changed lines."""
+        if self.read:
+            return self.read(self.blobs[0]), self.read(self.blobs[1])
+        return ["\n".join(self.removed)], ["\n".join(self.added)]
+
     def _lines(self, sign: str) -> list[str]:
         return [line[1:] for line in self.patch.partition("\n@@")[2].split("\n") if line.startswith(sign)]
 
@@ -45,9 +55,12 @@ class FileChange:
 @dataclass(frozen=True)
 class Change:
     entries: tuple[FileChange, ...]
+    repo: Repo
+    base: str
     ignored: tuple[str, ...] = ()  # files that the agent wrote but git ignores, so they are not part of the change
     secrets: Secrets | None = None  # the user's own, which it must not add
     filters: tuple[str, ...] = ()  # the commands of the repository's clean and smudge filters
+    overruled: tuple[str, ...] = ()  # the fingerprints of the refusals that the user has overruled
 
     @property
     def paths(self) -> list[str]:
@@ -55,60 +68,33 @@ class Change:
         return list(dict.fromkeys(path for entry in self.entries for path in (entry.old_path, entry.path)))
 
     @property
-    def patch(self) -> str:
-        return "".join(entry.patch for entry in self.entries)
-
-    @property
     def size(self) -> dict[str, int]:
         return {
             "files": len(self.entries),
-            "added": sum(len(entry.added) for entry in self.entries),
-            "removed": sum(len(entry.removed) for entry in self.entries),
+            "added": sum(entry.line_counts[0] for entry in self.entries),
+            "removed": sum(entry.line_counts[1] for entry in self.entries),
         }
 
 
-def between(repo: Repo, old: str, new: str) -> Change:
-    output = repo.bare("diff-tree", "-r", "-z", "-M", "--raw", "-U8", "--ignore-submodules=none", old, new)
-    raw, _, patch = output.partition("\0\0")
-    sections = re.split(r"(?<=\n)(?=diff --git )", patch + "\n")
-    # A file whose type changes, such as to a symlink, has two sections with the same heading. They are joined.
-    patches = ["".join(same) for _, same in itertools.groupby(sections, lambda text: text.partition("\n")[0])]
-    fields = iter(raw.split("\0") if raw else [])
-    entries = []
-    for header, text in zip(fields, patches, strict=False):
-        old_mode, mode, old_blob, blob, status = header.split()
-        old_path = next(fields)
-        path = next(fields) if status[0] == "R" else old_path
-        if "\nBinary files " in text and status != "D" and _is_text(repo, blob):
-            text = repo.bare("--literal-pathspecs", "diff-tree", "-p", "--text", old, new, "--", path) + "\n"
-        target = repo.bare("cat-file", "blob", blob) if mode == SYMLINK else ""
-        blobs = (old_blob if old_mode.startswith(":100") else "", blob if mode.startswith("100") else "")
-        paths = in_project(repo, path), in_project(repo, old_path)
-        entries.append(FileChange(*paths, status[0], mode, text, target, blobs))
-    return Change(tuple(entries))
-
-
-def with_contents(change: Change, repo: Repo, git: Git) -> Change:
-    """Reads the files that are binary, very large, or stored through a filter such as LFS.
+def with_contents(change: Change, git: Git) -> Change:
+    """Lets the secret gate read the files that are binary, very large, or stored through a filter such as LFS.
 
     `git` works on a tree that holds the change, and so knows its attributes.
     """
+    repo = change.repo
     paths = {entry.path: in_repo(repo, entry.path) for entry in change.entries if entry.blobs[1]}
     filtered = set()
     if paths and any(name.startswith("filter.") for name in repo.config):
         fields = git.names("check-attr", "-z", "--stdin", "filter", stdin="\0".join(paths.values()))
         filtered = {path for path, value in zip(fields[::3], fields[2::3], strict=True) if value not in _NO_FILTER}
 
-    def read(blob: str, path: str) -> str:
-        smudged = git.attempt("cat-file", "--filters", f"--path={path}", blob) if blob and path in filtered else None
-        reply = smudged if smudged and not smudged.code else git.attempt("cat-file", "blob", blob)
-        return reply.out.replace("\0", "")  # Text in UTF-16 then reads like any other.
-
     def filled(entry: FileChange) -> FileChange:
         path = paths.get(entry.path, "")
-        if not (path and (entry.binary or path in filtered)):
+        # A key that replaces another has the same first line, so the changed lines alone do not look like a key.
+        is_shown = entry.patch and not entry.binary and "PRIVATE KEY" not in entry.patch
+        if not path or (is_shown and path not in filtered):
             return entry
-        return replace(entry, contents=(read(entry.blobs[0], path), read(entry.blobs[1], path)))
+        return replace(entry, read=partial(_read, git, path if path in filtered else ""))
 
     return replace(change, entries=tuple(map(filled, change.entries)))
 
@@ -125,12 +111,16 @@ def in_repo(repo: Repo, path: str) -> str:
     return posixpath.normpath(repo.prefix + path)
 
 
-def _is_text(repo: Repo, blob: str) -> bool:
-    """Whether a blob that git calls binary is really text: at most about 5% of it is NULs or invalid UTF-8.
+def _read(git: Git, filtered_path: str, blob: str) -> Iterator[str]:
+    if not blob:
+        return
+    if filtered_path:
+        with suppress(GitError):  # What is stored is then all there is to read.
+            yield from _decoded(git.chunks("cat-file", "--filters", f"--path={filtered_path}", blob))
+            return
+    yield from _decoded(git.chunks("cat-file", "blob", blob))
 
-    A single NUL in a comment makes git treat source code as binary, which would hide it from the gates.
-    """
-    if int(repo.bare("cat-file", "-s", blob)) > _LARGEST_TEXT:
-        return False
-    content = repo.bare("cat-file", "blob", blob)
-    return len(re.findall("[\0\udc80-\udcff]", content)) <= 1 + len(content) // 20
+
+def _decoded(chunks: Iterable[bytes]) -> Iterator[str]:
+    """NULs are dropped, so that text in UTF-16 reads like any other."""
+    return codecs.iterdecode((chunk.replace(b"\0", b"") for chunk in chunks), "utf-8", "surrogateescape")

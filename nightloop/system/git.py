@@ -6,8 +6,8 @@ import shutil
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,6 +51,26 @@ def _name(arguments: Sequence[str]) -> str:
     return next(word for word in arguments if word[0] != "-" and "=" not in word)
 
 
+@contextmanager
+def _deadline(pid: int, arguments: Sequence[str]) -> Iterator[None]:
+    is_late = threading.Event()
+
+    def end_it() -> None:
+        is_late.set()
+        with suppress(OSError):
+            os.killpg(pid, signal.SIGTERM)  # On this signal git removes its lock files.
+
+    timer = threading.Timer(DEADLINE_SECONDS, end_it)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+    if is_late.is_set():
+        raise _late(_name(arguments))
+
+
 def _late(name: str) -> GitError:
     return GitError(
         f"git {name} did not end within {DEADLINE_SECONDS // 60} minutes. "
@@ -82,22 +102,9 @@ class Git:
 
     def attempt(self, *arguments: str, stdin: str = "") -> Reply:
         """Raises GitError only if git is still running at its deadline."""
-        child, is_late = self.start(*arguments), threading.Event()
-
-        def end_it() -> None:
-            is_late.set()
-            with suppress(OSError):
-                os.killpg(child.pid, signal.SIGTERM)  # On this signal git removes its lock files.
-
-        deadline = threading.Timer(DEADLINE_SECONDS, end_it)
-        deadline.daemon = True
-        deadline.start()
-        try:
+        child = self.start(*arguments)
+        with _deadline(child.pid, arguments):
             out, error = child.communicate(os.fsencode(stdin))
-        finally:
-            deadline.cancel()
-        if is_late.is_set():
-            raise _late(_name(arguments))
         return Reply(child.returncode, os.fsdecode(out), os.fsdecode(error))
 
     def sign(self, *arguments: str, stdin: str) -> str:
@@ -117,6 +124,16 @@ class Git:
     def names(self, *arguments: str, stdin: str = "") -> list[str]:
         """The fields of a command that was given -z."""
         return self(*arguments, stdin=stdin).split("\0")[:-1]
+
+    def chunks(self, *arguments: str) -> Generator[bytes, None, None]:
+        """The output a megabyte at a time. Raises GitError on failure. If the reader stops early, so does git."""
+        with self.start(*arguments) as child, _deadline(child.pid, arguments):
+            child.stdin.close()
+            while chunk := child.stdout.read(1 << 20):
+                yield chunk
+            error = os.fsdecode(child.stderr.read())
+        if child.returncode:
+            raise GitError(f"git failed: {one_line(error, 600)}")
 
     def settings(self) -> list[tuple[str, str, str]]:
         """The scope, name and value of each of the user's own settings. Sections and keys are in lower case."""

@@ -67,7 +67,8 @@ def open_claim(runtime: Runtime, task: Task, agent: str, workspace_number: int) 
         journal.check_awaits_green |= is_new_project
         sealed.setup = sealed.setup or sealed_state.setup_of(project)
         sealed.rules[task.id] = sealed_state.rules_of(task)
-        sealed.claims[task.id] = SealedClaim(attempt, task_history.of(project, task).notes, journal.check_awaits_green)
+        history = task_history.of(project, task)
+        sealed.claims[task.id] = SealedClaim(attempt, history.notes, journal.check_awaits_green, history.overruled)
     return attempt
 
 

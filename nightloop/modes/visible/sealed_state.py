@@ -24,6 +24,7 @@ class SealedClaim(Struct):
     attempt: ClaimedAttempt = field(name="record")
     notes: list[str]
     check_awaits_green: bool
+    overruled: list[str] = []
 
 
 class SealedState(Struct):

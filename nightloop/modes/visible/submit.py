@@ -51,10 +51,10 @@ def _check_and_land(runtime: Runtime, attempt: ClaimedAttempt) -> None:
         if attempt.task.id in project.backlog().done_ids:
             project.edit_backlog(lambda backlog: backlog.unarchive(attempt.task.id, project.archive()))
     history = task_history.of(project, attempt.task)
-    history.notes = sealed.notes
+    history.notes, history.overruled = sealed.notes, sealed.overruled
     claim.renew_lease(project, attempt, runtime.settings.lease_seconds)
 
-    if not attempt.held and not _take_change(runtime, attempt):
+    if not attempt.held and not _take_change(runtime, attempt, history):
         return
     # The other steps run in a private workspace, which the agent cannot have prepared.
     with runtime.pool.take() as workspace:
@@ -70,7 +70,7 @@ def _check_and_land(runtime: Runtime, attempt: ClaimedAttempt) -> None:
         sealed_state.seal(project, attempt)
 
 
-def _take_change(runtime: Runtime, attempt: ClaimedAttempt) -> bool:
+def _take_change(runtime: Runtime, attempt: ClaimedAttempt, history: task_history.TaskHistory) -> bool:
     """Takes a new snapshot of the agent's workspace, and gates it there. Returns False if that ended the attempt."""
     workspace = claim_leases.workspace_of(runtime.project, runtime.pool.config, attempt)
     edits, checked_before = Edits(attempt, workspace, runtime.journal), attempt.snapshot
@@ -81,7 +81,7 @@ def _take_change(runtime: Runtime, attempt: ClaimedAttempt) -> bool:
         return False
     if attempt.snapshot != checked_before:  # What an earlier submit checked stands only for the same files.
         attempt.repeat_checks()
-    if not runtime.pipeline.advance(attempt, workspace, last=steps.GATE):
+    if not runtime.pipeline.advance(attempt, workspace, last=steps.GATE, history=history):
         return False
     edits.mark_unsaved()  # If this submit is cut short, the agent may go on editing.
     return True

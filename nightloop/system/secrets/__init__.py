@@ -35,7 +35,7 @@ class Secrets:
                 self.withheld.append(name)
 
     def learn(self, values: Iterable[str], source: str) -> None:
-        """Adds values to those that are hidden and refused."""
+        """Adds values to those that are hidden and refused. With no source, they are only hidden."""
         spellings: set[str] = set()
         for value in values:
             # Output is read a line at a time. The first and last lines of a key are the same in every key.
@@ -59,7 +59,7 @@ class Secrets:
 
     def sources_in(self, text: str) -> list[str]:
         """Says where the secrets in `text` come from, as in "the variable API_KEY"."""
-        return list(dict.fromkeys(self._sources[value] for value in self._found_in(text)))
+        return list(dict.fromkeys(filter(None, (self._sources[value] for value in self._found_in(text)))))
 
     def withheld_named_in(self, text: str) -> list[str]:
         return [name for name in self.withheld if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)]

@@ -3,12 +3,13 @@
 import os
 import re
 
+PRIVATE_KEY = "a private key"
 # Each pattern starts with literal text, which keeps the search fast and linear.
 FORMS = {
-    "a private key": (
+    PRIVATE_KEY: (
         r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[ \r]*$|(?:\\[rn]|[\s\"'+,]){0,40}[\w+/]{20})"
     ),
-    "an AWS access key": r"A[KS]IA(?<!\w....)[A-Z0-9]{16}\b",
+    "an AWS access key": r"A[KS]IA(?<!\w....)[A-Z0-9]{16}\b(?<!EXAMPLE)",  # AWS's own examples end so.
     "a GitHub token": r"gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{50}",
     "a GitLab token": r"glpat-[\w-]{20}",
     "a Slack token": r"xox[abprs]-\d{6,}-[A-Za-z0-9-]{10}",
