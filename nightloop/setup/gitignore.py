@@ -7,18 +7,25 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from nightloop.backlog.syntax import BOM, ended, newline_of
+from nightloop.gates import secrets
 from nightloop.system import files
+from nightloop.system.generated import VENDORED_FOLDER
 from nightloop.system.workspace import patterns
 
 NAME = ".gitignore"
 
-_SECRETS = (".env", ".env.*", "*.pem", "*.key", "*.p12", "id_rsa", "id_ed25519")
-_TEMPLATES = ("!.env.example", "!.env.sample", "!.env.template")
-_EDITORS = (".DS_Store", ".idea/", ".vscode/", "*.swp", "*~")
 _PLAIN_PATTERN = re.compile(r"(?:[\w.*/@+~-]|\[\w+\])+")
 _LANGUAGES = {
-    r"\.py$|pyproject\.toml$": ("__pycache__/", ".venv/", "venv/", "*.egg-info/", ".pytest_cache/", ".coverage"),
-    r"\.[cm]?[jt]sx?$|package\.json$": ("node_modules/", "/dist/", "/coverage/"),
+    r"\.py$": ("__pycache__/",),
+    r"(pyproject\.toml|setup\.py|Pipfile|requirements[^/]*\.txt|pyvenv\.cfg|\.egg-info/.*)$|\.pytest_cache/": (
+        "__pycache__/",
+        ".venv/",
+        "venv/",
+        "*.egg-info/",
+        ".pytest_cache/",
+        ".coverage",
+    ),
+    r"package\.json$|node_modules/": ("node_modules/", "/dist/", "/coverage/"),
     r"\.nycrc|\.nyc_output/": (".nyc_output/",),
     r"Cargo\.toml$|pom\.xml$": ("/target/",),
     r"build\.gradle(\.kts)?$": (".gradle/", "/build/"),
@@ -34,13 +41,15 @@ _LANGUAGES = {
 
 
 def add_usual(root: Path, tracked: Collection[str], untracked: Collection[str]) -> list[str]:
-    """Ignores secrets, editor files and what the project's languages generate. Returns the patterns that were added."""
-    names = "\n".join(path for path in (*tracked, *untracked) if not re.search("node_modules/|site-packages/", path))
-    generated: list[str] = []
-    for sign, language_patterns in _LANGUAGES.items():
-        if re.search(sign, names, re.M):
-            generated += language_patterns
-    return _add(root, [*_SECRETS, *_harmless([*_EDITORS, *generated], tracked)])
+    """Ignores what the project's own languages generate, and its untracked secret files. Returns what was added."""
+    # What is inside a vendored folder says nothing about the project's languages.
+    own = (path[: it.end()] if (it := VENDORED_FOLDER.search(path)) else path for path in (*tracked, *untracked))
+    names = "\n".join(own)
+    wanted = [pattern for sign, needed in _LANGUAGES.items() if re.search(sign, names, re.M) for pattern in needed]
+    # A secret file's values are hidden in output, and refused in changes, only if the file is ignored.
+    secret = (path for path in untracked if secrets.is_secret_file(path) and not VENDORED_FOLDER.search(path))
+    wanted += map(patterns.exactly, filter(patterns.usable, secret))
+    return _add(root, _harmless(wanted, tracked))
 
 
 def add_proposed(root: Path, proposed: Iterable[str], needed: Collection[str]) -> list[str]:
@@ -65,15 +74,11 @@ def _add(root: Path, wanted: list[str]) -> list[str]:
         return spec is not None and spec.match_file(name)
 
     missing = [pattern for pattern in wanted if pattern not in mentioned and not is_ignored(_example(pattern))]
-    if ".env.*" in missing:
-        after = missing.index(".env.*") + 1
-        missing[after:after] = [exception for exception in _TEMPLATES if not is_ignored(exception.removeprefix("!"))]
     if missing:
         newline = newline_of(text)
         added = "".join(pattern + newline for pattern in missing)
         path.touch()  # Otherwise `write_atomic` would create a file that only the user can read.
-        users_exceptions = set(re.findall(r"^!\S+", text, re.M)) - set(_TEMPLATES)
-        if users_exceptions:
+        if re.search(r"^!\S", text, re.M):
             # The last matching pattern wins, so the new ones go first and the user's exceptions still apply.
             bom = BOM if text.startswith(BOM) else ""
             files.write_atomic(path, bom + added + text.removeprefix(BOM))
@@ -83,6 +88,6 @@ def _add(root: Path, wanted: list[str]) -> list[str]:
 
 
 def _example(pattern: str) -> str:
-    """Returns a path that the pattern matches, such as "a.pem" for "*.pem", or "dist/a" for "/dist/"."""
+    """Returns a path that the pattern matches, such as "a.o" for "*.o", or "dist/a" for "/dist/"."""
     path = pattern.lstrip("/").replace("**", "a").replace("*", "a")
     return path + "a" if pattern.endswith("/") else path

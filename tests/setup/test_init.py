@@ -29,7 +29,7 @@ def test_from_docs_alone_to_landed_commits(folder):
     assert "run -i 30" in init(folder, "--branch-prefix", "loop/").stdout
     assert folder.git("ls-files").split() == [".gitignore", "SPEC.md"]
     assert folder.git("status", "--porcelain", "--branch") == "## loop/work"
-    assert folder.read(".gitignore").endswith("*~\nout/\n")
+    assert folder.read(".gitignore") == "/.env\nout/\n"
     assert folder.read(".loop-agent/backlog.md") == f"# Backlog\n\n{TWO_TASKS}"
     assert "LOOP_CHECK='test -f t1.txt'" in folder.read(".loop-agent/config.env")
     assert "Write t1 and t2." in prompt(folder, "setup_agent")
@@ -61,12 +61,22 @@ def test_a_document_with_a_secret_is_left_out_and_the_rest_is_planned(folder):
 
 def test_a_first_commit_takes_the_code_after_ignoring(folder):
     junk = ("node_modules/a/index.js", "__pycache__/a.pyc", ".env.local", "id_rsa", "credentials.json", ".idea/x")
+    junk += ("server.key", "app.py~")
     folder.write(dict.fromkeys((*junk, "app.py", "package.json", ".env.example", "staged.py"), "{}"))
     folder.git("init", "-q")
     folder.git("add", "staged.py")
     init(folder, "--backlog-source", "user")
     assert committed(folder) == {".gitignore", "SPEC.md", "app.py", "package.json", ".env.example"}
     assert folder.git("diff", "--cached", "--name-only") == "staged.py"
+
+
+def test_it_ignores_only_what_the_projects_own_languages_need(project):
+    tracked = ("package.json", "dist/index.js", "test/key.pem", "vendor/lib/Cargo.toml", ".env.test")
+    project.commit(dict.fromkeys(tracked, "{}"))
+    project.write({".env.local": "A=1\n"})
+    init(project, "--backlog-source", "user")
+    assert project.read(".gitignore").split() == ["__pycache__/", "node_modules/", "/coverage/", "/.env.local"]
+    assert project.git("ls-files", "--cached", "--ignored", "--exclude-standard") == ""
 
 
 def test_again_it_keeps_the_backlog_and_the_settings(project):
@@ -121,7 +131,7 @@ def test_a_commit_that_cannot_be_signed_stages_nothing(project):
 
 
 def test_a_project_in_a_subfolder(project):
-    project.write({"api/SPEC.md": "Write t1.\n", "other.md": "Not ours.\n"})
+    project.write({"api/SPEC.md": "Write t1.\n", "api/.env": "", "other.md": "Not ours.\n"})
     set_up(project)
     init(project, "--project", "api")
     assert committed(project) == {"api/.gitignore", "api/SPEC.md"}

@@ -10,7 +10,7 @@ def test_enter_at_every_question(folder, terminal):
     with terminal(folder, "init") as child:
         for question in ("Make it one?", "Agent CLI", "branches that start with", "Backlog source"):
             child.reply(question)
-        child.reply("Commit SPEC.md, .gitignore?")
+        child.reply("Commit SPEC.md?")
         assert "verify  test -f t2.txt" in child.reply("Accept / edit / reject")
     assert folder.read(".loop-agent/backlog.md").endswith(TWO_TASKS)
 
