@@ -22,6 +22,7 @@ _BY_MANIFEST = {
     "phpunit.xml": "vendor/bin/phpunit",
     "phpunit.xml.dist": "vendor/bin/phpunit",
 }
+_BY_TEST_FILE = {r"t/[^/]+\.t": "prove -l", r"(tests?)/[^/]+\.bats": r"bats \1"}
 _NODE = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run", "bun.lockb": "bun run"}
 _PYTHON = {"uv.lock": "uv run python", "poetry.lock": "poetry run python", "pdm.lock": "pdm run python"}
 _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
@@ -34,6 +35,8 @@ def candidates(root: Path, paths: Collection[str]) -> list[str]:
     found += [f"make {target}" for target in ("test", "check") if target in task_runners.make(root)]
     found += [*_node(root, paths), *_python(root, paths), *_ruby(root, paths)]
     found += [command for name, command in _BY_MANIFEST.items() if name in paths]
+    for pattern, command in _BY_TEST_FILE.items():
+        found += [match.expand(command) for path in paths if (match := re.fullmatch(pattern, path))]
     return list(dict.fromkeys(found))
 
 
