@@ -92,8 +92,9 @@ def _blocked(project: Project, row: TaskRow) -> Need:
         decline = Retry(task.id, "Keep the earlier verify passing")
         return Need("earlier_verify", reason, Accept(task.id), otherwise=decline, details=waived)
     if task.verdict in (Outcome.BLOCKED, Outcome.FAIL) and (refused := task_history.of(project, task).proposal.refused):
-        asked = f"Commit it all the same. Look first: git show {refused.commit[:12]}"
-        return Need("secret", reason, Accept(task.id), otherwise=Retry(task.id, "how to do without"), details=(asked,))
+        # Committing a secret is never the advice that comes first.
+        look = f"If it is harmless, `accept` commits it. Look first: git show {refused.commit[:12]}"
+        return Need("secret", reason, Retry(task.id, "how to do without"), otherwise=Accept(task.id), details=(look,))
     # A critic asks no questions. An attempt is blocked at that stage only when its diff is too large.
     too_large = bool(row.attempts) and row.attempts[-1].ended_at == steps.REVIEW.stage
     if task.verdict == Outcome.BLOCKED and not too_large:

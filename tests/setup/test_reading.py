@@ -57,6 +57,8 @@ CMAKE = "cmake -S . -B build && cmake --build build && ctest --test-dir build --
         ({"Gemfile": "", "spec/a_spec.rb": ""}, "bundle exec rspec"),
         ({"Gemfile": "", "Rakefile": "Rake::TestTask.new"}, "bundle exec rake test"),
         ({"Cargo.toml": ""}, "cargo test"),
+        ({"t/basic.t": "", "Makefile.PL": ""}, "prove -l"),
+        ({"test/a.bats": ""}, "bats test"),
         ({"tests/test_a.py": "def test(): pass", "uv.lock": ""}, "uv run python -m pytest -q"),
         ({"tests/test_a.py": "import unittest"}, "python3 -m unittest discover -s tests"),
     ],
