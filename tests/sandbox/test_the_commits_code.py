@@ -246,3 +246,14 @@ def test_set_up_that_asks_git_for_its_sources_sees_a_new_one(project):
     project.backlog(task(1, verify="grep t1.txt made"))
     project.night("touch t1.txt", LOOP_SETUP="git ls-files > made")
     assert project.landed() == ["1"]
+
+
+def test_a_tool_may_install_a_plugin_into_itself_for_one_command(project, home, monkeypatch):
+    tool = home / ".local/share/uv/tools/kit"
+    program(tool / "bin/kit", f"test ! -e {tool}/lib/agents && touch {tool}/lib/$1")
+    put({tool / "lib/own": ""})
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{tool}/bin")
+    project.backlog(task(1, verify="kit plugin"))
+    has_overlays = "--tmp-overlay" in project.user("bwrap --help")
+    project.night("kit agents && touch t1.txt", code=0 if has_overlays else 1)
+    assert os.listdir(tool / "lib") == ["own"]

@@ -36,6 +36,7 @@ class Cache(NamedTuple):
     manifests: tuple[str, ...]  # A project with one of these files is likely to use it.
     variables: tuple[str, ...] = ()  # Each of these can move it.
     downloads: tuple[str, ...] = ()  # The subfolders whose large files are never changed in place.
+    is_copied: bool = True  # If not, it is shown only where overlays make that free.
 
     @property
     def name(self) -> str:
@@ -82,6 +83,10 @@ ALL = (
     Cache(".nuget/packages", (), ("NUGET_PACKAGES",), _ALL),
     Cache(".cache/ccache", (), ("CCACHE_DIR",)),
     Cache(".cache/sccache", (), ("SCCACHE_DIR",)),
+    # Hatch and Poetry install a project's plugins into their own environment.
+    Cache(".local/share/uv/tools", (), ("UV_TOOL_DIR",), is_copied=False),
+    Cache(".local/share/pipx/venvs", (), is_copied=False),
+    Cache(".local/pipx/venvs", (), is_copied=False),
     # Browsers and data that test tools download.
     Cache(".cache/ms-playwright", (*_NODE, *_PYTHON), ("PLAYWRIGHT_BROWSERS_PATH",), _ALL),
     Cache(".cache/puppeteer", _NODE, ("PUPPETEER_CACHE_DIR",), _ALL),

@@ -71,6 +71,8 @@ class ToolCaches:
         return Policy(overlays=(Overlay(each.folder, layers, kept),))
 
     def _copied(self, each: Cache, *, exists: bool, keep: bool) -> Policy:
+        if not each.is_copied:
+            return Policy()
         kept, in_use = self._kept / each.name, self._folder / "in-use" / each.name
         users = elsewhere(each.folder) if self._sandbox.can_mount else each.folder.resolve()
         if not (seeded := self._folder / "seeded" / each.name).exists():
