@@ -34,9 +34,9 @@ allow_write: true
 """
 REGISTER = """
 import sys
-from nightloop.state import project, registry
+from nightloop.state import project, known_projects
 for root in sys.argv[1:]:
-    registry.register(project.Project.find(root))
+    known_projects.register(project.Project.find(root))
 """
 
 
@@ -129,6 +129,7 @@ def first_day_rows(it, size):
 
     def afresh(*arguments):
         shutil.rmtree(it.root / ".loop-agent")
+        it.call("sh", "-c", '"$0" recover --discard || true', LOOP)  # The first time, there is no copy.
         return measure(it, *arguments, LOOP_AGENT_COMMAND=scripted(plan="cat answer"), LOOP_CHECK="test -d src")
 
     yield "init", partial(afresh, "init", "--yes", "--cli", "command", "--doc", "PLAN.md")
