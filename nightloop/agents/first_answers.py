@@ -14,17 +14,25 @@ class FirstAnswers:
         self._events = events
         self._lock = threading.Lock()
         self._awaited: list[str] = []
+        self._answered: set[str] = set()
 
     def expect(self, models: Iterable[str]) -> None:
         """`models` are the names that the user is shown. Until this is called, nothing is said."""
-        self._awaited = list(dict.fromkeys(models))
+        with self._lock:
+            expected = list(dict.fromkeys(models))
+            self._awaited = [model for model in expected if model not in self._answered]
+            if self._awaited != expected:
+                self._announce()
 
     def note(self, model: str) -> None:
         with self._lock:
-            if model not in self._awaited:
-                return
-            self._awaited.remove(model)
-            if self._awaited:
-                self._events.notice(f"A model is answering. Yet to answer: {', '.join(self._awaited)}.")
-            else:
-                self._events.notice("Every stage has a model that answers: it is safe to walk away.")
+            self._answered.add(model)
+            if model in self._awaited:
+                self._awaited.remove(model)
+                self._announce()
+
+    def _announce(self) -> None:
+        if self._awaited:
+            self._events.notice(f"A model is answering. Yet to answer: {', '.join(self._awaited)}.")
+        else:
+            self._events.notice("Every stage has a model that answers: it is safe to walk away.")

@@ -14,7 +14,7 @@ from nightloop.state.settings import Settings
 from nightloop.system import process
 from nightloop.system.text import one_line
 
-LOW_QUOTA = 0.9
+NEAR_QUOTA, LOW_QUOTA = 0.75, 0.9
 
 
 def back_off(settings: Settings, tries: int) -> float:
@@ -29,6 +29,7 @@ def clock(seconds: float) -> str:
 class Limits:
     def __init__(self, project: Project, settings: Settings, events: EventLog) -> None:
         self.recently_hit = False  # The scheduler clears this once the attempts that were cut off have finished.
+        self._were_hit = False  # In this run, or at the end of the last.
         self._deadline = float("inf")
         self._quota_used: dict[str, float] = {}
         self._project, self._settings, self._events = project, settings, events
@@ -41,8 +42,14 @@ class Limits:
     def quota_is_low(self) -> bool:
         return any(used >= LOW_QUOTA for cli, used in list(self._quota_used.items()) if cli not in self._limited)
 
+    @property
+    def are_tight(self) -> bool:
+        """Whether calls are too scarce to risk one for speed."""
+        return self._were_hit or any(used >= NEAR_QUOTA for used in list(self._quota_used.values()))
+
     def start_run(self, deadline: float, *, after_limit: bool) -> None:
-        self._deadline, self.recently_hit = deadline, after_limit
+        self._deadline = deadline
+        self.recently_hit = self._were_hit = after_limit
 
     def note_quota(self, cli: str, used: float) -> None:
         self._quota_used[cli] = used
@@ -68,7 +75,7 @@ class Limits:
 
     def hit(self, cli: str, resets_at: float | None, message: str) -> None:
         with self._lock:
-            self.recently_hit = True
+            self.recently_hit = self._were_hit = True
             if cli in self._limited:
                 return
             until, when = resets_at or 0, "It resets at"

@@ -6,7 +6,9 @@ from nightloop.model import steps
 from nightloop.model.outcome import EndedAt, Outcome
 from nightloop.state import progress
 from nightloop.state.evidence import PLAN
-from nightloop.system.text import excerpt, one_line, some
+from nightloop.system import merging
+from nightloop.system.change import in_project
+from nightloop.system.text import excerpt, one_line
 from nightloop.system.workspace.tree import TooLarge
 
 LONGEST_PLAN = 40_000
@@ -21,16 +23,11 @@ def begin(context: StepContext) -> None:
     repo.pin(f"bases/{attempt.id}", attempt.base)  # The user may rewrite the branch while the attempt is open.
     if not (repair and repo.resolve(f"{repair}^")):
         return
-    tree, conflicts = repo.replay(repair, attempt.base)
-    if conflicts:
-        context.tools.events.notice(
-            f"Task {attempt.task.id} starts clean: its earlier change conflicts in {some(conflicts)}."
-        )
-        return
+    tree, conflicts = merging.merge(repo, repair, attempt.base)
     context.edits.set_snapshot(tree)
     _drop_declined_paths(context)
-    attempt.inherited = attempt.snapshot
-    if repair == context.history.accepted:
+    attempt.inherited, attempt.conflicts = attempt.snapshot, [in_project(repo, path) for path in conflicts]
+    if repair == context.history.accepted and not conflicts:
         attempt.mark_finished(steps.PLAN, steps.REVIEW_PLAN, steps.IMPLEMENT)
 
 
@@ -51,8 +48,10 @@ def review_plan(context: StepContext) -> None:
 
 def implement(context: StepContext) -> None:
     attempt, history = context.attempt, context.history
+    _catch_up(context)
     answer = context.ask(
         plan=attempt.plan,
+        conflicts=attempt.conflicts,
         findings=history.rejections[-REJECTIONS_SHOWN:],
         started=bool(attempt.snapshot),
         checks_have_ci=context.tools.checks.conditions.sets_ci,
@@ -73,6 +72,15 @@ def snapshot(context: StepContext) -> None:
     except TooLarge as error:
         reason = f"{error} Leave generated files out, or have git ignore them."
         raise context.end(Outcome.FAIL, reason, EndedAt.GATES) from error
+
+
+def _catch_up(context: StepContext) -> None:
+    """Work may have landed during the planning. An implementer that starts from it cannot clash with it."""
+    attempt = context.attempt
+    has_begun = attempt.workspace or attempt.snapshot != attempt.inherited
+    if attempt.lands_on_newer_tip and not has_begun and context.tools.tip() != attempt.base:
+        attempt.snapshot, attempt.first_base = "", context.history.first_base
+        begin(context)
 
 
 def _drop_declined_paths(context: StepContext) -> None:

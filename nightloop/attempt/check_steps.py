@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nightloop import gates
 from nightloop.agents.review_diff import reviewable, too_long
-from nightloop.attempt import commit_message
+from nightloop.attempt import clashes, commit_message
 from nightloop.attempt.context import StepContext
 from nightloop.backlog.scope import covers
 from nightloop.checks.result import CheckResult, failure, without_timings
@@ -14,8 +14,8 @@ from nightloop.model import steps
 from nightloop.model.attempt import VerifyBaseline
 from nightloop.model.exceptions import AttemptEnded, StopRun
 from nightloop.model.outcome import EndedAt, Outcome, Proposal, RefusedSecrets
-from nightloop.model.steps import Step
 from nightloop.state.evidence import DIFF, VERIFY
+from nightloop.system import merging
 from nightloop.system.change import LONGEST_DIFF, Change, in_project, with_contents
 from nightloop.system.machine_failures import missing_file
 from nightloop.system.text import excerpt, one_line, quoted_output, some
@@ -30,12 +30,15 @@ def baseline(context: StepContext) -> None:
     attempt, repo = context.attempt, context.repo
     if attempt.baseline:
         return
-    results = _run_verify(context, attempt.base, steps.BASELINE)
+    with context.timed() as event:
+        results = context.tools.checks.look(context.workspace, attempt.base, attempt.task.verify, is_base=True)
+        event["outcome"] = "failed" if failure(results) else "passed"
+    wrote = results[-1].wrote if results else ()
     attempt.baseline = VerifyBaseline(
         passed=[result.command for result in results if not result.problem],
         test_counts={result.command: result.test_count for result in results if result.test_count},
-        wrote=_remove_verify_leftovers(context),
-        from_cache=any(result.from_cache for result in results),
+        wrote=list(wrote or ()),
+        from_cache=wrote is None,
     )
     needed = missing_file(results[-1].output, repo) if failure(results) else ""
     if needed and (repo.top / needed).is_file() and not covers(attempt.task.files, in_project(repo, needed)):
@@ -69,6 +72,8 @@ def gate(context: StepContext) -> None:
     is_untouched = attempt.snapshot in ("", attempt.inherited)
     asked_a_question = is_untouched and attempt.last_words.endswith("?")
     rejections = context.history.rejections
+    if repairs := [finding.message for finding in findings if finding.effect is Effect.REPAIR]:
+        raise context.end(Outcome.FAIL, " ".join(repairs), EndedAt.GATES)
     if outside := [finding for finding in findings if finding.effect is Effect.PUT_BACK]:
         strays = [path for finding in outside for path in finding.paths]
         _remove_strays(context, strays, " ".join(finding.message for finding in outside))
@@ -83,12 +88,12 @@ def gate(context: StepContext) -> None:
 def commit_hooks(context: StepContext) -> None:
     attempt, workspace = context.attempt, context.workspace
     if hooks.installed(workspace, "pre-commit"):
-        output, edited = _pre_commit_failure_with_change(context)
-        if output is not None and edited:  # A formatter fails when it has fixed something, and then passes.
-            output, _ = _pre_commit_failure_with_change(context)
+        output, may_pass_again = _pre_commit_failure_with_change(context, alone=False)
+        if output is not None and may_pass_again:
+            output, _ = _pre_commit_failure_with_change(context, alone=True)
         if output is not None:
             workspace.prepare(attempt.base)
-            without_change = _pre_commit_failure(context)
+            without_change, _ = _pre_commit_failure(context, alone=True)
             if without_change is not None and without_timings(without_change) == without_timings(output):
                 said = one_line(without_change[-400:], 400)
                 raise StopRun(f"The pre-commit hook fails without the change too: {said} Fix that.")
@@ -103,8 +108,9 @@ def commit_hooks(context: StepContext) -> None:
 
 def verify(context: StepContext) -> None:
     attempt, before = context.attempt, _baseline(context)
+    _require_no_conflict(context)
     _check_out(context)
-    results = _run_verify(context, attempt.snapshot, steps.VERIFY)
+    results = _run_verify(context, attempt.snapshot)
     context.evidence.write(VERIFY, "\n".join(map(str, results)))
     if failed := failure(results):
         reason = "\n".join([f"Verify failed: {failed.reason}", *attempt.verify_hints])
@@ -126,11 +132,19 @@ def review(context: StepContext) -> None:
     if reason := too_long(context.edits.change()):
         advice = "Split the task. If a tool wrote a file, commit a .gitattributes that marks it linguist-generated."
         raise context.end(Outcome.BLOCKED, f"{reason} {advice}")
+    _require_no_conflict(context)
     diff = reviewable(_shown_change(context))
     # Only the critic's own findings, since the others can quote an agent.
     own = [it for it in context.history.rejections if it.stage == context.step.stage and it.outcome is Outcome.FAIL]
     output = excerpt(context.evidence.read(VERIFY), 6000)
     context.require_approval(diff=diff, output=output, flags=context.attempt.flags, findings=own)
+
+
+def _require_no_conflict(context: StepContext) -> None:
+    """The landing would find it too, but only after checks and a critic had been spent on the change."""
+    attempt, tip = context.attempt, context.tools.tip()
+    if attempt.lands_on_newer_tip and (conflicts := merging.merge(context.repo, attempt.snapshot, tip).conflicts):
+        raise AttemptEnded(clashes.for_conflicts(context.tools.project, context.repo, attempt, tip, conflicts))
 
 
 def _baseline(context: StepContext) -> VerifyBaseline:
@@ -157,8 +171,8 @@ def _remove_strays(context: StepContext, strays: list[str], reason: str) -> None
     """Takes paths outside Files out of the change. That fails the attempt, unless verify itself writes them."""
     attempt, before = context.attempt, _baseline(context)
     if before.from_cache:
-        context.tools.checks.run_uncached(context.workspace, attempt.base, attempt.task.verify)
-        before.wrote, before.from_cache = _remove_verify_leftovers(context), False
+        before.wrote = context.tools.checks.leftovers(context.workspace, attempt.base, attempt.task.verify)
+        before.from_cache = False
     tree = context.edits.tree_without(strays)
     if all(covers(before.wrote, path) for path in strays):
         context.edits.set_snapshot(tree)
@@ -171,14 +185,9 @@ def _remove_strays(context: StepContext, strays: list[str], reason: str) -> None
         raise context.end(Outcome.FAIL, f"{reason} They were put back.", EndedAt.SCOPE, strays=strays, repair=repair)
 
 
-def _remove_verify_leftovers(context: StepContext) -> list[str]:
-    """Removes what verify wrote on the base, and returns those paths."""
-    return [in_project(context.repo, path) for path in context.workspace.restore(context.attempt.base)][:100]
-
-
 def _no_change(context: StepContext) -> AttemptEnded:
     attempt = context.attempt
-    if not failure(_run_verify(context, attempt.base, steps.VERIFY)):
+    if not failure(_run_verify(context, attempt.base)):
         reason = "Nothing was changed, and verify passes already. Was it finished before?"
         return context.end(Outcome.NO_CHANGE, reason, EndedAt.GATES)
     said = [f"It said: {attempt.last_words}"] if attempt.last_words else []
@@ -187,26 +196,26 @@ def _no_change(context: StepContext) -> AttemptEnded:
     )
 
 
-def _pre_commit_failure_with_change(context: StepContext) -> tuple[str | None, bool]:
-    """The hook's output if it failed, and whether it edited files. Its edits join the change, and face the gates."""
+def _pre_commit_failure_with_change(context: StepContext, *, alone: bool) -> tuple[str | None, bool]:
+    """The hook's output if it failed, and whether that may not count. Its edits join the change, and face the gates."""
     before = context.attempt.snapshot
     _check_out(context, head=context.attempt.base)
-    output = _pre_commit_failure(context)
+    output, had_company = _pre_commit_failure(context, alone=alone)
     context.edits.take_snapshot()
-    edited = context.attempt.snapshot != before
+    edited = context.attempt.snapshot != before  # A formatter fails when it has fixed something, and then passes.
     if edited:
         gate(context)
-    return output, edited
+    return output, edited or had_company
 
 
-def _pre_commit_failure(context: StepContext) -> str | None:
-    """Runs the hook on what the workspace holds. Returns its output if it failed, and None if it passed."""
+def _pre_commit_failure(context: StepContext, *, alone: bool) -> tuple[str | None, bool]:
+    """Runs the hook on what the workspace holds. Returns its output if it failed, and whether a check ran beside it."""
     checks, timeout = context.tools.checks, context.tools.settings.verify_timeout
-    with checks.turn(), context.timed():
+    with checks.turns.take("pre-commit", alone=alone, services=True) as turn, context.timed():
         result = hooks.run(context.workspace, "pre-commit", timeout=timeout, network=checks.network)
     checks.note_services(result.services)
-    # Many hooks pass when they cannot read their rules.
-    return None if result.ok and not result.advice else quoted_output(f"{result.stdout}{result.advice}")
+    passed = result.ok and not result.advice  # Many hooks pass when they cannot read their rules.
+    return None if passed else quoted_output(f"{result.stdout}{result.advice}"), turn.had_company
 
 
 def _check_out(context: StepContext, head: str = "") -> None:
@@ -217,9 +226,9 @@ def _check_out(context: StepContext, head: str = "") -> None:
         raise context.end(Outcome.FAIL, str(error), EndedAt.SETUP, output=quoted_output(error.output)) from error
 
 
-def _run_verify(context: StepContext, commit: str, shown_as: Step) -> list[CheckResult]:
+def _run_verify(context: StepContext, commit: str) -> list[CheckResult]:
     attempt = context.attempt
-    with context.timed(shown_as) as event:
+    with context.timed(steps.VERIFY) as event:
         results = context.tools.checks.run(
             context.workspace, commit, [attempt.task.verify], is_base=commit == attempt.base
         )

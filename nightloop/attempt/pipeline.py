@@ -1,7 +1,7 @@
 """Takes an attempt through the steps of `model.steps`. Each is journalled, so a later run goes on at the next one."""
 
 import pkgutil
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 from nightloop.attempt import unexpected_errors
@@ -32,7 +32,13 @@ class Pipeline:
         return [step for step in steps.of(mode) if step.skip not in self._skip]
 
     def advance(
-        self, attempt: Attempt, workspace: Workspace, *, last: Step = steps.ALL[-1], history: TaskHistory | None = None
+        self,
+        attempt: Attempt,
+        workspace: Workspace,
+        *,
+        last: Step = steps.ALL[-1],
+        history: TaskHistory | None = None,
+        before_step: Callable[[Step], None] = lambda step: None,
     ) -> bool:
         """Takes the steps that are left, up to `last`. If one ends the attempt, finishes it and returns False.
 
@@ -44,6 +50,8 @@ class Pipeline:
         is_second_try = False
         while step := self._next_step(attempt, wanted):
             try:
+                if step.skip not in self._skip:
+                    before_step(step)
                 self._take(StepContext(step, attempt, history, workspace, edits, self._tools))
                 continue
             except AttemptEnded as ended:

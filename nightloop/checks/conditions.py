@@ -7,6 +7,7 @@ from nightloop.state.project import Project
 from nightloop.system import files
 
 _FILE = "check-conditions.json"
+_TURNS_FILE = "checks-take-turns.txt"
 
 
 class Conditions(Struct, frozen=True):
@@ -33,3 +34,13 @@ def save(project: Project, conditions: Conditions) -> None:
     """For the commands that do not rehearse, such as `submit`. The file is out of a visible agent's reach."""
     if conditions != load(project):
         files.write_atomic(project.private / _FILE, json_files.dump(conditions), sync=False)
+
+
+def reason_for_turns(project: Project) -> str:
+    """Why this project's checks never run side by side. Empty if they may. No rehearsal undoes this."""
+    path = project.private / _TURNS_FILE
+    return path.read_text(errors="replace") if path.exists() else ""
+
+
+def save_reason_for_turns(project: Project, reason: str) -> None:
+    files.write_atomic(project.private / _TURNS_FILE, reason, sync=False)

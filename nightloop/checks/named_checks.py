@@ -23,6 +23,9 @@ class NamedChecks:
     def rehearse(self, workspace: Workspace, tip: str) -> dict[str, CheckResult]:
         return {name: self._run(name, workspace, tip, is_base=True) for name in self.commands}
 
+    def timeout(self, name: str) -> float:
+        return self._timeouts.get(name, self._settings.stage_timeout)
+
     def broken_by(self, workspace: Workspace, commit: str, tip: str, flags: list[str]) -> CheckResult | None:
         """The first check that is worse on `commit` than on `tip`. What the user should know is added to `flags`."""
         for name in self.commands:
@@ -66,7 +69,7 @@ class NamedChecks:
         return None
 
     def _run(self, name: str, workspace: Workspace, commit: str, *, is_base: bool = False) -> CheckResult:
-        timeout = self._timeouts.get(name, self._settings.stage_timeout)
+        timeout = self.timeout(name)
         (result,) = self._runner.run(workspace, commit, [[self.commands[name]]], timeout, is_base=is_base)
         if is_base or not result.problem:
             self._timeouts.setdefault(name, max(self._settings.verify_timeout, 3 * result.seconds * result.finished))

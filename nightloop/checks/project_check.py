@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from nightloop.backlog.task import Task
 from nightloop.checks import conditions, rehearsal
 from nightloop.checks.greenfield import has_nothing_to_check
+from nightloop.checks.known_results import Group
 from nightloop.checks.named_checks import NamedChecks, explained
 from nightloop.checks.result import CheckResult, failure
 from nightloop.checks.runner import CheckRunner
@@ -31,12 +32,20 @@ class ProjectCheck:
         self._journal = Journal(project)
         self._timeout = 0.0  # Its first pass sets this, since only that shows how long it takes.
 
+    @property
+    def _time_limit(self) -> float:
+        return self._timeout or self._settings.stage_timeout
+
+    def timeouts(self) -> dict[Group, float]:
+        """Of every check, named or not."""
+        own: dict[Group, float] = {(self.command,): self._time_limit} if self.command else {}
+        return own | {(command,): self.named.timeout(name) for name, command in self.named.commands.items()}
+
     def run(self, workspace: Workspace, commit: str, *, is_base: bool = False) -> CheckResult | None:
         """The failure, if there is one."""
         if not self.command:
             return None
-        timeout = self._timeout or self._settings.stage_timeout
-        results = self._runner.run(workspace, commit, [[self.command]], timeout, is_base=is_base)
+        results = self._runner.run(workspace, commit, [[self.command]], self._time_limit, is_base=is_base)
         if not failure(results) and not self._timeout:
             self._timeout = max(self._settings.verify_timeout, 3 * results[0].seconds)
         return failure(results)
@@ -62,6 +71,8 @@ class ProjectCheck:
         """What the user should know after the rehearsal."""
         runner = self._runner
         remarks = runner.conditions.explained()
+        if reason := conditions.reason_for_turns(self._project):
+            remarks.append(reason)
         if runner.services:
             remarks.append(f"The project check uses your {some([*runner.services], 20)}.")
         if runner.network is Network.HOST and (servers := runner.project_servers()):
@@ -121,7 +132,7 @@ class ProjectCheck:
             return None
         if not failed or len(batch) > 1:
             return failed
-        if not self.run(workspace, batch[0].commit):
+        if not failed.is_repeat and not self.run(workspace, batch[0].commit):
             batch[0].flags.append("The project check is flaky: it failed, then passed on the same tree")
             return None
         self._runner.forget_passes()  # The tip may have passed before a service that the tests need went down.

@@ -21,10 +21,13 @@ class CheckResult:
     problem: str  # Such as "exited 1". Empty for a pass.
     output: str
     seconds: float
-    from_cache: bool = False  # It passed on this tree earlier, perhaps in another workspace.
     advice: str = ""  # How to grant what the sandbox kept from it.
     whole_output: str = ""  # Of a failure. `output` is an excerpt.
     code: int = 0
+    had_company: bool = False  # Another check ran beside it.
+    is_repeat: bool = False  # It had failed on this tree just before, in company.
+    wrote: tuple[str, ...] | None = None  # What its group left behind. Known only for a group's last result on a base.
+    left_nothing: bool = False  # Known only for a project check.
 
     @property
     def finished(self) -> bool:

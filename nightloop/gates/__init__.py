@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from nightloop.backlog.task import Task
-from nightloop.gates import not_in_diff, scope, secrets, state_files, symlinks, weakened_tests
+from nightloop.gates import conflict_markers, not_in_diff, scope, secrets, state_files, symlinks, weakened_tests
 from nightloop.gates.finding import Finding
 from nightloop.system.change import Change
 
 GATES: tuple[Callable[[Task, Change], Iterator[Finding]], ...] = (
+    conflict_markers.check,
     not_in_diff.check,
     scope.check,
     secrets.check,

@@ -7,6 +7,7 @@ from enum import Enum, auto
 class Effect(Enum):
     DISCARD = auto()  # The attempt fails, and the next one starts without its change.
     PUT_BACK = auto()  # The attempt fails, and the next one keeps the change except for the finding's paths.
+    REPAIR = auto()  # The attempt fails, and the next one keeps the whole change.
     FLAG = auto()  # The attempt goes on. The critic and the user are told.
 
 

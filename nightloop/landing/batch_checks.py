@@ -55,26 +55,38 @@ class BatchChecks:
     def _run(self, batch: list[Attempt], tip: str, workspace: Workspace) -> BatchFailure | None:
         repo, commit = workspace.repo, batch[-1].commit
         own = [attempt.task.verify for attempt in batch if repo.tree(attempt.snapshot) != repo.tree(commit)]
-        if failed := failure(self._runner.run(workspace, commit, own)):
-            return _failure_of(failed)
-
         held, waived = self._held.stack().attempts, self._waived(batch)
         touched = {} if self._project_check.command else self._verify_of_touched_tasks(repo, batch, held)
+        touched = {verify: task_id for verify, task_id in touched.items() if verify not in waived}
+        meanwhile = self._verify_of_tasks_meanwhile(repo, batch, tip, held)
+        meanwhile = [verify for verify in meanwhile if verify not in waived and verify not in touched]
+
+        # Everything starts now, where checks can run side by side. The results are then judged in order.
+        checks = self._project_check.timeouts()
+        timeouts = checks | {verify: 0.0 for verify in (*own, *touched, *meanwhile) if verify not in checks}
+        is_worth_it = len(timeouts) > 1 and self._runner.turns.most_at_once > 1
+        with self._runner.ahead(commit, timeouts if is_worth_it else {}):
+            if failed := failure(self._runner.run(workspace, commit, own)):
+                return _failure_of(failed)
+            if broken := self._broken_among(touched, commit, tip, workspace):
+                return broken
+            for verify in meanwhile:
+                if failed := self._newly_fails(verify, commit, tip, workspace):
+                    return _failure_of(failed)
+            failed = self._project_check.at_landing(workspace, batch, tip)
+        return _failure_of(failed) if failed else None
+
+    def _broken_among(
+        self, touched: dict[Verify, str], commit: str, tip: str, workspace: Workspace
+    ) -> BatchFailure | None:
         broken: dict[BrokenVerify, CheckResult] = {}  # All of them, so that the user is asked only once.
         for verify, task_id in touched.items():
-            if verify not in waived and (failed := self._newly_fails(verify, commit, tip, workspace)):
-                broken[BrokenVerify(task_id, verify, failed.command)] = failed
-        if broken:
-            reason = " ".join(f"Task {earlier.task_id}: {result.reason}" for earlier, result in broken.items())
-            return BatchFailure(reason, excerpt("\n".join(map(str, broken.values())), 12_000), tuple(broken))
-
-        for verify in self._verify_of_tasks_meanwhile(repo, batch, tip, held):
-            if verify in waived or verify in touched:
-                continue
             if failed := self._newly_fails(verify, commit, tip, workspace):
-                return _failure_of(failed)
-        failed = self._project_check.at_landing(workspace, batch, tip)
-        return _failure_of(failed) if failed else None
+                broken[BrokenVerify(task_id, verify, failed.command)] = failed
+        if not broken:
+            return None
+        reason = " ".join(f"Task {earlier.task_id}: {result.reason}" for earlier, result in broken.items())
+        return BatchFailure(reason, excerpt("\n".join(map(str, broken.values())), 12_000), tuple(broken))
 
     def _newly_fails(self, verify: Verify, commit: str, tip: str, workspace: Workspace) -> CheckResult | None:
         failed = failure(self._runner.run(workspace, commit, [verify]))

@@ -5,7 +5,7 @@ The first task to enter the queue lands every waiting task as one batch.
 
 import threading
 
-from nightloop.attempt import unexpected_errors
+from nightloop.attempt import clashes, unexpected_errors
 from nightloop.attempt.finish import Finisher
 from nightloop.landing.batch_checks import BatchChecks, BatchFailure
 from nightloop.landing.delivery import Delivery, landed
@@ -17,15 +17,22 @@ from nightloop.state.event_log import EventLog
 from nightloop.state.journal import Journal
 from nightloop.state.project import Project
 from nightloop.state.tamper_guard import StateChanged
-from nightloop.system.text import excerpt, some
+from nightloop.system import merging
 from nightloop.system.workspace import Workspace
+from nightloop.system.workspace.pool import Pool
 
 
 class MergeQueue:
     def __init__(
-        self, project: Project, delivery: Delivery, checks: BatchChecks, finisher: Finisher, events: EventLog
+        self,
+        project: Project,
+        pool: Pool,
+        delivery: Delivery,
+        checks: BatchChecks,
+        finisher: Finisher,
+        events: EventLog,
     ) -> None:
-        self._project, self._delivery, self._checks = project, delivery, checks
+        self._project, self._pool, self._delivery, self._checks = project, pool, delivery, checks
         self._finisher, self._events = finisher, events
         self._destination, self._repo = delivery.destination, delivery.destination.repo
         self._turn_ended = threading.Condition()
@@ -33,21 +40,22 @@ class MergeQueue:
         self._landing: list[Attempt] | None = None  # The batch that a thread is landing now.
         self._restacked: set[int] = set()  # The stale held attempts that this batch has taken in.
 
-    def land(self, attempt: Attempt, workspace: Workspace) -> None:
+    def land(self, attempt: Attempt) -> None:
         """Returns once the attempt is finished or held."""
-        self._take_a_turn(attempt, workspace)
+        self._take_a_turn(attempt)
 
-    def retry_held_work(self, workspace: Workspace) -> None:
+    def retry_held_work(self) -> None:
         """Every batch carries the held work along, so an empty batch delivers just that."""
-        self._take_a_turn(None, workspace)
+        self._take_a_turn(None)
 
-    def _take_a_turn(self, attempt: Attempt | None, workspace: Workspace) -> None:
+    def _take_a_turn(self, attempt: Attempt | None) -> None:
         with self._events.timed(steps.LANDING, attempt):
             batch = self._wait_for_turn(attempt)
             if batch is None:
                 return
             try:
-                self._land(batch, workspace)
+                with self._pool.take() as workspace:
+                    self._land(batch, workspace)
             finally:
                 with self._turn_ended:
                     self._landing = None
@@ -99,7 +107,7 @@ class MergeQueue:
             elif failed and failed.broken:
                 self._reject_or_ask(batch[0], tip, failed)
             elif failed:
-                self._reject(batch[0], tip, f"With the branch's tip, {failed.reason}", failed.output, keep_change=True)
+                self._reject(batch[0], tip, f"With the branch's tip, {failed.reason}", failed.output)
             elif self._delivery.deliver(batch, tip):
                 self._restacked -= {attempt.id for attempt in batch}
             else:
@@ -139,11 +147,9 @@ class MergeQueue:
         elif not attempt.lands_on_newer_tip and repo.tree(tip) != repo.tree(attempt.base):
             ending = Ending(Outcome.VOID, "The branch has moved since it was measured.", stage)
         else:
-            tree, conflicts = repo.replay(attempt.snapshot, tip)
+            tree, conflicts = merging.merge(repo, attempt.snapshot, tip)
             if conflicts:
-                patch = excerpt(repo.bare("diff-tree", "-p", attempt.base, attempt.snapshot), 30_000)
-                reason = f"It conflicts with newer commits in {some(conflicts)}. Make this change again on top of them."
-                self._reject(attempt, tip, reason, patch, keep_change=False)
+                self._finisher.finish(attempt, clashes.for_conflicts(self._project, repo, attempt, tip, conflicts))
                 return False
             if tree != repo.tree(tip):
                 attempt.parent, attempt.branch = tip, self._destination.name
@@ -169,20 +175,7 @@ class MergeQueue:
                 "Make that pass too. If this task cannot be done without breaking it, leave the change as it is, "
                 "and the owner will be asked."
             )
-            self._reject(attempt, tip, reason, failed.output, keep_change=True, stage=stage)
+            self._reject(attempt, tip, reason, failed.output, stage)
 
-    def _reject(
-        self,
-        attempt: Attempt,
-        tip: str,
-        reason: str,
-        output: str,
-        *,
-        keep_change: bool,
-        stage: str = steps.LANDING.stage,
-    ) -> None:
-        """The first time that a task fails against work that landed in the meantime, it is not charged."""
-        is_first_clash = attempt.base != tip and not task_history.of(self._project, attempt.task).ended(Outcome.CLASH)
-        outcome = Outcome.CLASH if is_first_clash else Outcome.FAIL
-        repair = attempt.snapshot if keep_change else ""
-        self._finisher.finish(attempt, Ending(outcome, reason, stage, output, repair))
+    def _reject(self, attempt: Attempt, tip: str, reason: str, output: str, stage: str = steps.LANDING.stage) -> None:
+        self._finisher.finish(attempt, clashes.ending(self._project, attempt, tip, reason, output, stage))

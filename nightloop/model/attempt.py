@@ -20,7 +20,7 @@ class VerifyBaseline(Struct):
     passed: list[str] = []
     test_counts: dict[str, int] = field(name="tests", default_factory=dict)
     wrote: list[str] = []  # The paths that they left behind.
-    from_cache: bool = field(name="remembered", default=False)  # They passed earlier, so `wrote` is not known yet.
+    from_cache: bool = field(name="remembered", default=False)  # The result was reused, so `wrote` is not known yet.
 
 
 class Attempt(Struct, kw_only=True, eq=False, tag_field="owner"):
@@ -44,6 +44,7 @@ class Attempt(Struct, kw_only=True, eq=False, tag_field="owner"):
     workspace: str = ""  # The folder that holds edits which are not in the snapshot yet, if any.
     snapshot: str = ""  # The change so far, as a commit on `base`. Empty while nothing has changed.
     inherited: str = field(name="carried", default="")  # The snapshot that it took over from the last attempt.
+    conflicts: list[str] = []  # The paths in which that conflicted with the base, for the implementer to resolve.
     last_words: str = ""  # The end of the implementer's reply. It is for the user, and no critic sees it.
 
     # Checking it.

@@ -94,6 +94,7 @@ class Ending(Struct):
     repair: str = ""  # The commit whose change the next attempt starts with. Empty for a clean start.
     proposal: Proposal = field(default_factory=Proposal)
     strays: list[str] = []  # The paths that it changed outside the task's Files.
+    conflicts: list[str] = []  # The paths in which it conflicts with the tip.
     fail_count: int = 0
 
 

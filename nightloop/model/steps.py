@@ -61,9 +61,6 @@ _EXPERIMENT = (Mode.EXPERIMENT,)
 
 # Making the change.
 BEGIN = _add(Step(id="begin", function="attempt.change_steps:begin", modes=_ALL_MODES, journalled=False))
-BASELINE = _add(
-    Step(id="baseline", function="attempt.check_steps:baseline", modes=_ALL_MODES, stage="baseline", label="baseline")
-)
 PLAN = _add(
     Step(
         id="plan",
@@ -98,6 +95,9 @@ REVIEW_PLAN = _add(
         agent=Agent(Role.CRITIC, "none", "plan_critic"),
         skip="plan",
     )
+)
+BASELINE = _add(
+    Step(id="baseline", function="attempt.check_steps:baseline", modes=_ALL_MODES, stage="baseline", label="baseline")
 )
 IMPLEMENT = _add(
     Step(

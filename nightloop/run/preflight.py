@@ -1,4 +1,4 @@
-"""Tries everything that could stop a run for want of the user, before anything is spent."""
+"""Tries everything that could stop a run for want of the user, before any change is written."""
 
 from functools import partial
 
@@ -18,7 +18,8 @@ from nightloop.system.text import some
 from nightloop.system.workspace import differences
 
 
-def run(runtime: Runtime, mode: Mode, *, allow_red: bool) -> None:
+def check_the_machine(runtime: Runtime, mode: Mode) -> None:
+    """The repository, the sandbox, the CLIs and set-up."""
     settings, events, agents, destination = (
         runtime.settings,
         runtime.events,
@@ -43,7 +44,14 @@ def run(runtime: Runtime, mode: Mode, *, allow_red: bool) -> None:
     if warning := _about_uncommitted_files(destination, backlog):
         events.notice(warning)
     with runtime.pool.take() as workspace:
-        tip = destination.tip()
+        workspace.prepare(destination.tip())
+
+
+def rehearse(runtime: Runtime, mode: Mode, *, allow_red: bool) -> None:
+    """The project's checks and its commit-msg hook. This may take minutes, so planning can go on meanwhile."""
+    settings, backlog = runtime.settings, runtime.project.backlog_or_empty()
+    with runtime.pool.take() as workspace:
+        tip = runtime.delivery.destination.tip()
         workspace.prepare(tip)
         runtime.project_check.at_start(workspace, tip, backlog.tasks.values(), allow_red=allow_red)
         sample = next(iter(backlog.runnable()), Task("1", "Try the hook"))
@@ -51,11 +59,11 @@ def run(runtime: Runtime, mode: Mode, *, allow_red: bool) -> None:
             settings, sample, "0-0", workspace, runtime.checks.network, partial(workspace.prepare, tip)
         )
 
-    agents.announce_first_answers(steps)
     ready = f"Ready on branch {runtime.branch}, with no more questions. Stay until a model has begun to answer."
     if control.read(runtime.project).paused:
         ready += f" The project is paused: `{command('resume')}` sets it going."
-    events.notice(ready)
+    runtime.events.notice(ready)
+    runtime.agents.announce_first_answers(runtime.pipeline.steps_for(mode))
 
 
 def require_fit_repository(destination: Branch, branch_prefix: str) -> None:

@@ -55,8 +55,9 @@ class Runtime:
     def work_on(self, attempt: Attempt) -> None:
         """Takes an open attempt through its steps and the merge queue."""
         with self.pool.take() as workspace:
-            if self.pipeline.advance(attempt, workspace):
-                self.queue.land(attempt, workspace)
+            has_passed = self.pipeline.advance(attempt, workspace)
+        if has_passed:
+            self.queue.land(attempt)
 
     def deliver_held_work(self) -> bool:
         """Tries again, and returns whether that changed anything."""
@@ -66,8 +67,7 @@ class Runtime:
 
         before = held_commits()
         if before:
-            with self.pool.take() as workspace:
-                self.queue.retry_held_work(workspace)
+            self.queue.retry_held_work()
         return held_commits() != before
 
 
@@ -78,6 +78,7 @@ def open_runtime(
     branch: str = "",
     skip: Collection[str] = (),
     unaccepted: Sequence[str] = (),
+    stores_events: bool = True,
 ) -> Runtime:
     """By default on the branch that is checked out. `skip` holds the words of `run --skip`.
 
@@ -91,14 +92,15 @@ def open_runtime(
     if not repo.resolve(f"refs/heads/{branch}"):
         raise UserError(f"The branch {branch} has no commit yet. `{command('init')}` makes the first one.")
 
-    journal, events, tracker = Journal(project), EventLog(project, new_run_id()), TaskTracker(project, branch, repo)
+    journal, tracker = Journal(project), TaskTracker(project, branch, repo)
+    events = EventLog(project, new_run_id(), stores=stores_events)
     config = WorkspaceConfig(repo, branch, sandbox, os.environ, settings.setup, settings.stage_timeout, settings.checks)
     config = replace(config, unaccepted=unaccepted, planned_files=cache(partial(_planned_files, project)))
     pool = Pool(config, project.private)
 
     stop = StopSignal(settings.run_tokens, lambda: cost.of_run(tracker.log.refresh(), events.run).tokens)
     agents = AgentClient(project, settings, sandbox, events, stop)
-    checks = CheckRunner(project, settings, sandbox, events)
+    checks = CheckRunner(project, settings, pool, events)
     project_check = ProjectCheck(project, settings, checks, events)
 
     finisher = Finisher(project, settings, repo, events)
@@ -123,7 +125,7 @@ def open_runtime(
         finisher=finisher,
         pipeline=Pipeline(tools, finisher, skip),
         delivery=delivery,
-        queue=MergeQueue(project, delivery, batch_checks, finisher, events),
+        queue=MergeQueue(project, pool, delivery, batch_checks, finisher, events),
     )
 
 

@@ -2,11 +2,14 @@
 
 import queue
 import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 
 from nightloop.attempt.start import open_attempt
 from nightloop.backlog import lint
 from nightloop.backlog.scope import overlap
+from nightloop.backlog.task import Task
 from nightloop.errors import Interrupted
 from nightloop.model.attempt import Attempt, ClaimedAttempt, RunAttempt
 from nightloop.model.events import EventName
@@ -14,25 +17,37 @@ from nightloop.model.exceptions import NoAnswer, StopRun
 from nightloop.model.outcome import EndedAt, Ending, Outcome
 from nightloop.queries.readiness import Readiness
 from nightloop.run import claim_leases, recovery
+from nightloop.run.agent_slots import AgentSlots
+from nightloop.run.overlaps import Overlaps
 from nightloop.run.runtime import Runtime
 from nightloop.run.shared_failures import SharedFailures
 from nightloop.run.unanswered_calls import UnansweredCalls
+from nightloop.run.worker import Worker
 from nightloop.state import control, task_history
 from nightloop.state.project import StateGone
 from nightloop.system import process
 
+OPEN_PER_JOB = 2  # Tasks that are being checked hold no slot. This bounds what a limit or a red tip can waste.
 POLL_SECONDS = 1.0  # How soon an edit or decision from outside is noticed. An attempt that ends is noticed at once.
 
 
 class Scheduler:
-    def __init__(self, runtime: Runtime, shared_failures: SharedFailures, iterations: float) -> None:
+    def __init__(
+        self, runtime: Runtime, shared_failures: SharedFailures, iterations: float, rehearsal: Future[None]
+    ) -> None:
         self._runtime, self._project, self._events = runtime, runtime.project, runtime.events
         self._shared_failures = shared_failures
         self._unanswered = UnansweredCalls(runtime.project, runtime.settings, runtime.events)
         self._attempts_left = iterations
         self._running: dict[int, Attempt] = {}
         self._solo_attempt_id: int | None = None  # While this attempt runs, no other may start.
-        self._results: queue.SimpleQueue[tuple[int, BaseException | None]] = queue.SimpleQueue()
+        # Attempts that have ended. None only wakes the scheduler.
+        self._results: queue.SimpleQueue[tuple[int, BaseException | None] | None] = queue.SimpleQueue()
+        self._slots = AgentSlots(runtime.settings.jobs, lambda: self._results.put(None))
+        self._overlaps = Overlaps(runtime.project, runtime.repo, runtime.delivery.held.tip, runtime.settings.jobs)
+        self._overlapped: set[str] = set()  # The ids of the tasks that have been open beside one with their Files.
+        self._rehearsal = rehearsal
+        runtime.finisher.listeners += [self._overlaps.note, self._note_ending]
         self._error: BaseException | None = None
         self._backlog_problem = ""
 
@@ -61,6 +76,8 @@ class Scheduler:
     def _start_or_wait(self) -> bool:
         """Starts what can start. Returns False when the run is over."""
         process.check_interrupted()
+        if self._rehearsal.done():
+            self._rehearsal.result()
         self._project.require_state()
         self._project.backup.save_hand_edits(forget_deleted=False)  # A missing file may be the first of a `git clean`.
         controls = control.read(self._project)
@@ -77,57 +94,84 @@ class Scheduler:
             return True
         return self._unanswered.wait_out()
 
+    def _note_ending(self, attempt: Attempt, ending: Ending) -> None:
+        """Overlapping was the runner's choice, so the clash that comes of it does not use up one of the user's `-i`."""
+        self._attempts_left += ending.outcome is Outcome.CLASH and attempt.task.id in self._overlapped
+
+    def _has_room(self) -> bool:
+        jobs = 1 if self._runtime.agents.limits.quota_is_low else self._runtime.settings.jobs
+        return self._slots.has_spare and len(self._running) < (OPEN_PER_JOB * jobs if jobs > 1 else 1)
+
     def _fill_slots(self) -> None:
         runtime, limits = self._runtime, self._runtime.agents.limits
-        jobs = 1 if limits.quota_is_low else runtime.settings.jobs
-        if len(self._running) >= jobs or self._unanswered.show_an_outage:
+        if not self._has_room() or self._unanswered.show_an_outage:
             return
         with self._project.lock():
             claim_leases.release_expired(self._project, runtime.pool.config, runtime.finisher)
             readiness = recovery.restore_ticks(self._project, runtime.tracker, self._events)
-            self._resume_open_attempts(readiness, jobs)
+            self._resume_open_attempts(readiness)
             if limits.recently_hit and self._running:  # What was cut off is finished before more is begun.
                 return
             limits.recently_hit = False
             if self._backlog_is_sound():
-                self._start_new_attempts(readiness, jobs)
+                self._start_new_attempts(readiness)
 
-    def _resume_open_attempts(self, readiness: Readiness, jobs: int) -> None:
+    def _resume_open_attempts(self, readiness: Readiness) -> None:
         for attempt in self._runtime.journal.attempts_of(RunAttempt):
             if attempt.held or attempt.id in self._running or attempt.id in self._unanswered.errors:
                 continue
             if reason := attempt.why_unwanted(self._project.backlog):
                 ending = Ending(Outcome.VOID, reason, EndedAt.RESUME, repair=attempt.snapshot)
                 self._runtime.finisher.finish(attempt, ending)
-            elif len(self._running) < jobs and not readiness.waits_on(attempt.task):
+            elif self._has_room() and not readiness.waits_on(attempt.task):
                 self._events.emit(EventName.TASK_RESUMED, **attempt.full_labels)
                 self._launch(attempt)
 
-    def _start_new_attempts(self, readiness: Readiness, jobs: int) -> None:
+    def _start_new_attempts(self, readiness: Readiness) -> None:
         runtime = self._runtime
         open_attempts = runtime.journal.attempts()
         claims = [attempt for attempt in open_attempts if isinstance(attempt, ClaimedAttempt) and not attempt.held]
         passed_over = {*(attempt.task.id for attempt in open_attempts), *self._shared_failures.set_aside}
         # These are not part of the tip until the next landing has stacked them again.
         stale = {attempt.task.id for attempt in runtime.delivery.held.stack().stale}
-        for task in readiness.ready(longest_chain_first=runtime.settings.jobs > 1):
-            if len(self._running) >= jobs or self._attempts_left < 1 or self._solo_attempt_id in self._running:
+        ready = readiness.ready(longest_chain_first=runtime.settings.jobs > 1)
+        wanted = [task for task in ready if task.id not in passed_over and stale.isdisjoint(task.depends)]
+        for task in self._in_order_of_starting(wanted, readiness):
+            if not self._has_room() or self._attempts_left < 1 or self._solo_attempt_id in self._running:
                 return
-            if task.id in passed_over or not stale.isdisjoint(task.depends):
-                continue
-            at_work = [*self._running.values(), *claims]
-            if any(overlap(task.files, other.task.files) for other in at_work):
+            if any(overlap(task.files, claim.task.files) for claim in claims) or not self._may_share_files(task):
                 continue
             # A task that was running when a state file changed runs alone, to show whether it was the cause.
             must_run_alone = task_history.of(self._project, task).ended(Outcome.VOID, EndedAt.STATE_FILES)
-            if must_run_alone and at_work:
+            if must_run_alone and (self._running or claims):
                 continue
             runtime.stop.check()
+            if others := self._sharing_files_with(task):
+                self._overlapped |= {task.id, *(other.id for other in others)}
             attempt = open_attempt(self._project, self._events, RunAttempt, task, runtime.branch)
             self._attempts_left -= 1
             if must_run_alone:
                 self._solo_attempt_id = attempt.id
             self._launch(attempt)
+
+    def _in_order_of_starting(self, tasks: list[Task], readiness: Readiness) -> Iterator[Task]:
+        """A task that overlaps an open one only fills a slot that is left over, unless others wait for it."""
+        awaited = {id for task in readiness.backlog.tasks.values() if task.state == "pending" for id in task.depends}
+        later = []
+        for task in tasks:
+            if task.id not in awaited and self._sharing_files_with(task):
+                later.append(task)
+            else:
+                yield task
+        yield from later
+
+    def _sharing_files_with(self, task: Task) -> list[Task]:
+        at_work = (it.task for it in self._running.values() if not (it.ending or it.held))
+        return [other for other in at_work if overlap(task.files, other.files)]
+
+    def _may_share_files(self, task: Task) -> bool:
+        others = self._sharing_files_with(task)
+        return not others or (not self._runtime.agents.limits.are_tight and self._overlaps.allow(task, others))
 
     def _backlog_is_sound(self) -> bool:
         """After a slip in an edit, nothing new starts. The running tasks go on, which gives the user time to fix it."""
@@ -143,19 +187,24 @@ class Scheduler:
     def _launch(self, attempt: Attempt) -> None:
         def work() -> None:
             try:
-                self._runtime.work_on(attempt)
+                Worker(self._runtime, self._slots, self._rehearsal, attempt).run()
             except BaseException as error:
                 self._results.put((attempt.id, error))
             else:
                 self._results.put((attempt.id, None))
 
         self._running[attempt.id] = attempt
+        self._slots.reserve(attempt.id)
         threading.Thread(target=work, name=f"task {attempt.task.id}").start()
 
     def _wait_for_an_attempt(self) -> None:
         if self._running:
             with suppress(queue.Empty):
-                self._collect(*self._results.get(timeout=POLL_SECONDS))
+                result = self._results.get(timeout=POLL_SECONDS)
+                while True:  # All that has come in, so that the backlog is read once for it.
+                    if result:
+                        self._collect(*result)
+                    result = self._results.get_nowait()
 
     def _collect(self, attempt_id: int, error: BaseException | None) -> None:
         del self._running[attempt_id]

@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from concurrent import futures
 from contextlib import suppress
 
 from nightloop.backlog import lint
@@ -26,6 +27,8 @@ from nightloop.system.machine_failures import likely_cause
 from nightloop.system.text import excerpt, some
 from nightloop.system.workspace.dependencies import SetupFailed
 
+_QUICK_CHECK_SECONDS = 1.0  # A project check that is red at once costs no model call.
+
 
 def run_backlog(runtime: Runtime, *, iterations: float, deadline: float, allow_red: bool) -> StopRun:
     """Works through the backlog, and returns how the run ended."""
@@ -39,8 +42,15 @@ def run_backlog(runtime: Runtime, *, iterations: float, deadline: float, allow_r
     def work() -> StopRun:
         readiness = recovery.restore_ticks(project, runtime.tracker, runtime.events)
         if readiness.open_attempts or readiness.ready():
-            preflight.run(runtime, Mode.RUN, allow_red=allow_red)
-            Scheduler(runtime, shared_failures, iterations).run()
+            preflight.check_the_machine(runtime, Mode.RUN)
+            with futures.ThreadPoolExecutor(1) as background:
+                rehearsal = background.submit(preflight.rehearse, runtime, Mode.RUN, allow_red=allow_red)
+                # Open attempts may be past their planning, and may land at once.
+                can_plan = runtime.settings.jobs > 1 and runtime.settings.checks and not readiness.open_attempts
+                if futures.wait([rehearsal], _QUICK_CHECK_SECONDS if can_plan else None).done:
+                    rehearsal.result()
+                Scheduler(runtime, shared_failures, iterations, rehearsal).run()
+                rehearsal.result()
             readiness = recovery.restore_ticks(project, runtime.tracker, runtime.events)
         if readiness.unfinished() and control.read(project).stop:
             return StopRun("Stopped, as you asked.", 0, RunStatus.STOPPED)

@@ -165,8 +165,7 @@ class Doctor:
         if run_lock.holder(self._project.state):
             yield "note", "Not rehearsed: a run is going, and the project check could disturb it."
             return
-        # With no run to take turns with, no lock file is needed in the project.
-        runtime = open_runtime(self._project, replace(self.settings, verify_jobs=2))
+        runtime = open_runtime(self._project, self.settings, stores_events=False)
         for secret in worktreeinclude.ignored_secret_files(runtime.repo):
             if not (secret.included or secret.substituted):
                 yield "note", f"Workspaces do not get {secret.path}. If tests need it, run `{command('init')}`."

@@ -22,14 +22,15 @@ _CHUNK_BYTES = 1 << 18
 
 
 class EventLog:
-    def __init__(self, project: Project, run: str = "") -> None:
-        self.run = run
+    def __init__(self, project: Project, run: str = "", *, stores: bool = True) -> None:
+        self.run, self._stores = run, stores
         self.subscribers: list[Callable[[Event], None]] = []
         self._project = project
 
     def emit(self, name: EventName, **fields: Any) -> None:
         event = self._event(name, fields)
-        self._project.append(self._project.events_file, json.dumps(event) + "\n", sync=name not in _UNSYNCED)
+        if self._stores:
+            self._project.append(self._project.events_file, json.dumps(event) + "\n", sync=name not in _UNSYNCED)
         self._publish(event)
 
     def show(self, name: EventName, **fields: Any) -> None:

@@ -83,6 +83,7 @@ def run(
     silence: float | None = None,
     merge_stderr: bool = False,
     on_line: Callable[[str], bool | None] | None = None,
+    on_start: Callable[[int], None] | None = None,
     hold_stdin: bool = False,
     own_namespace: bool = False,
     pass_fds: Sequence[int] = (),
@@ -116,6 +117,8 @@ def run(
     stdout, stderr = _Stream(on_line), _Stream(None)
     with child:
         try:
+            if on_start:
+                on_start(child.pid)
             ending = _pump(
                 child, stdin.encode(errors="replace"), hold_stdin, stdout, stderr, started + timeout, silence
             )

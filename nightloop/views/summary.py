@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from nightloop.backlog import lint
+from nightloop.checks import conditions
 from nightloop.errors import UserError
 from nightloop.model.actions import Action, EditFile, Resume, invoke
 from nightloop.model.attempt import Attempt
@@ -91,6 +92,10 @@ class Summary:
         runs = {stage.get("run") for stage in self.stages}
         events = event_log.read(self.project, f'"event": "{EventName.SERVICE}"')
         return list(dict.fromkeys(event["service"] for event in events if event.get("run") in runs))
+
+    @cached_property
+    def reason_for_turns(self) -> list[str]:
+        return list(filter(None, [conditions.reason_for_turns(self.project)]))
 
     @cached_property
     def undecided_variables(self) -> list[str]:

@@ -11,19 +11,18 @@ def started(project):
     return [event["task_id"] for event in project.events("task_selected")]
 
 
-def test_tasks_start_as_soon_as_their_dependencies_land_and_their_files_are_free(project):
-    project.backlog(task("1"), task("2"), task("3", depends="Task 2"), task("4", files="t*.txt"))
+def test_tasks_start_as_soon_as_their_dependencies_land(project):
+    project.backlog(task("1"), task("2"), task("3", depends="Task 2"))
     project.agent(implementer=f"{HELD_BACK}; {WRITE}")
     child = project.start("run", "-i", 9)
     project.reach("1")
     project.open("2")
     project.reach("3")
     assert sorted(started(project)) == ["1", "2", "3"]
-    for name in "134":
+    for name in "13":
         project.open(name)
     project.finish(child)
-    assert project.landed()[-1] == "4"
-    assert project.git("rev-list", "--count", "--no-merges", "HEAD") == "5"
+    assert project.git("rev-list", "--count", "--no-merges", "HEAD") == "4"
 
 
 def test_the_longest_chain_goes_first_except_at_one_job(project):
@@ -55,15 +54,6 @@ def test_a_tasks_own_verify_runs_again_on_a_moved_tip(project):
     assert project.outcomes() == ["CLASH"] and project.landed() == []
 
 
-def test_a_conflict_is_made_again_on_the_new_tip(project):
-    project.backlog(task("1", files="app.py", verify="grep AGENT app.py"))
-    with project.meanwhile(i=2, then="echo AGENT >> app.py; echo done"):
-        project.commit({"app.py": "VALUE = 1\nUSER\n"})
-    assert project.outcomes() == ["CLASH", "PASS"]
-    assert project.read("app.py") == "VALUE = 1\nUSER\nAGENT\n"
-    assert "+AGENT" in project.prompt("implementer", attempt=2)
-
-
 def test_waiting_changes_are_checked_as_a_batch_and_bisected(project):
     project.backlog(*map(task, "12345"))
     project.agent(impl_critic=f"{HELD_BACK}; {PASS}")
@@ -84,21 +74,45 @@ def test_waiting_changes_are_checked_as_a_batch_and_bisected(project):
     assert "t1.txt t2.txt t3.txt t5.txt" in checked
 
 
-def test_verify_commands_take_turns_and_never_pass_twice_on_a_tree(project):
-    port = 'mkdir "$SCRATCH/port" || touch "$SCRATCH/clash"; sleep 0.05; rmdir "$SCRATCH/port"'
-    log = f'{port}; ls | xargs >> "$SCRATCH/ran"'
-    project.backlog(*(task(name, verify=log) for name in "1234"))
-    project.run(LOOP_CHECK=log)
-    ran = (project.scratch / "ran").read_text().splitlines()
-    assert len(ran) == len(set(ran)) and not (project.scratch / "clash").exists()
-    assert len(project.landed()) == 4
+def test_a_task_that_is_being_checked_holds_no_slot_and_open_tasks_are_bounded(project):
+    project.backlog(*(task(name, verify=f"test -f t{name}.txt && {{ {gate('verify')}; }}") for name in "123456"))
+    busy = 'mkdir "$SCRATCH/a" 2>&- && s=a || { mkdir "$SCRATCH/b" && s=b || touch "$SCRATCH/third"; }; sleep 0.1'
+    free = 'rmdir "$SCRATCH/$s"'
+    project.agent(implementer=f"{busy}; {free}; {WRITE}", impl_critic=f"{busy}; {free}; {PASS}")
+    child = project.start("run", "-i", 9, "-j2", LOOP_VERIFY_JOBS=8)
+    wait_for(lambda: [event["stage"] for event in project.events("stage_start")].count("verify") == 4)
+    assert started(project) == ["1", "2", "3", "4"]
+    project.open("verify")
+    project.finish(child)
+    assert len(project.landed()) == 6 and not (project.scratch / "third").exists()
 
 
-def test_a_setting_lets_verify_commands_run_at_once_each_with_its_own_worker(project):
-    meet = 'touch "$SCRATCH/w$LOOP_WORKER"; until test -e "$SCRATCH/w1" -a -e "$SCRATCH/w2"; do sleep 0.02; done'
-    project.backlog(*(task(name, verify=f"test -f t{name}.txt || exit 1; {meet}") for name in "12"))
-    project.run(LOOP_VERIFY_JOBS=2, LOOP_VERIFY_TIMEOUT=20, LOOP_MAX_ATTEMPTS=1)
-    assert len(project.landed()) == 2
+def test_at_one_job_nothing_overlaps(project):
+    project.backlog(task("1"), task("2"))
+    project.run("-j1", LOOP_CHECK="sleep 0.1")
+    marks = [event["event"] for event in project.events("stage_")]
+    assert marks == ["stage_start", "stage_end"] * (len(marks) // 2) and project.landed() == ["1", "2"]
+
+
+def test_planning_goes_on_during_the_first_check_but_a_red_one_stops_every_implementer(project):
+    project.backlog(task("1", verify="test -f t1.txt && test -f mended"))
+    check = f"{gate('check')}; test -f mended"
+    child = project.start("run", "-i", 9, LOOP_CHECK=check)
+    wait_for(lambda: "plan_critic" in [event["stage"] for event in project.events("stage_end")])
+    project.open("check")
+    project.finish(child, 1)
+    output = (project.scratch / "output").read_text()
+    assert "red before any task" in output and "walk away" not in output and not project.calls("implementer")
+    project.commit({"mended": ""})
+    assert "safe to walk away" in project.run(LOOP_CHECK=check).stdout
+    assert project.outcomes() == ["PASS"] and len(project.calls("planner")) == 1
+
+
+def test_verify_runs_on_the_base_while_the_task_is_planned(project):
+    project.backlog(task("1", verify='touch "$SCRATCH/open-plan"; test -f t1.txt'))
+    project.agent(planner=f"{gate('plan')}; echo plan")
+    project.run(LOOP_STAGE_TIMEOUT=30, LOOP_MAX_ATTEMPTS=1)
+    assert project.landed() == ["1"]
 
 
 def test_an_earlier_tasks_verify_that_the_user_broke_is_not_held_against_a_task(project):

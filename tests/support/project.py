@@ -169,7 +169,8 @@ class Project:
         return {task["id"]: task for task in json.loads(self.cli("status", "--json").stdout)["tasks"]}
 
     def events(self, name=""):
-        lines = [line for line in (self.state / "events.jsonl").read_text().splitlines() if line.endswith("}")]
+        path = self.state / "events.jsonl"
+        lines = [line for line in (path.read_text() if path.exists() else "").splitlines() if line.endswith("}")]
         return [event for event in map(json.loads, lines) if event["event"].startswith(name)]
 
     def outcomes(self, task_id="1"):

@@ -47,7 +47,7 @@ def quiet_machine(checks: CheckRunner) -> Iterator[None]:
                 break
             except BlockingIOError:
                 process.sleep(0.2)  # A blocking wait would not notice Ctrl-C.
-        stack.enter_context(checks.turn())
+        stack.enter_context(checks.turns.take(alone=True))
         yield
 
 

@@ -85,7 +85,8 @@ class ExperimentRun:
         status = self._status()
         board = status.valid_board()
         if status.allow_write:
-            preflight.run(self._runtime, Mode.EXPERIMENT, allow_red=allow_red)
+            preflight.check_the_machine(self._runtime, Mode.EXPERIMENT)
+            preflight.rehearse(self._runtime, Mode.EXPERIMENT, allow_red=allow_red)
             self._require_sound(board)
             if self._runtime.deliver_held_work():
                 status = self._status()

@@ -62,10 +62,10 @@ def _check_and_land(runtime: Runtime, attempt: ClaimedAttempt) -> None:
             if not runtime.pipeline.advance(attempt, workspace, last=step, history=history):
                 return
             sealed_state.seal(project, attempt)  # A later submit trusts only the steps that are sealed.
-        if attempt.held:
-            runtime.queue.retry_held_work(workspace)
-        else:
-            runtime.queue.land(attempt, workspace)
+    if attempt.held:
+        runtime.queue.retry_held_work()
+    else:
+        runtime.queue.land(attempt)
     if attempt.held:
         sealed_state.seal(project, attempt)
 

@@ -7,7 +7,7 @@ import select
 import socket
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from ipaddress import IPv4Address
 from typing import Self
@@ -41,6 +41,7 @@ class PrivateLoopback:
         self._threads: list[threading.Thread] = []
         self.environment = proxy_settings.for_command(proxy_port, env)
         self._channel, self._commands_channel = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self.may_connect: Callable[[], bool] = lambda: True  # A connection to a service waits until this says yes.
         self.bwrap_arguments = ["--unshare-net"]
         self.prelude = prelude.command(self._commands_channel, self._endpoints)
         self.pass_fds: tuple[int, ...] = (self._commands_channel.fileno(),)
@@ -113,6 +114,8 @@ class PrivateLoopback:
             raise ConnectionRefusedError("nothing listens there")
         if not self._allows(server):
             raise PermissionError(f"{server} runs from the checkout or a workspace, so it is not the code under test")
+        while not self.may_connect():
+            self._relay.wait([], 0.05)
         connection = self._relay.connect(address, port)
         self._used[server] = None
         return connection

@@ -76,6 +76,8 @@ class Sandbox:
                 proxies = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
                 relays_all = policy.network is Network.PRIVATE_WITH_PROJECT_SERVERS
                 loopback = PrivateLoopback(self.servers, {**env, **proxies}, relay_project_servers=relays_all)
+                if policy.observer:
+                    loopback.may_connect = policy.observer.may_use_services
                 stack.enter_context(loopback)
                 start = self._bubblewrap(replace(policy, readable=(*policy.readable, *PRELUDE_PATHS)), cwd)
                 argv = [*start, *loopback.bwrap_arguments, "--", *loopback.prelude, *argv]
@@ -94,6 +96,7 @@ class Sandbox:
                 silence=silence,
                 merge_stderr=merge_stderr,
                 on_line=on_line and (lambda line: on_line(hide(line))),
+                on_start=policy.observer.started if policy.observer else None,
                 own_namespace=self.can_mount,
                 pass_fds=loopback.pass_fds if loopback else (),
             )

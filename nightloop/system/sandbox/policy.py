@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 ELSEWHERE = Path("/run/nightloop")  # On Linux, what a mount covers is shown below this folder.
 
@@ -43,6 +43,13 @@ class Home:
     threads: tuple[str, ...] = ()  # These hold conversations, and cannot be read back.
 
 
+class CommandObserver(Protocol):
+    def started(self, pid: int) -> None: ...
+
+    def may_use_services(self) -> bool:
+        """Asked for each connection to a local service, which waits until the answer is yes."""
+
+
 @dataclass(frozen=True)
 class Policy:
     """What a command gets beyond the system, the toolchains and an empty home. The rule for the deepest path wins."""
@@ -58,6 +65,7 @@ class Policy:
     network: Network = Network.HOST
     variables: tuple[str, ...] = ()  # The withheld variables that it gets all the same.
     installs: bool = False  # It gets the package managers' credentials.
+    observer: CommandObserver | None = None
 
     def __or__(self, other: "Policy") -> "Policy":
         """What either grants and hides. The network is this one's."""
@@ -73,6 +81,7 @@ class Policy:
             network=self.network,
             variables=self.variables + other.variables,
             installs=self.installs or other.installs,
+            observer=self.observer or other.observer,
         )
 
 

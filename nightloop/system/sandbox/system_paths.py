@@ -4,6 +4,7 @@ import glob
 import os
 import stat
 from contextlib import suppress
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +29,12 @@ _MAY_HOLD_PROJECTS = ("/opt", "/usr/src", "/usr/local/src")
 def readable() -> list[Path]:
     names = f"{_PROGRAMS} {_NAME_SERVICES} {_DATABASE_SOCKETS} {_MACOS}".split()
     return [Path(path) for name in names for path in glob.glob(name)]
+
+
+def is_database_socket(path: str) -> bool:
+    """Whether it is one of those that every command can reach."""
+    path = path.removeprefix("/var") if path.startswith("/var/run/") else path
+    return any(fnmatch(path, name) or fnmatch(path, f"{name}/*") for name in _DATABASE_SOCKETS.split())
 
 
 @cache

@@ -57,6 +57,7 @@ def report(summary: Summary) -> str:
             section("Ready", (f"Task {row.task.id}: {escape(row.task.title)}" for row in summary.ready[:20])),
             section("Withheld", map(escape, sentences.withheld_variables(summary))),
             section("Local services that the checks used", map(escape, summary.services)),
+            section("Why checks take turns", map(escape, summary.reason_for_turns)),
             section("Your judgments", map(escape, sentences.judgments(summary))),
             f"\nNext: {typed(summary.next_action)}\n",
         ]
