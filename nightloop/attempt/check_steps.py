@@ -17,7 +17,6 @@ from nightloop.model.outcome import EndedAt, Outcome, Proposal, RefusedSecrets
 from nightloop.state.evidence import DIFF, VERIFY
 from nightloop.system import merging
 from nightloop.system.change import LONGEST_DIFF, Change, in_project, with_contents
-from nightloop.system.machine_failures import missing_file
 from nightloop.system.text import excerpt, one_line, quoted_output, some
 from nightloop.system.workspace import git_filters, hooks
 from nightloop.system.workspace.dependencies import SetupFailed
@@ -27,7 +26,7 @@ _MOST_FLAGS = 40
 
 def baseline(context: StepContext) -> None:
     """Runs verify without the change, since a command that passes already proves little when it passes again."""
-    attempt, repo = context.attempt, context.repo
+    attempt = context.attempt
     if attempt.baseline:
         return
     with context.timed() as event:
@@ -40,13 +39,6 @@ def baseline(context: StepContext) -> None:
         wrote=list(wrote or ()),
         from_cache=wrote is None,
     )
-    needed = missing_file(results[-1].output, repo) if failure(results) else ""
-    if needed and (repo.top / needed).is_file() and not covers(attempt.task.files, in_project(repo, needed)):
-        reason = (
-            f"Its verify needs {needed}, which is not committed. Commit it, or list it in .worktreeinclude. "
-            "If the task is to generate it, just retry."
-        )
-        raise context.end(Outcome.BLOCKED, reason)
 
 
 def gate(context: StepContext) -> None:

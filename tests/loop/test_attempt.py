@@ -242,16 +242,6 @@ def test_a_change_that_breaks_set_up_is_repaired(project):
     assert project.outcomes() == ["FAIL", "PASS"]
 
 
-def test_a_verify_that_needs_an_ignored_file_stops_its_task_before_any_agent(project):
-    project.write({".gitignore": "local.json\n", "local.json": "{}"})
-    project.backlog(task("1", verify="cat local.json && test -f t1.txt"))
-    assert ".worktreeinclude" in project.run(code=1).stdout and project.calls() == []
-    project.write({".worktreeinclude": "local.json\n"})
-    project.cli("retry", "1")
-    project.run()
-    assert project.landed() == ["1"]
-
-
 def test_the_users_namesake_of_a_file_that_the_task_makes_does_not_stop_it(project):
     project.commit({"a/kept.txt": ""})
     project.write({"a/util.sh": "unfinished"})
