@@ -1,6 +1,7 @@
 """The steps that make a change: choosing its base, planning, implementing, and taking its snapshot."""
 
-from nightloop.attempt.context import StepContext, reason_for_giving_up
+from nightloop.agents.replies import reason_for_giving_up
+from nightloop.attempt.context import StepContext
 from nightloop.gates import scope
 from nightloop.model import steps
 from nightloop.model.outcome import EndedAt, Outcome

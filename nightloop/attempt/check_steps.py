@@ -182,10 +182,12 @@ def _no_change(context: StepContext) -> AttemptEnded:
     if not failure(_run_verify(context, attempt.base)):
         reason = "Nothing was changed, and verify passes already. Was it finished before?"
         return context.end(Outcome.NO_CHANGE, reason, EndedAt.GATES)
+    unchanged = "The implementer changed nothing."
+    was_told = any(last.reason.startswith(unchanged) for last in context.history.rejections[-1:])
+    if was_told and attempt.last_words and not attempt.flags:  # However it words it, it cannot go on alone.
+        return context.end(Outcome.BLOCKED, attempt.last_words, steps.IMPLEMENT.stage)
     said = [f"It said: {attempt.last_words}"] if attempt.last_words else []
-    return context.end(
-        Outcome.FAIL, " ".join(["The implementer changed nothing.", *attempt.flags, *said]), EndedAt.GATES
-    )
+    return context.end(Outcome.FAIL, " ".join([unchanged, *attempt.flags, *said]), EndedAt.GATES)
 
 
 def _pre_commit_failure_with_change(context: StepContext, *, alone: bool) -> tuple[str | None, bool]:

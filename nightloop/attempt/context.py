@@ -1,6 +1,5 @@
 """What a step's function is given: its attempt, a workspace, and ways to call its agent and to end the attempt."""
 
-import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 import msgspec
 
 from nightloop.agents.client import AgentClient, verdict_in
+from nightloop.agents.replies import reason_for_giving_up
 from nightloop.attempt.edits import Edits
 from nightloop.checks.runner import CheckRunner
 from nightloop.model.attempt import Attempt
@@ -27,9 +27,6 @@ from nightloop.state.task_history import TaskHistory
 from nightloop.system.git import Repo
 from nightloop.system.text import excerpt
 from nightloop.system.workspace import Workspace
-
-_CODE_BLOCK = re.compile(r"^ *(`{3,})\w.*?^ *\1", re.MULTILINE | re.DOTALL)
-_BLOCKED = re.compile(r"(?:^[-*_#>` ]{0,6}|[.!] )BLOCKED[*_]{0,2}:[*_]{0,2}\s*+(?!<)(.+)", re.MULTILINE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -113,9 +110,3 @@ class StepContext:
     def _require_fit(self, answer: CallOutcome) -> None:
         if answer.kind == "too_large":
             raise self.end(Outcome.BLOCKED, f"It is too large for the {self.step.stage}, so split it: {answer.text}")
-
-
-def reason_for_giving_up(answer: str) -> str:
-    """What follows `BLOCKED:` in an agent's answer, outside code blocks. Empty if it did not give up."""
-    match = _BLOCKED.search(_CODE_BLOCK.sub("", answer[-100_000:]))
-    return match[1].strip("`* \n") if match else ""
