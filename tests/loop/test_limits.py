@@ -101,7 +101,7 @@ def test_one_task_that_crashes_the_agent_does_not_hold_up_the_rest(project):
 
 
 @pytest.mark.parametrize("jobs", ["1", "4"])
-def test_one_outside_reason_stops_the_run_instead_of_blocking_the_backlog(project, jobs):
+def test_one_outside_reason_does_not_block_the_backlog(project, jobs):
     project.backlog(*(task(name, verify=f"echo test {name}: Connection refused; false") for name in "123456"))
     assert "not running" in project.run("-j", jobs, "--skip", "plan", code=1, LOOP_MAX_ATTEMPTS=2).stdout
     backlog = project.read(".loop-agent/backlog.md")

@@ -148,7 +148,7 @@ def test_a_claim_keeps_edits_that_git_refuses(project):
     assert project.read("t1.txt") == "mine\n"
 
 
-def test_one_error_in_task_after_task_stops_the_run_and_blocks_none(project, tmp_path):
+def test_one_error_in_task_after_task_blocks_none(project, tmp_path):
     temporary = tmp_path / "temporary"
     temporary.mkdir()
     project.backlog(*map(task, "12345"))
@@ -160,10 +160,11 @@ def test_one_error_in_task_after_task_stops_the_run_and_blocks_none(project, tmp
     assert sorted(project.landed()) == list("12345")
 
 
-def test_tasks_that_each_cause_the_same_error_do_not_stop_every_run(project):
+def test_tasks_that_each_cause_the_same_error_do_not_stop_the_run(project):
     project.backlog(*map(task, "1234"))
-    project.hook("pre-commit", "[ -e t4.txt ] || truncate -s 250M huge.bin")
+    project.hook("pre-commit", "! ls t[123].txt || truncate -s 250M huge.bin")
     project.run("-j1", *QUICK, code=1)
+    assert project.landed() == ["4"]
     project.run("-j1", *QUICK, code=1)
     assert [row["state"] for _, row in sorted(project.tasks().items())] == ["blocked"] * 3 + ["done"]
 
