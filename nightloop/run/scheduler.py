@@ -20,7 +20,7 @@ from nightloop.run import claim_leases, recovery
 from nightloop.run.agent_slots import AgentSlots
 from nightloop.run.overlaps import Overlaps
 from nightloop.run.runtime import Runtime
-from nightloop.run.shared_failures import SharedFailures
+from nightloop.run.shared_failures import SharedFailures, has_had_its_turn
 from nightloop.run.unanswered_calls import UnansweredCalls
 from nightloop.run.worker import Worker
 from nightloop.state import control, task_history
@@ -132,9 +132,10 @@ class Scheduler:
         open_attempts = runtime.journal.attempts()
         claims = [attempt for attempt in open_attempts if isinstance(attempt, ClaimedAttempt) and not attempt.held]
         passed_over = {*(attempt.task.id for attempt in open_attempts), *self._shared_failures.set_aside}
+        passed_over |= {attempt.task.id for attempt in self._running.values()}  # Its failure is still being examined.
         # These are not part of the tip until the next landing has stacked them again.
         stale = {attempt.task.id for attempt in runtime.delivery.held.stack().stale}
-        ready = readiness.ready(longest_chain_first=runtime.settings.jobs > 1)
+        ready = sorted(readiness.ready(longest_chain_first=runtime.settings.jobs > 1), key=has_had_its_turn)
         wanted = [task for task in ready if task.id not in passed_over and stale.isdisjoint(task.depends)]
         for task in self._in_order_of_starting(wanted, readiness):
             if not self._has_room() or self._attempts_left < 1 or self._solo_attempt_id in self._running:
@@ -188,6 +189,7 @@ class Scheduler:
         def work() -> None:
             try:
                 Worker(self._runtime, self._slots, self._rehearsal, attempt).run()
+                self._shared_failures.examine(attempt)
             except BaseException as error:
                 self._results.put((attempt.id, error))
             else:

@@ -36,8 +36,7 @@ def run_backlog(runtime: Runtime, *, iterations: float, deadline: float, allow_r
     if problems := lint(project.backlog()):
         lines = "".join(f"\n  {problem}" for problem in problems[:20])
         raise UserError(f"Fix .loop-agent/backlog.md, then run again:{lines}")
-    shared_failures = SharedFailures(project, runtime.events, runtime.stop, runtime.settings.max_attempts)
-    runtime.finisher.listeners.append(shared_failures.note)
+    shared_failures = SharedFailures(runtime)
 
     def work() -> StopRun:
         readiness = recovery.restore_ticks(project, runtime.tracker, runtime.events)
