@@ -6,9 +6,10 @@ from nightloop.state.project import Project
 
 
 @click.command()
-@task_commands.task_id
+@task_commands.task_ids("Every task that is blocked, or waits on a skipped one.")
 @click.option("--reason", metavar="TEXT", default="", help="Why, for the backlog.")
 @task_commands.with_state
-def main(project: Project, task_id: str, reason: str) -> None:
+def main(project: Project, ids: tuple[str, ...], every: bool, reason: str) -> None:
     """Set a task aside. It no longer runs or needs you."""
-    task_commands.decide(project, Skip(task_id, reason))
+    chosen = task_commands.chosen(project, Skip, ids, every)
+    task_commands.decide(project, *(Skip(task_id, reason) for task_id in chosen))

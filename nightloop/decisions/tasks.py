@@ -98,6 +98,11 @@ def skip(project: Project, decision: Skip) -> str:
         return said
 
 
+def require_undecided(project: Project, task_id: str) -> None:
+    """Raises the error that any of these decisions would raise for the id."""
+    _undecided_task(project, task_id)
+
+
 def _undecided_task(project: Project, task_id: str) -> tuple[Task, Readiness]:
     """A task that is not done, or whose change is only on another branch."""
     refuse_route(task_id)

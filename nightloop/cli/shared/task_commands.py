@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from nightloop import decisions
+from nightloop.cli.shared import task_choice
 from nightloop.cli.shared.options import with_project
 from nightloop.errors import UserError
 from nightloop.model.actions import Decision
@@ -51,8 +52,38 @@ task_id = click.argument(
 )
 
 
-def decide(project: Project, decision: Decision) -> None:
-    click.echo(plain(decisions.apply(project, decision)))
+def task_ids(all_means: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """For a command that takes several ids, or `--all` in their place. `chosen` then gives the tasks."""
+    ids = click.argument("ids", metavar="ID...", nargs=-1, shell_complete=_complete)
+    every = click.option("--all", "every", is_flag=True, help=all_means)
+    return lambda function: ids(every(function))
+
+
+def chosen(project: Project, kind: task_choice.Kind, ids: tuple[str, ...], every: bool) -> list[str]:
+    """The tasks to decide on. If one of several is refused, that happens here, before anything has changed."""
+    if bool(ids) == every:
+        raise click.UsageError("Name one task or more by id, or else pass --all.")
+    if every:
+        return task_choice.every(Summary(project), kind)
+    unique = list(dict.fromkeys(map(bare_id, ids)))
+    if len(unique) > 1:
+        task_choice.check(Summary(project), kind, unique)
+    return unique
+
+
+def decide(project: Project, *made: Decision) -> None:
+    refusals = []
+    for decision in made:
+        try:
+            click.echo(plain(decisions.apply(project, decision)))
+        except UserError as error:  # A proposal can fail lint, or a run can land the task at this moment.
+            if len(made) == 1:
+                raise
+            refusals.append(f"`{command_lines.in_project(decision)}` was refused. {error}")
+    if not made:
+        click.echo("No task waits for that.")
     summary = Summary(project)
     report.save(summary)
     click.echo(f"Next: {command_lines.from_here(summary.next_action, project)}")
+    if refusals:
+        raise UserError("\n".join(refusals))
