@@ -68,6 +68,9 @@ def main(
     if "LOOP_WAIT" not in project.settings(**flags).sources and on_terminal():
         wait = click.confirm("At a usage limit, wait for the reset and go on?", default=True)
         project.configure({"LOOP_WAIT": str(int(wait))})
+    if "LOOP_PROPOSALS" not in project.settings(**flags).sources and on_terminal():
+        question = "When a critic proposes to widen a task's Files or to split it, apply that without waiting for you?"
+        project.configure({"LOOP_PROPOSALS": "apply" if click.confirm(question, default=True) else "wait"})
     runtime = open_runtime(project, project.settings(**flags), skip=skip)
     if on_terminal() and variable_questions.ask(runtime):
         runtime = open_runtime(project, project.settings(**flags), skip=skip)

@@ -34,6 +34,12 @@ class Settings:
     agent_command: str = _row("LOOP_AGENT_COMMAND", "", "the shell command that `--cli command` runs")
     fallback: str = _row("LOOP_FALLBACK", "", "the CLI to go on with during a usage limit", choices=CLIS)
     wait: bool = _row("LOOP_WAIT", False, "sleep through a usage limit instead of exiting 2")
+    proposals: str = _row(
+        "LOOP_PROPOSALS",
+        "",
+        "what becomes of a critic's proposal to widen a task's Files or to split it; empty is `wait`",
+        choices=("apply", "wait"),
+    )
     jobs: int = _row("LOOP_JOBS", 4, "agents at work at once", least=1)
     verify_jobs: int = _row("LOOP_VERIFY_JOBS", 0, "checks at once; 0 for as many as is safe and fits the machine")
     risk_mode: str = _row("LOOP_RISK_MODE", "safe", "`unattended` has no sandbox", choices=("safe", "unattended"))
