@@ -39,8 +39,9 @@ def main(
     else:
         from nightloop.setup import draft_requests
 
-        draft = draft_requests.add(open_setup_runtime(project, cli=cli), sentence)
-        Dialogue(yes).approve(draft)
+        dialogue = Dialogue(yes)
+        draft = draft_requests.add(open_setup_runtime(project, cli=cli), sentence, dialogue.answer)
+        dialogue.approve(draft)
         accept(draft)
 
 

@@ -57,6 +57,8 @@ def main(
     answers["LOOP_REQUIRE_BRANCH_PREFIX"] = prefix
     if chosen != "keep":
         answers["LOOP_BACKLOG_SOURCE"] = "generated" if chosen == "generated" else "user"
+    if "LOOP_PROPOSALS" not in settings.sources:
+        answers["LOOP_PROPOSALS"] = "apply"
     init_questions.save(project, answers)
     known_projects.register(project)
 
@@ -69,6 +71,7 @@ def main(
         say(note)
     committed = [doc for doc in docs if repo.resolve(f"HEAD:{repo.prefix}{doc}")]
     _make_backlog(dialogue, runtime, chosen, docs if named else committed, no_agent)
+    _say_what_becomes_of_proposals(project)
     _say_what_is_next(project)
 
 
@@ -104,7 +107,7 @@ def _plan(dialogue: Dialogue, runtime: "Runtime", docs: list[str]) -> None:
     if not docs:
         raise UserError("No planning document is committed. Commit one, such as SPEC.md, or name yours with --doc.")
     say(f"Planning from {some(docs)}.")
-    draft = draft_requests.plan(runtime, docs)
+    draft = draft_requests.plan(runtime, docs, dialogue.answer)
     dialogue.approve(draft)
     text = draft.text
     accept(draft)
@@ -118,6 +121,13 @@ def _plan(dialogue: Dialogue, runtime: "Runtime", docs: list[str]) -> None:
         say(f"Added to .gitignore: {' '.join(added)}")
         if not declined:
             init_steps.offer_commit(dialogue, runtime.repo, [gitignore.NAME], "Ignore what the project generates")
+
+
+def _say_what_becomes_of_proposals(project: Project) -> None:
+    choice = project.settings().proposals or "wait"
+    effect, other = ("is applied that night", "wait") if choice == "apply" else ("waits for you", "apply")
+    say(f"\nLOOP_PROPOSALS={choice}: a critic's proposal to widen a task's Files or to split it {effect}.")
+    say(f"To change that, set it to `{other}` in .loop-agent/config.env.")
 
 
 def _say_what_is_next(project: Project) -> None:

@@ -2,14 +2,14 @@
 
 import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
 from nightloop.backlog import Backlog, syntax, writing
 from nightloop.backlog.blocks import INDEX_HEADING, NAMES_A_TASK, Block
-from nightloop.system.text import plain
+from nightloop.system.text import one_line, plain
 
 _PROPOSAL = re.compile(
     r"^(?:[-*] )?[*_]{0,2}(project check|ignore)(?: patterns)?[*_]{0,2}:(?:\*\*|__)?(.*)\n?", re.I | re.M
@@ -22,6 +22,11 @@ _KINDS = {
     "lint": r"lint|ruff|flake8|clippy|\bvet\b|fmt|format|prettier|pre-commit|rubocop",
 }
 _TITLE = re.compile(r"#\s")
+# A question outside any task cannot hold one back, so it is shown as a note.
+_NOTE = r"(?:[-*] )?[*_`]{0,2}(?:NOTE|BLOCKED)[*_]{0,2}:(?:\*\*|__)?(.*)\n?"
+_ANY_NOTE = re.compile(rf"^[ \t]*{_NOTE}", re.M)
+_NOTE_OUTSIDE_TASKS = re.compile(rf"^{_NOTE}", re.M)
+_LEADING_NOTES = re.compile(r"(?:NOTE: .*\s*)*")
 
 
 class Proposals(NamedTuple):
@@ -74,9 +79,25 @@ def without_proposals(text: str) -> str:
     return _PROPOSAL.sub("", text).lstrip("\r\n")
 
 
+def notes(answer: str, tasks: str = "") -> list[str]:
+    """What the agent tells the owner, apart from the lines that they will read in `tasks`."""
+    lines = {line.strip() for line in tasks.splitlines()}
+    found = (one_line(it[1], 1000) for it in _ANY_NOTE.finditer(plain(answer)) if it[0].strip() not in lines)
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def with_notes(notes: Iterable[str], text: str) -> str:
+    """A draft keeps its notes at the top, where they cannot be mistaken for a line of the owner's."""
+    return "".join(f"NOTE: {note}\n\n" for note in notes) + text
+
+
+def without_notes(draft: str) -> str:
+    return _LEADING_NOTES.sub("", draft, count=1)
+
+
 def open_tasks(answer: str) -> str:
     """Returns the tasks in an answer, all pending. An agent may not mark a task as done, blocked or imported."""
-    text = without_proposals(plain(answer)) + "\n"
+    text = without_proposals(_NOTE_OUTSIDE_TASKS.sub("", plain(answer))) + "\n"
     if not Backlog(text).tasks:
         fenced = [token.content for token in MarkdownIt().parse(text) if token.type == "fence"]
         text = "".join(part for part in fenced if Backlog(part).tasks) or text

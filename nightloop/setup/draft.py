@@ -8,16 +8,20 @@ from nightloop.backlog import Backlog, lint
 from nightloop.backlog.hazards import command_hazard
 from nightloop.backlog.syntax import BOM
 from nightloop.errors import UserError
-from nightloop.setup import agent_answer, publishing
+from nightloop.setup import agent_answer, publishing, questions
+from nightloop.setup.questions import Answered
 from nightloop.state import json_files
 from nightloop.state.project import Project
 from nightloop.system import files
 from nightloop.system.workspace.user_checkout import fingerprint
 
+_ANSWERED = "The owner has answered. Make each task that was asked about fit its answer, and keep the ids."
+
 
 class _Judgment(Struct):
     of: str = ""  # A digest of the text that was judged.
     findings: list[str] | None = None
+    answers: list[Answered] = []  # They are the owner's, and outlast every rewrite.
 
 
 def ids_in(backlog: Backlog) -> frozenset[str]:
@@ -50,12 +54,29 @@ class Draft:
         text = self.text
         return bool(text) and json_files.load(self._verdict, _Judgment).of != fingerprint(text)
 
+    @property
+    def notes(self) -> list[str]:
+        text = self.text
+        return agent_answer.notes(text.removesuffix(agent_answer.without_notes(text)))
+
+    @property
+    def answers(self) -> list[Answered]:
+        return json_files.load(self._verdict, _Judgment).answers
+
     def write(self, text: str) -> None:
-        self._project.write(self.path, text)
+        self._project.write(self.path, questions.with_answers(text, self.answers))
         self.judge(None)
 
     def judge(self, findings: list[str] | None) -> None:
-        self._project.write(self._verdict, json_files.dump(_Judgment(fingerprint(self.text), findings)))
+        self._save(findings, self.answers)
+
+    def answer(self, answered: Answered) -> None:
+        """The draft then needs another round, since its Files and verify were written on a guess."""
+        findings = [it for it in self.findings or () if it != _ANSWERED]
+        self._save([*findings, _ANSWERED], [*self.answers, answered])
+
+    def _save(self, findings: list[str] | None, answers: list[Answered]) -> None:
+        self._project.write(self._verdict, json_files.dump(_Judgment(fingerprint(self.text), findings, answers)))
 
     def problems(self) -> list[str]:
         """What lint would say once it is in the backlog, with the draft's own line numbers."""
@@ -82,7 +103,7 @@ class Draft:
             self._taken = ids_in(project.backlog_or_empty())
             if problems := self.problems():
                 raise UserError(f"The draft does not fit the backlog: {problems[0]} It is kept in {self.name}.")
-            text = agent_answer.without_proposals(self.text)
+            text = questions.held_back(agent_answer.without_proposals(agent_answer.without_notes(self.text)))
             project.edit_backlog(lambda backlog: backlog.add(text))
         for draft in (self, *self.parts):
             project.remove(draft.path)

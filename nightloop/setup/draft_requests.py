@@ -8,9 +8,9 @@ from nightloop.backlog.blocks import Block
 from nightloop.checks.greenfield import has_only_plans
 from nightloop.model.events import EventName
 from nightloop.run.runtime import Runtime
-from nightloop.setup import agent_answer, planning_documents
+from nightloop.setup import agent_answer, planning_documents, questions
 from nightloop.setup.draft import Draft, ids_in
-from nightloop.setup.draft_rounds import DraftRequest, DraftRounds
+from nightloop.setup.draft_rounds import AskOwner, DraftRequest, DraftRounds
 from nightloop.state.project import Project
 from nightloop.system.text import excerpt, one_line
 
@@ -19,7 +19,7 @@ BATCH_CHARACTERS = 60_000
 _OTHERS_SHOWN = 150
 
 
-def plan(runtime: Runtime, paths: Sequence[str]) -> Draft:
+def plan(runtime: Runtime, paths: Sequence[str], ask_owner: AskOwner) -> Draft:
     project, tip = runtime.project, runtime.delivery.destination.tip()
     backlog = project.backlog_or_empty()
     shown, unshown = planning_documents.read(runtime.repo, tip, paths)
@@ -40,11 +40,11 @@ def plan(runtime: Runtime, paths: Sequence[str]) -> Draft:
         runtime.events.show(
             EventName.NOTICE, text=f"Too long for the prompt or not text, so the agent opens: {', '.join(unshown)}"
         )
-    DraftRounds(runtime).work_on(DraftRequest(draft, values, shape))
+    DraftRounds(runtime, ask_owner).work_on(DraftRequest(draft, values, shape))
     return draft
 
 
-def add(runtime: Runtime, sentence: str) -> Draft:
+def add(runtime: Runtime, sentence: str, ask_owner: AskOwner) -> Draft:
     backlog = runtime.project.backlog_or_empty()
     taken, id = ids_in(backlog), backlog.next_id()
     draft = Draft(runtime.project, "add", (sentence, id), taken)
@@ -61,12 +61,12 @@ def add(runtime: Runtime, sentence: str) -> Draft:
         return [f"There are {len(tasks.tasks)} tasks. Write exactly one."] if len(tasks.tasks) > 1 else []
 
     values = {"kind": "add", "request": sentence, "first_id": id, "others": _others(_existing(runtime.project))}
-    DraftRounds(runtime).work_on(DraftRequest(draft, values, shape, rules))
+    DraftRounds(runtime, ask_owner).work_on(DraftRequest(draft, values, shape, rules))
     return draft
 
 
-def fill(runtime: Runtime, text: str) -> Draft:
-    """`text`, with Files and verify for its tasks. An answer can only add those, and dependencies."""
+def fill(runtime: Runtime, text: str, ask_owner: AskOwner) -> Draft:
+    """`text`, with Files and verify for its tasks. An answer can only add those, dependencies and a question."""
     project, imported = runtime.project, Backlog(text)
     whole = Draft(project, "import", text, ids_in(project.backlog_or_empty()))
     if whole.edited:
@@ -75,7 +75,7 @@ def fill(runtime: Runtime, text: str) -> Draft:
     known: dict[str, Task] = {task.id: task for task in _existing(project)}
     known |= {task.id: task for task in imported.tasks.values() if task.state == "done"}
     batches = list(_batches(task for task in imported.tasks.values() if task.state == "pending"))
-    rounds = cache(lambda: DraftRounds(runtime))
+    rounds = cache(lambda: DraftRounds(runtime, ask_owner))
     for number, batch in enumerate(batches, 1):
         if len(batches) > 1:
             runtime.events.show(EventName.NOTICE, text=f"Batch {number} of {len(batches)}")
@@ -85,7 +85,8 @@ def fill(runtime: Runtime, text: str) -> Draft:
         rounds().work_on(DraftRequest(part, values, partial(_shape_batch, batch)))
         known |= Backlog(part.text).tasks
         whole.parts.append(part)
-    whole.write("".join(_filled(block, known) for block in imported.blocks))
+    notes = [note for part in whole.parts for note in part.notes]
+    whole.write(agent_answer.with_notes(notes, "".join(_filled(block, known) for block in imported.blocks)))
     whole.judge([finding for part in whole.parts for finding in part.findings or ()])
     return whole
 
@@ -110,12 +111,13 @@ def _stated(task: Task) -> str:
 
 def _shape_batch(batch: list[Task], text: str) -> str:
     answered = Backlog(agent_answer.open_tasks(text)).tasks
-    tasks = []
+    shaped = ""
     for task in batch:
         theirs = answered.get(task.id, task)
         verify = tuple(dict.fromkeys([*task.verify, *map(_on_one_line, theirs.verify)]))
-        tasks.append(NewTask(task.title, theirs.files, verify, (*task.depends, *theirs.depends), id=task.id))
-    return "".join(writing.render(task, writing.Style()) for task in tasks)
+        new = NewTask(task.title, theirs.files, verify, (*task.depends, *theirs.depends), id=task.id)
+        shaped += questions.carry_over(theirs, Backlog(writing.render(new, writing.Style()))).text
+    return shaped
 
 
 def _filled(block: Block, answered: dict[str, Task]) -> str:
@@ -123,7 +125,7 @@ def _filled(block: Block, answered: dict[str, Task]) -> str:
         return block.text
     task = answered.get(block.task.id, block.task)
     one = Backlog(block.text).expand(task.id, task.files).add_verify(task.id, task.verify)
-    return one.set_depends(task.id, [*block.task.depends, *task.depends]).text
+    return questions.carry_over(task, one.set_depends(task.id, [*block.task.depends, *task.depends])).text
 
 
 def _on_one_line(script: str) -> str:

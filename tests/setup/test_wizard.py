@@ -36,7 +36,7 @@ def test_own_answers(project, terminal, model, home):
         child.expect_exact("AGENTS.md reaches every stage")
     assert set(project.read(".loop-agent/config.env").split()) == {
         *("LOOP_CLI=codex", "CODEX_MODEL=another-model", "LOOP_REQUIRE_BRANCH_PREFIX=night/"),
-        *("LOOP_BACKLOG_SOURCE=user", "LOOP_CHECK='true'"),
+        *("LOOP_BACKLOG_SOURCE=user", "LOOP_CHECK='true'", "LOOP_PROPOSALS=apply"),
     }
     assert project.git("status", "--porcelain", "--branch") == "## night/work\n?? .gitignore"
     assert not model.requests

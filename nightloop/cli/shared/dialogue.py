@@ -1,21 +1,25 @@
 """What `init`, `add` and `import` say and ask. With `--yes`, each question takes its default."""
 
 import functools
+import sys
+import termios
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from nightloop.cli.shared.options import on_terminal
-from nightloop.errors import UserError
+from nightloop.errors import UserError, command
 from nightloop.model import steps
 from nightloop.model.events import Event, EventName
 from nightloop.state.project import Project
 from nightloop.system.text import one_line, plain
 
 if TYPE_CHECKING:
+    from nightloop.backlog import Task
     from nightloop.run.runtime import Runtime
     from nightloop.setup.draft import Draft
+    from nightloop.setup.questions import Question
 
 _DOING = {
     steps.SETUP_AGENT.stage: "The setup agent is writing…",
@@ -54,8 +58,14 @@ def open_setup_runtime(project: Project, **flags: object) -> "Runtime":
 
 
 def accept(draft: "Draft") -> None:
+    from nightloop.setup import questions
+
+    still_open = questions.in_draft(draft.text)
     ids = draft.accept()
     say(f"Added Task {ids[0]} to the backlog." if len(ids) == 1 else f"Added {len(ids)} tasks to the backlog.")
+    for question in still_open:
+        say(f"Task {question.task_id} waits for your answer, and holds up only what depends on it: {question.text}")
+        say(f'  {command(f"answer {question.task_id}")} "your answer"')
 
 
 class Dialogue:
@@ -88,6 +98,17 @@ class Dialogue:
                 return known.get(reply.lower(), reply)
             say(f"Type a number from 1 to {len(names)}.")
 
+    def answer(self, question: "Question", title: str) -> str:
+        """Empty if the setup agent's question stays open."""
+        if not self.asks:
+            return ""
+        about = f"asks about Task {question.task_id}, {one_line(title)}" if question.task_id else "wrote no task"
+        say(f"\nThe setup agent {about}:\n  {question.text}")
+        _discard_typed_keys()
+        no_answer = "later" if question.task_id else "stop"
+        reply = plain(str(click.prompt("Your answer", default=no_answer))).strip()
+        return "" if reply.lower() == no_answer else reply
+
     def approve(self, draft: "Draft") -> None:
         """Shows the draft until the person accepts it. Otherwise raises UserError, and the draft stays."""
         kept = f"Nothing was added. The draft is kept in {draft.name}"
@@ -113,7 +134,13 @@ class Dialogue:
                 say(f"{error.message}. Set EDITOR, or edit {draft.name} elsewhere and then choose again.")
 
 
+def _discard_typed_keys() -> None:
+    """An Enter that was pressed while an agent worked is no reply to what the person had not yet seen."""
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
 def _pick(choices: tuple[str, ...], default: str) -> str:
+    _discard_typed_keys()
     while True:
         reply = str(click.prompt(" / ".join(choices).capitalize(), default=default)).strip().lower()
         reply = {"y": "accept", "yes": "accept", "n": "reject", "no": "reject"}.get(reply, reply)
@@ -131,13 +158,24 @@ def _show(draft: "Draft", findings: list[str], heading: str) -> None:
     for task in Backlog(text).tasks.values():
         lines.append(f"Task {task.id}: {task.title}" + ("" if task.state == "pending" else f" ({task.state})"))
         if task.state != "done":
+            lines += _wording(task)
             lines += [f"    files   {', '.join(task.files)}", *(f"    verify  {command}" for command in task.verify)]
             if task.depends:
                 lines.append(f"    after   {', '.join(task.depends)}")
-    lines += ["", f"The whole text is in {draft.name}."]
+    lines += ["", *(f"NOTE: {note}" for note in draft.notes), f"The whole text is in {draft.name}."]
     if findings:
         lines += [f"{heading} ({len(findings)}):", *(f"  {finding}" for finding in findings[:_PROBLEMS_SHOWN])]
     say("\n".join(lines))
+
+
+def _wording(task: "Task") -> list[str]:
+    """Its description, its criteria and any other words that its agents will go by, as they are written."""
+    from nightloop.backlog import syntax
+    from nightloop.backlog.fields import fields_of
+
+    lines = syntax.lines_of(task.text)
+    fields = (field for field in fields_of(lines) if field.name not in ("files", "verify", "depends", "source"))
+    return [f"  {lines[number].rstrip()}" for field in fields for number in field.lines if number]
 
 
 def _narrate(event: Event) -> None:

@@ -33,7 +33,7 @@ def take(dialogue: Dialogue, runtime: "Runtime", reading: importers.Reading) -> 
         say(_NOTHING_NEW)
         return
     added = merged.backlog.text[len(backlog.text) :]
-    draft = draft_requests.fill(runtime, added[added.index("## ") :])
+    draft = draft_requests.fill(runtime, added[added.index("## ") :], dialogue.answer)
     dialogue.approve(draft)
     accept(draft)
 
