@@ -173,6 +173,7 @@ def test_a_closed_terminal_ends_the_run_cleanly(project):
     project.backlog(task("1"))
     project.agent(implementer=HALF_THEN_REST)
     arguments = [*NIGHTLOOP[1:], "run", "-i", "1", "--no-wait"]
+    project.env["LOOP_PROPOSALS"] = "wait"
     terminal = pexpect.spawn(NIGHTLOOP[0], arguments, cwd=project.root, env=os.environ | project.env)
     while not (project.scratch / "at-a").exists():
         terminal.expect([pexpect.TIMEOUT, ".+"], timeout=0.05)

@@ -149,7 +149,7 @@ def test_a_variable_that_the_project_mentions_shows_until_it_is_decided(project)
 def test_the_first_run_on_a_terminal_asks_about_each_one(project):
     project.commit({"settings.py": "A_TOKEN, B_TOKEN\n"})
     project.backlog(task(1, verify="test $(env | grep -c '^._TOKEN') = 1"))
-    env = {**os.environ, **project.env, "A_TOKEN": "a", "B_TOKEN": "b", "LOOP_WAIT": "0"}
+    env = {**os.environ, **project.env, "A_TOKEN": "a", "B_TOKEN": "b", "LOOP_WAIT": "0", "LOOP_PROPOSALS": "wait"}
     for answers in ({"A_TOKEN": "y", "B_TOKEN": "n"}, {}):
         child = pexpect.spawn(NIGHTLOOP[0], [*NIGHTLOOP[1:], "run", "-i", "1"], cwd=project.root, env=env, timeout=60)
         for name, answer in answers.items():

@@ -17,7 +17,7 @@ RECORD = '{ echo "$LOOP_NOTIFY_EVENT|$LOOP_NOTIFY_TITLE"; cat; } >> "$SCRATCH/to
 
 
 def on_terminal(project, *arguments):
-    env = {**os.environ, **project.env, "TERM": "xterm", "LOOP_WAIT": "0"}
+    env = {**os.environ, **project.env, "TERM": "xterm", "LOOP_WAIT": "0", "LOOP_PROPOSALS": "wait"}
     return pexpect.spawn(NIGHTLOOP[0], [*NIGHTLOOP[1:], *arguments], cwd=project.root, env=env, encoding="utf-8")
 
 
