@@ -16,20 +16,19 @@ from nightloop.system.machine_failures import missing_file
 from nightloop.system.workspace import Workspace
 
 
-def of(
-    task: Task, commit: str, output: str, workspace: Workspace, runner: CheckRunner, *, fails_so_on_the_base: bool
-) -> str:
-    """The file for want of which the task's verify printed `output` on `commit`, or else an empty string."""
+def of(task: Task, commit: str, output: str, workspace: Workspace, runner: CheckRunner, *, must_pass: bool) -> str:
+    """The file for want of which the task's verify printed `output` on `commit`, or else an empty string.
+
+    Without `must_pass`, it is enough that verify fails in another way once the file is there.
+    """
     repo = workspace.repo
     path = missing_file(output, repo)
     if not path or not (repo.top / path).is_file() or covers(task.files, in_project(repo, path)):
         return ""
     failed = failure(runner.run(workspace, _with_empty_file(repo, commit, path), [task.verify]))
-    if not failed:
-        return path
-    # An empty file seldom does, but verify then gets further. A mere warning goes away and leaves the rest as it was.
-    gets_further = _apart_from(path, failed.output) != _apart_from(path, output)
-    return path if gets_further and fails_so_on_the_base else ""
+    # A mere warning goes away, and leaves the rest as it was.
+    is_otherwise = failed and _apart_from(path, failed.output) != _apart_from(path, output)
+    return path if not failed or (is_otherwise and not must_pass) else ""
 
 
 def _with_empty_file(repo: Repo, commit: str, path: str) -> str:

@@ -119,9 +119,8 @@ class SharedFailures:
         on_base = failure(checks.run(workspace, attempt.base, [task.verify]))
         is_same = on_base is not None and without_timings(on_base.output) == without_timings(ending.output)
         own, cause = {task.id: streak.own_failures}, outside_cause(ending.output)
-        if path := needed_files.of(
-            task, attempt.snapshot, ending.output, workspace, checks, fails_so_on_the_base=is_same
-        ):
+        is_hopeless = is_same and self._is_last_chance(ending)
+        if path := needed_files.of(task, attempt.snapshot, ending.output, workspace, checks, must_pass=not is_hopeless):
             self._refund(
                 own, f"verify needs {one_line(path)}, which is neither committed nor in {worktreeinclude.NAME}"
             )
@@ -131,7 +130,7 @@ class SharedFailures:
             self._refund_if_all_fail_alike(task.id, streak)
         # Verify is meant to fail on the base, and the words may be a mere warning. So the task first has all its
         # attempts, unless the shell itself says that the command is missing.
-        elif on_base.code == _COMMAND_NOT_FOUND or self._is_last_chance(ending):
+        elif on_base.code == _COMMAND_NOT_FOUND or is_hopeless:
             self._refund(own, cause)
         else:
             self._runtime.events.notice(f"Task {task.id} fails in the same way without its change. Perhaps {cause}.")

@@ -31,6 +31,7 @@ def test_hard_tasks_that_fail_alike_go_after_the_others_and_keep_their_failures(
     "warning",
     [
         "[ -f .env ] || echo '.env not found, using defaults'",
+        "[ -f .env ] && echo 'Loaded the settings' || echo '.env not found'",
         "echo 'metrics: Connection refused'",
         "no-such-formatter",
     ],
@@ -75,14 +76,15 @@ def test_a_backlog_that_fails_alike_whatever_is_changed_is_not_blocked(project):
 
 
 @pytest.mark.parametrize(
-    ("name", "needs"), [(".env", "set -e; . ./.env"), ("local.cfg", "set -eu; . ./local.cfg; echo $KEY")]
+    ("name", "needs", "attempts"),
+    [(".env", "set -e; . ./.env", 2), ("local.cfg", "set -eu; . ./local.cfg; echo $KEY", 3)],
 )
-def test_a_verify_that_needs_an_ignored_file_is_set_aside_and_never_sees_it(project, name, needs):
+def test_a_verify_that_needs_an_ignored_file_is_set_aside_and_never_sees_it(project, name, needs, attempts):
     project.write({".gitignore": f"{name}\n", name: "KEY=decoy-value\n"})
     checked(project, f'cat {name} >> "$SCRATCH/seen" 2>/dev/null; {needs}', "1")
     project.agent(implementer='echo "good $LOOP_ATTEMPT" > t1.txt; echo done')
-    assert f"verify needs {name}" in project.run(*QUICK, code=1).stdout
-    assert project.outcomes() == ["FAIL", "FAIL"] and fail_counts(project) == [0]
+    assert f"verify needs {name}" in project.run(*QUICK, code=1, LOOP_MAX_ATTEMPTS=3).stdout
+    assert project.outcomes() == ["FAIL"] * attempts and fail_counts(project) == [0]
     assert (project.scratch / "seen").read_text() == ""
     project.write({".worktreeinclude": f"{name}\n"})
     project.run(*QUICK)
