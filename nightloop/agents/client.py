@@ -61,8 +61,11 @@ class AgentClient:
         env = {"LOOP_STAGE": step.stage, "LOOP_ATTEMPT": "1", "LOOP_WORKER": str(workspace.worker if workspace else 1)}
         if attempt:
             env |= {"LOOP_TASK_ID": attempt.task.id, "LOOP_ATTEMPT": str(attempt.number)}
+        clis = [self.cli(step), self._settings.fallback]
+        if attempt and attempt.is_last_resort and agent.role is Role.WORKER:  # Another model may see another way.
+            clis.reverse()
         while True:
-            cli = self.limits.choose(self.cli(step), self._stop.check)
+            cli = self.limits.choose(list(filter(None, clis)), self._stop.check)
             with ExitStack() as stack:
                 if workspace and agent.access != "none":
                     request = _in_workspace(self._request(cli, step, workspace.seen_cwd), workspace, attempt)

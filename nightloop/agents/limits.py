@@ -54,15 +54,15 @@ class Limits:
     def note_quota(self, cli: str, used: float) -> None:
         self._quota_used[cli] = used
 
-    def choose(self, cli: str, check_may_go_on: Callable[[], None]) -> str:
-        """`cli`, or the fallback while that is out. Sleeps until one is back, or raises StopRun."""
+    def choose(self, clis: list[str], check_may_go_on: Callable[[], None]) -> str:
+        """The first of `clis` that is not out. Sleeps until one is back, or raises StopRun."""
         while True:
             check_may_go_on()
             with self._lock:
                 resets = self._resets()
-                usable = [name for name in (cli, self._settings.fallback) if name and name not in self._lost]
+                usable = [name for name in clis if name not in self._lost]
                 if not usable:
-                    raise StopRun(self._lost[cli])
+                    raise StopRun(self._lost[clis[0]])
                 if free := [name for name in usable if name not in resets]:
                     return free[0]
                 first = min(usable, key=resets.__getitem__)

@@ -2,10 +2,13 @@
 
 import re
 
+from nightloop.system.text import one_line
+
 _CODE_BLOCK = re.compile(r"^ *(`{3,}+)(\w?).*?^ *\1", re.MULTILINE | re.DOTALL)
 _BLOCKED = re.compile(r"(?:^[-*_#>` ]{0,6}|[.!] )BLOCKED[*_]{0,2}:[*_]{0,2}\s*+(?!<)")
 _LINE = re.compile(r"^.*\S.*$", re.MULTILINE)
 _NOTE = re.compile(r"\W*NOTE\b")
+_NOTE_LINE = re.compile(r"^[-*_#>` ]{0,6}NOTE[*_]{0,2}:[*_]{0,2}[ \t]*(\S.*(?:\n[ \t]+[^-*+\s].*)*)\n?", re.MULTILINE)
 _NESTED = re.compile(r"\s|[>|]|(?:[-+*]|\d+[.)])\s")  # In a list, a quotation or a table.
 _MARKED_UP = re.compile(r"[#`]")
 _LABEL = re.compile(r"\W*(?!BLOCKED)[A-Z][A-Z_ -]+[*_`]*:")
@@ -25,6 +28,16 @@ def reason_for_giving_up(answer: str) -> str:
         if marker and _stands_alone(*padded[number : number + 3]):
             return text[line.start() + marker.end() :].strip("`* \r\n")
     return ""
+
+
+def notes_in(answer: str) -> list[str]:
+    """The `NOTE:` lines, which are meant for the owner. One in a code block is a comment in that code."""
+    text = _CODE_BLOCK.sub("", answer[-100_000:])
+    return [one_line(note, 600) for note in _NOTE_LINE.findall(text) if not note.startswith("<")]
+
+
+def without_notes(answer: str) -> str:
+    return _NOTE_LINE.sub("", answer)
 
 
 def _unless_it_is_code(block: re.Match[str]) -> str:

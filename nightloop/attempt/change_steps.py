@@ -1,8 +1,8 @@
 """The steps that make a change: choosing its base, planning, implementing, and taking its snapshot."""
 
-from nightloop.agents.replies import reason_for_giving_up
+from nightloop.agents.replies import reason_for_giving_up, without_notes
+from nightloop.attempt import repeats, strays, verdicts, widening
 from nightloop.attempt.context import StepContext
-from nightloop.gates import scope
 from nightloop.model import steps
 from nightloop.model.outcome import EndedAt, Outcome
 from nightloop.state import progress
@@ -17,8 +17,14 @@ REJECTIONS_SHOWN = 3
 
 
 def begin(context: StepContext) -> None:
-    """Starts at the tip, with the change that the last attempt left to repair."""
-    attempt, repo, repair = context.attempt, context.repo, context.history.repair
+    repeats.choose_a_new_way(context)
+    _start_at_the_tip(context)
+
+
+def _start_at_the_tip(context: StepContext) -> None:
+    """Takes along the change that the last attempt left to repair."""
+    attempt, repo = context.attempt, context.repo
+    repair = "" if attempt.starts_clean else context.history.repair
     attempt.base = context.tools.tip()
     attempt.first_base = attempt.first_base or attempt.base
     repo.pin(f"bases/{attempt.id}", attempt.base)  # The user may rewrite the branch while the attempt is open.
@@ -44,7 +50,9 @@ def plan(context: StepContext) -> None:
 
 def review_plan(context: StepContext) -> None:
     if context.attempt.plan:  # There is none if the attempt began in a run with `--skip plan`.
-        context.require_approval(plan=context.attempt.plan)
+        verdict = context.verdict(plan=without_notes(context.attempt.plan))
+        if not verdict.passed:
+            verdicts.act_on(context, verdict)
 
 
 def implement(context: StepContext) -> None:
@@ -53,7 +61,8 @@ def implement(context: StepContext) -> None:
     answer = context.ask(
         plan=attempt.plan,
         conflicts=attempt.conflicts,
-        findings=history.rejections[-REJECTIONS_SHOWN:],
+        findings=[*history.rejections, *filter(None, [attempt.sent_back])][-REJECTIONS_SHOWN:],
+        may_widen=widening.is_on(context),
         started=bool(attempt.snapshot),
         checks_have_ci=context.tools.checks.conditions.sets_ci,
         checks=context.tools.settings.checks,
@@ -64,7 +73,7 @@ def implement(context: StepContext) -> None:
         raise context.end(outcome, "The workspace was deleted while the implementer worked in it.", EndedAt.WORKSPACE)
     if answer.kind != "answer" or reason_for_giving_up(answer.text):
         snapshot(context)  # The attempt is about to end, and the next one should go on from these edits.
-    attempt.last_words = one_line(context.text_of(answer)[-300:])
+    attempt.last_words = one_line(without_notes(context.text_of(answer))[-300:])
 
 
 def snapshot(context: StepContext) -> None:
@@ -81,13 +90,12 @@ def _catch_up(context: StepContext) -> None:
     has_begun = attempt.workspace or attempt.snapshot != attempt.inherited
     if attempt.lands_on_newer_tip and not has_begun and context.tools.tip() != attempt.base:
         attempt.snapshot, attempt.first_base = "", context.history.first_base
-        begin(context)
+        _start_at_the_tip(context)
 
 
 def _drop_declined_paths(context: StepContext) -> None:
     """A scope proposal keeps its stray paths in case the user accepts them. Those that were not accepted go now."""
     if not context.history.strays:
         return
-    findings = scope.check(context.attempt.task, context.edits.change())
-    if declined := [path for finding in findings for path in finding.paths if path in context.history.strays]:
+    if declined := [path for path in strays.of(context) if path in context.history.strays]:
         context.edits.set_snapshot(context.edits.tree_without(declined))

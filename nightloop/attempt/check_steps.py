@@ -1,23 +1,21 @@
-"""The steps that check a change, cheapest first: gates, commit hooks, verify and the critic."""
+"""The steps that check a change, cheapest first: gates, commit hooks and verify."""
 
 from dataclasses import replace
 
 from nightloop import gates
-from nightloop.agents.review_diff import reviewable, too_long
-from nightloop.attempt import clashes, commit_message
+from nightloop.agents.review_diff import reviewable
+from nightloop.attempt import clashes, commit_message, strays
 from nightloop.attempt.context import StepContext
-from nightloop.backlog.scope import covers
+from nightloop.attempt.review_step import shown_change
 from nightloop.checks.result import CheckResult, failure, without_timings
-from nightloop.gates import secrets
 from nightloop.gates.finding import Effect, Finding
 from nightloop.model import steps
 from nightloop.model.attempt import VerifyBaseline
 from nightloop.model.exceptions import AttemptEnded, StopRun
 from nightloop.model.outcome import EndedAt, Outcome, Proposal, RefusedSecrets
 from nightloop.state.evidence import DIFF, VERIFY
-from nightloop.system import merging
-from nightloop.system.change import LONGEST_DIFF, Change, in_project, with_contents
-from nightloop.system.text import excerpt, one_line, quoted_output, some
+from nightloop.system.change import LONGEST_DIFF, in_project, with_contents
+from nightloop.system.text import excerpt, one_line, quoted_output
 from nightloop.system.workspace import git_filters, hooks
 from nightloop.system.workspace.dependencies import SetupFailed
 
@@ -59,22 +57,20 @@ def gate(context: StepContext) -> None:
     attempt.verify_hints = [one_line(flag.message) for flag in flags if flag.may_fail_verify]
     if refusals := [finding for finding in findings if finding.effect is Effect.DISCARD]:
         raise _refused(context, refusals)
-    context.evidence.write(DIFF, excerpt(reviewable(_shown_change(context)), 4 * LONGEST_DIFF))
+    context.evidence.write(DIFF, excerpt(reviewable(shown_change(context)), 4 * LONGEST_DIFF))
 
     is_untouched = attempt.snapshot in ("", attempt.inherited)
     asked_a_question = is_untouched and attempt.last_words.endswith("?")
-    rejections = context.history.rejections
     if repairs := [finding.message for finding in findings if finding.effect is Effect.REPAIR]:
         raise context.end(Outcome.FAIL, " ".join(repairs), EndedAt.GATES)
-    if outside := [finding for finding in findings if finding.effect is Effect.PUT_BACK]:
-        strays = [path for finding in outside for path in finding.paths]
-        _remove_strays(context, strays, " ".join(finding.message for finding in outside))
-    elif asked_a_question:
+    if strays.drop_leftovers(context):
+        gate(context)
+        return
+    strays.put_back_what_no_critic_can_allow(context)
+    if asked_a_question:
         raise context.end(Outcome.BLOCKED, attempt.last_words, steps.IMPLEMENT.stage)
-    elif not change.entries:
+    if not change.entries:
         raise _no_change(context)
-    elif is_untouched and rejections and rejections[-1].stage == steps.REVIEW.stage:
-        attempt.flags.append("Nothing has changed since the critic rejected this diff")
 
 
 def commit_hooks(context: StepContext) -> None:
@@ -100,7 +96,7 @@ def commit_hooks(context: StepContext) -> None:
 
 def verify(context: StepContext) -> None:
     attempt, before = context.attempt, _baseline(context)
-    _require_no_conflict(context)
+    clashes.require_no_conflict(context)
     _check_out(context)
     results = _run_verify(context, attempt.snapshot)
     context.evidence.write(VERIFY, "\n".join(map(str, results)))
@@ -120,32 +116,8 @@ def verify(context: StepContext) -> None:
             attempt.flags.append(f"`{result.command}` ran fewer tests: {count}, down from {count_before}")
 
 
-def review(context: StepContext) -> None:
-    if reason := too_long(context.edits.change()):
-        advice = "Split the task. If a tool wrote a file, commit a .gitattributes that marks it linguist-generated."
-        raise context.end(Outcome.BLOCKED, f"{reason} {advice}")
-    _require_no_conflict(context)
-    diff = reviewable(_shown_change(context))
-    # Only the critic's own findings, since the others can quote an agent.
-    own = [it for it in context.history.rejections if it.stage == context.step.stage and it.outcome is Outcome.FAIL]
-    output = excerpt(context.evidence.read(VERIFY), 6000)
-    context.require_approval(diff=diff, output=output, flags=context.attempt.flags, findings=own)
-
-
-def _require_no_conflict(context: StepContext) -> None:
-    """The landing would find it too, but only after checks and a critic had been spent on the change."""
-    attempt, tip = context.attempt, context.tools.tip()
-    if attempt.lands_on_newer_tip and (conflicts := merging.merge(context.repo, attempt.snapshot, tip).conflicts):
-        raise AttemptEnded(clashes.for_conflicts(context.tools.project, context.repo, attempt, tip, conflicts))
-
-
 def _baseline(context: StepContext) -> VerifyBaseline:
     return context.attempt.baseline or VerifyBaseline()
-
-
-def _shown_change(context: StepContext) -> Change:
-    change = replace(context.edits.change(), secrets=context.workspace.config.sandbox.secrets)
-    return secrets.hidden_in(context.attempt.task, change)
 
 
 def _refused(context: StepContext, refusals: list[Finding]) -> AttemptEnded:
@@ -157,24 +129,6 @@ def _refused(context: StepContext, refusals: list[Finding]) -> AttemptEnded:
     outcome = Outcome.BLOCKED if context.history.proposal.refused else Outcome.FAIL
     proposal = Proposal(refused=RefusedSecrets(context.attempt.snapshot, fingerprints))
     return context.end(outcome, reason, EndedAt.GATES, repair="", proposal=proposal)
-
-
-def _remove_strays(context: StepContext, strays: list[str], reason: str) -> None:
-    """Takes paths outside Files out of the change. That fails the attempt, unless verify itself writes them."""
-    attempt, before = context.attempt, _baseline(context)
-    if before.from_cache:
-        before.wrote = context.tools.checks.leftovers(context.workspace, attempt.base, attempt.task.verify)
-        before.from_cache = False
-    tree = context.edits.tree_without(strays)
-    if all(covers(before.wrote, path) for path in strays):
-        context.edits.set_snapshot(tree)
-        gate(context)
-    elif again := [path for path in strays if path in context.history.strays]:
-        reason = f"Two attempts needed paths outside the task's Files: {some(again)}."
-        raise context.end(Outcome.SCOPE_EXPAND, reason, EndedAt.SCOPE, proposal=Proposal(strays), strays=strays)
-    else:
-        repair = context.repo.commit(tree, attempt.base, f"Task {attempt.task.id}, less its stray paths")
-        raise context.end(Outcome.FAIL, f"{reason} They were put back.", EndedAt.SCOPE, strays=strays, repair=repair)
 
 
 def _no_change(context: StepContext) -> AttemptEnded:

@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 
 from nightloop.agents.client import AgentClient, verdict_in
-from nightloop.agents.replies import reason_for_giving_up
+from nightloop.agents.replies import notes_in, reason_for_giving_up
 from nightloop.attempt.edits import Edits
 from nightloop.checks.runner import CheckRunner
 from nightloop.model.attempt import Attempt
 from nightloop.model.events import Event
 from nightloop.model.exceptions import AttemptEnded, NoAnswer
-from nightloop.model.outcome import Ending, Outcome, Proposal
+from nightloop.model.outcome import Ending, Outcome, Verdict
 from nightloop.model.steps import Step
 from nightloop.providers import CallOutcome
 from nightloop.queries import cost
@@ -27,6 +27,8 @@ from nightloop.state.task_history import TaskHistory
 from nightloop.system.git import Repo
 from nightloop.system.text import excerpt
 from nightloop.system.workspace import Workspace
+
+_MOST_NOTES = 10
 
 
 @dataclass(frozen=True)
@@ -82,19 +84,20 @@ class StepContext:
         if answer.kind == "timeout":
             raise self.end(Outcome.FAIL, f"The {self.step.stage} timed out.", output=answer.text)
         self._require_fit(answer)
+        self.attempt.agent_notes = list(dict.fromkeys([*self.attempt.agent_notes, *notes_in(answer.text)]))[
+            -_MOST_NOTES:
+        ]
         if reason := reason_for_giving_up(answer.text):
             raise self.end(Outcome.BLOCKED, excerpt(reason, 2000))
         return answer.text
 
-    def require_approval(self, **values: object) -> None:
-        """Asks the step's critic, as `ask` does. Ends the attempt unless the verdict is PASS."""
+    def verdict(self, **values: object) -> Verdict:
+        """Asks the step's critic, as `ask` does. `verdicts.act_on` deals with any answer but PASS."""
         answer = self.ask(**values)
         if answer.kind == "timeout":  # A critic runs no commands that could hang, so the service is at fault.
             raise NoAnswer(f"The {self.step.stage} gave no answer: {answer.text}")
         self._require_fit(answer)
-        verdict = verdict_in(answer)
-        if not verdict.passed:
-            raise self.end(verdict.outcome, verdict.reason, proposal=Proposal(verdict.files, verdict.tasks))
+        return verdict_in(answer)
 
     def _ready_workspace(self) -> None:
         """After a resume, the workspace may hold anything. An agent with access must see the change so far."""

@@ -5,6 +5,7 @@ Each write can be repeated, so after a crash recovery simply finishes the attemp
 
 from collections.abc import Callable
 
+from nightloop.attempt import fingerprints
 from nightloop.backlog import Backlog
 from nightloop.model import steps
 from nightloop.model.attempt import Attempt
@@ -97,7 +98,9 @@ class Finisher:
             history.plan = attempt.plan if keeps_plan else ""
             history.first_base, history.baseline = attempt.first_base, attempt.baseline
             history.strays = sorted({*history.strays, *ending.strays})
-            rejection = Rejection(ending.outcome, ending.stage, excerpt(ending.reason, 4000), ending.output)
+            history.agent_notes = attempt.agent_notes if ending.repair or history.plan else []
+            judged = fingerprints.judged(self._repo, attempt, ending, history.notes, self._events.run)
+            rejection = Rejection(ending.outcome, ending.stage, excerpt(ending.reason, 4000), ending.output, judged)
             history.rejections = [*history.rejections, rejection][-_REJECTIONS_KEPT:]
         history.repair, history.proposal = ending.repair, ending.proposal
         task_history.save(self._project, attempt.task.id, history)
@@ -132,6 +135,8 @@ class Finisher:
             reason=one_line(ending.reason, 1000),
             fail_count=ending.fail_count,
             flags=attempt.flags,
+            notes=attempt.agent_notes,
+            applied=ending.is_applied or None,
             commit_hash=attempt.commit if ending.outcome is Outcome.PASS else "",
             branch=attempt.branch,
             uncommitted=None if self._settings.commit_on_pass else True,

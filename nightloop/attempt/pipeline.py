@@ -11,7 +11,7 @@ from nightloop.attempt.finish import Finisher
 from nightloop.errors import UserError
 from nightloop.model import steps
 from nightloop.model.attempt import Attempt
-from nightloop.model.exceptions import AttemptEnded
+from nightloop.model.exceptions import AttemptEnded, GoBack
 from nightloop.model.outcome import EndedAt, Ending, Outcome
 from nightloop.model.steps import Mode, Step
 from nightloop.state import task_history
@@ -53,6 +53,10 @@ class Pipeline:
                 if step.skip not in self._skip:
                     before_step(step)
                 self._take(StepContext(step, attempt, history, workspace, edits, self._tools))
+                continue
+            except GoBack as back:
+                attempt.repeat(*steps.of(attempt.mode, first=back.step))
+                self._journal.save(attempt)
                 continue
             except AttemptEnded as ended:
                 ending = ended.ending

@@ -31,6 +31,7 @@ def open_attempt(project: Project, events: EventLog, kind: type[A], task: Task, 
             first_base=history.first_base,
             baseline=history.baseline,
             plan=history.plan,
+            agent_notes=history.agent_notes,
             **own_fields,
         )
         if history.plan:

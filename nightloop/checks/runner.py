@@ -9,7 +9,7 @@ from nightloop.checks import conditions, leading_check
 from nightloop.checks.conditions import Conditions
 from nightloop.checks.known_results import Group, Key, KnownResults
 from nightloop.checks.result import CheckResult, failure
-from nightloop.checks.turns import Turn, Turns
+from nightloop.checks.turns import CheckTurn, Turns
 from nightloop.model.events import EventName
 from nightloop.state.event_log import EventLog
 from nightloop.state.project import Project
@@ -210,7 +210,7 @@ class CheckRunner:
             self._known.add(job.key, results)
         return results
 
-    def _run_group(self, job: _Job, workspace: Workspace, turn: Turn) -> list[CheckResult]:
+    def _run_group(self, job: _Job, workspace: Workspace, turn: CheckTurn) -> list[CheckResult]:
         tree, group = job.key
         results: list[CheckResult] = []
         with reaper.scratch() if len(group) > 1 else nullcontext() as temp:
@@ -226,7 +226,7 @@ class CheckRunner:
         turn.passed = not failure(results)
         return results
 
-    def _note_project_check(self, key: Key, first: CheckResult, workspace: Workspace, turn: Turn) -> CheckResult:
+    def _note_project_check(self, key: Key, first: CheckResult, workspace: Workspace, turn: CheckTurn) -> CheckResult:
         """If the group began with a project check, that has now passed on this tree, perhaps leaving nothing."""
         lead = leading_check.of(key.group, self._settings.checks)
         check = lead.check if lead else first.command

@@ -18,7 +18,7 @@ _SPARE_MEMORY = 500_000_000
 _FIRST_SAMPLES, _LATER_SAMPLES = 0.1, 1.0  # Seconds between samples, while a check is new and afterwards.
 
 
-class Turn:
+class CheckTurn:
     """One check's leave to run. The sandbox reports to it."""
 
     def __init__(self, name: str, service_lock: Path | None, *, alone: bool) -> None:
@@ -68,8 +68,8 @@ class Turns:
         self._chosen = settings.verify_jobs  # The user's word, or 0.
         self._jobs, self._folder, self._could_clash = settings.jobs, folder, could_clash
         self._changed = threading.Condition()
-        self._waiting: list[Turn] = []
-        self._running: list[Turn] = []
+        self._waiting: list[CheckTurn] = []
+        self._running: list[CheckTurn] = []
         self._costs: dict[str, Load] = {}  # By name.
         self._used_services: dict[str, bool] = {}  # By name.
         self._other_cores = 0.0  # What everything but the checks uses.
@@ -80,10 +80,10 @@ class Turns:
         return self._chosen or (1 if self._jobs == 1 or self._could_clash() else _MOST_PER_JOB * self._jobs)
 
     @contextmanager
-    def take(self, name: str = "", *, alone: bool = False, services: bool = False) -> Iterator[Turn]:
+    def take(self, name: str = "", *, alone: bool = False, services: bool = False) -> Iterator[CheckTurn]:
         """`name` says which earlier checks this one is like. `services` reserves the local services from the start."""
         alone = alone or self.most_at_once == 1
-        turn = Turn(name, None if self._chosen else self._folder / "services.lock", alone=alone)
+        turn = CheckTurn(name, None if self._chosen else self._folder / "services.lock", alone=alone)
         try:
             self._wait_for_room(turn, services)
             with turn.locks:
@@ -102,11 +102,11 @@ class Turns:
                     self._used_services[name] = turn.used_services or self._used_services.get(name, False)
                 self._changed.notify_all()
 
-    def _expects_services(self, turn: Turn) -> bool:
+    def _expects_services(self, turn: CheckTurn) -> bool:
         """Once one check has used a service, so may any that has not yet passed without."""
         return self._used_services.get(turn.name, any(self._used_services.values()))
 
-    def _wait_for_room(self, turn: Turn, services: bool) -> None:
+    def _wait_for_room(self, turn: CheckTurn, services: bool) -> None:
         with self._changed:
             turn.wants_services = services or self._expects_services(turn)
             self._waiting.append(turn)
@@ -121,12 +121,12 @@ class Turns:
                 threading.Thread(target=self._sample, name="load", daemon=True).start()
             self._changed.notify_all()
 
-    def _next(self) -> Turn | None:
+    def _next(self) -> CheckTurn | None:
         """The first in line. One that only waits for a service lets the others pass."""
         is_taken = not self._chosen and any(turn.wants_services for turn in self._running)
         return next((it for it in self._waiting if it.alone or not (is_taken and it.wants_services)), None)
 
-    def _has_room_for(self, turn: Turn) -> bool:
+    def _has_room_for(self, turn: CheckTurn) -> bool:
         if not self._running:
             return True
         if turn.alone or any(it.alone for it in self._running) or len(self._running) >= self.most_at_once:
@@ -141,7 +141,7 @@ class Turns:
         wanted = self._expected(turn)
         return memory >= wanted.memory and (wanted.cores <= _LIGHT_CORES or cores >= wanted.cores / 2)
 
-    def _expected(self, turn: Turn) -> Load:
+    def _expected(self, turn: CheckTurn) -> Load:
         """A check that has never been measured is taken to be like the project's heaviest."""
         known = [*filter(None, (turn.cost, self._costs.get(turn.name)))]
         others = [*self._costs.values(), *(it.cost for it in self._running)]

@@ -38,7 +38,7 @@ def _skips(_context: click.Context, _option: click.Parameter, text: str) -> set[
 
 @click.command()
 @click.option("-i", "--iterations", type=click.IntRange(0), help="New attempts to start in this run.")
-@click.option("-j", "--jobs", type=click.IntRange(1), help="Tasks in flight. Default: 4.")
+@click.option("-j", "--jobs", type=click.IntRange(1), help="Agents at work at once. Default: 4.")
 @click.option("--cli", type=click.Choice(CLIS), help="The agent CLI.")
 @click.option("--fallback", type=click.Choice(CLIS), help="Go on with this CLI during a usage limit.")
 @click.option("--wait/--no-wait", default=None, help="Sleep through a usage limit, or exit 2.")

@@ -1,15 +1,16 @@
 """`retry`, `answer`, `accept` and `skip`: what to do with a task that waits for the user."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from nightloop.backlog import Backlog, NewTask, Task, lint
+from nightloop.backlog import Backlog, Task
+from nightloop.backlog.scope import covers
 from nightloop.decisions.arguments import checked_note, refuse_route
 from nightloop.errors import UserError, command
 from nightloop.model.actions import Accept, Answer, Retry, Skip
 from nightloop.model.events import EventName
-from nightloop.model.outcome import EndedAt, Outcome, Proposal, RefusedSecrets, TaskPart
+from nightloop.model.outcome import EndedAt, Outcome, Proposal, RefusedSecrets
 from nightloop.queries.readiness import Readiness, TaskTracker
-from nightloop.state import task_history
+from nightloop.state import proposals, task_history
 from nightloop.state.event_log import EventLog
 from nightloop.state.journal import Journal
 from nightloop.state.project import Project
@@ -61,7 +62,7 @@ def accept(project: Project, decision: Accept) -> str:
         verdict = task.verdict if task.state == "blocked" and not landing else ""
         history = task_history.of(project, task)
         if verdict == Outcome.SCOPE_EXPAND:
-            return _allow_paths(project, task, decision.paths or history.proposal.files)
+            return _allow_paths(project, task, history, decision.paths or history.proposal.files)
         if decision.paths:
             raise UserError(f"Task {task.id} did not ask for more files. Edit its Files in backlog.md.")
         if verdict == Outcome.SPLIT_TASK:
@@ -131,10 +132,16 @@ def _reopen(project: Project, task: Task, history: TaskHistory) -> None:
     project.edit_backlog(lambda backlog: _listed(project, backlog, task.id).reopen(task.id))
 
 
-def _allow_paths(project: Project, task: Task, paths: Sequence[str]) -> str:
+def _allow_paths(project: Project, task: Task, history: TaskHistory, paths: Sequence[str]) -> str:
     if not paths:
         raise UserError(f"The proposal names no files. Name them: `{command(f'accept {task.id} --files PATH')}`.")
-    _apply_proposal(project, lambda backlog: backlog.expand(task.id, paths).reopen(task.id))
+    proposals.edit_backlog(project, lambda backlog: backlog.expand(task.id, paths).reopen(task.id))
+    history.plan = history.proposal.plan or history.plan
+    history.widened = [entry for entry in history.widened if entry not in paths]  # They are the user's own now.
+    if history.last_ended_at(EndedAt.SCOPE) and all(covers(paths, it) for it in history.proposal.files):
+        history.accepted = history.repair  # It is finished, and only these paths were in its way.
+        history.rejections = [it for it in history.rejections if it.stage != EndedAt.SCOPE]
+    task_history.save(project, task.id, history)
     EventLog(project).emit(EventName.ACCEPT, task_id=task.id, what="scope", paths=list(paths))
     return f"Task {task.id} is pending again, and may also change: {', '.join(paths)}"
 
@@ -167,15 +174,11 @@ def _overrule_secret_gate(project: Project, task: Task, history: TaskHistory, re
 
 
 def _split(project: Project, task: Task, history: TaskHistory) -> str:
-    parts = [_new_task(part) for part in history.proposal.tasks]
-    if not parts:
+    if not history.proposal.tasks:
         raise UserError(f"The proposal names no parts. Split task {task.id} in backlog.md, or retry it with a note.")
-    before = project.backlog()
-    after = _apply_proposal(project, lambda backlog: backlog.split(task.id, parts))
-    children = [child for child in after.tasks.values() if child.id not in before.tasks]
+    children = proposals.split(project, task, history.proposal.tasks, history.notes)
     lines = [f"Task {task.id} is now:"]
     for child in children:
-        task_history.save(project, child.id, TaskHistory(child.text, notes=history.notes))
         lines += [
             f"  {child.id} {child.title}",
             f"    Files: {', '.join(child.files)}",
@@ -183,23 +186,3 @@ def _split(project: Project, task: Task, history: TaskHistory) -> str:
         ]
     EventLog(project).emit(EventName.ACCEPT, task_id=task.id, what="split", tasks=[child.id for child in children])
     return "\n".join(lines)
-
-
-def _new_task(part: TaskPart) -> NewTask:
-    verify = (part.verify.strip(),) if part.verify.strip() else ()
-    return NewTask(part.title, tuple(part.files), verify, description=part.description)
-
-
-def _apply_proposal(project: Project, edit: Callable[[Backlog], Backlog]) -> Backlog:
-    """An agent chose these paths and commands, so they must pass lint like any others."""
-
-    def checked_edit(before: Backlog) -> Backlog:
-        after = edit(before)
-        known = {problem.message for problem in lint(before)}
-        if new := [problem.message for problem in lint(after) if problem.message not in known]:
-            raise UserError(
-                f"The proposal was not applied. {' '.join(new[:5])} Edit the task in backlog.md, and retry it."
-            )
-        return after
-
-    return project.edit_backlog(checked_edit)

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from nightloop.backlog import Backlog, Task
 from nightloop.model import steps
 from nightloop.model.identity import TaskEdit, compare
-from nightloop.model.outcome import Ending
+from nightloop.model.outcome import Ending, Rejection
 from nightloop.model.route import RouteDetails
 from nightloop.model.steps import Mode, Step
 
@@ -25,6 +25,7 @@ class VerifyBaseline(Struct):
 
 class Attempt(Struct, kw_only=True, eq=False, tag_field="owner"):
     mode: ClassVar[Mode]
+    is_unattended: ClassVar[bool] = False  # Nobody is there to ask, so the runner decides what it can.
     in_backlog: ClassVar[bool] = True  # Its outcome is written to a task in the backlog.
     lands_on_newer_tip: ClassVar[bool] = True  # It may be replayed on commits that came after its base.
     ends_with_its_process: ClassVar[bool] = True  # Once that process is dead, nobody is editing its workspace.
@@ -41,11 +42,15 @@ class Attempt(Struct, kw_only=True, eq=False, tag_field="owner"):
     first_base: str = field(name="since", default="")  # The base of the task's first attempt.
     baseline: VerifyBaseline | None = None
     plan: str = ""
+    starts_clean: bool = False  # It does not go on from the last attempt's change.
+    is_last_resort: bool = False  # Few attempts are left, so its workers use the fallback CLI, if there is one.
+    sent_back: Rejection | None = None  # Why its critic had the implementer go on.
     workspace: str = ""  # The folder that holds edits which are not in the snapshot yet, if any.
     snapshot: str = ""  # The change so far, as a commit on `base`. Empty while nothing has changed.
     inherited: str = field(name="carried", default="")  # The snapshot that it took over from the last attempt.
     conflicts: list[str] = []  # The paths in which that conflicted with the base, for the implementer to resolve.
     last_words: str = ""  # The end of the implementer's reply. It is for the user, and no critic sees it.
+    agent_notes: list[str] = []  # Its workers' `NOTE:` lines. Likewise.
 
     # Checking it.
     flags: list[str] = []
@@ -105,6 +110,7 @@ class RunAttempt(Attempt, kw_only=True, tag=Mode.RUN.value):
     """An attempt that `run` drives."""
 
     mode = Mode.RUN
+    is_unattended = True
 
     def why_unwanted(self, read_backlog: Callable[[], Backlog]) -> str:
         task = read_backlog().tasks.get(self.task.id)

@@ -23,6 +23,7 @@ class EventName(StrEnum):
     NO_ANSWER = "parked"
     HELD = auto()
     ATTEMPT_END = "decision"
+    APPLIED = auto()
     REFUND = auto()
     QUESTION = auto()
 

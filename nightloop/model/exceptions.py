@@ -1,8 +1,9 @@
-"""The ways out of an attempt, other than landing."""
+"""The ways out of a step, other than going on to the next."""
 
 from nightloop.errors import EXIT_NEEDS_USER, UserError
 from nightloop.model.events import RunStatus
 from nightloop.model.outcome import Ending
+from nightloop.model.steps import Step
 
 
 class AttemptEnded(Exception):
@@ -11,6 +12,14 @@ class AttemptEnded(Exception):
     def __init__(self, ending: Ending) -> None:
         super().__init__(ending.reason)
         self.ending = ending
+
+
+class GoBack(Exception):
+    """A step sends the attempt back to an earlier one, or to itself."""
+
+    def __init__(self, step: Step) -> None:
+        super().__init__(step.id)
+        self.step = step
 
 
 class NoAnswer(UserError):

@@ -66,6 +66,7 @@ class Proposal(Struct, omit_defaults=True):
     """A change to a task that waits for the user's `accept`."""
 
     files: list[str] = []
+    plan: str = ""  # The plan that needs them. It counts as approved once they are.
     tasks: list[TaskPart] = []
     breaks: list[BrokenVerify] = []  # To land without these.
     refused: RefusedSecrets | None = None  # To land in spite of the secret gate.
@@ -95,7 +96,16 @@ class Ending(Struct):
     proposal: Proposal = field(default_factory=Proposal)
     strays: list[str] = []  # The paths that it changed outside the task's Files.
     conflicts: list[str] = []  # The paths in which it conflicts with the tip.
+    is_applied: bool = False  # The runner has carried out its proposal, so it does not wait for the user.
+    is_repeat: bool = False  # The same change had been refused on the same tip, and was not judged again.
     fail_count: int = 0
+
+
+class JudgedChange(Struct):
+    tip: str  # The tree that it was made on.
+    digest: str  # Of that, the change, the task's wording and the user's notes.
+    run: str
+    is_repeat: bool = False
 
 
 class Rejection(Struct):
@@ -105,3 +115,4 @@ class Rejection(Struct):
     stage: str
     reason: str
     output: str = ""
+    judged: JudgedChange | None = None

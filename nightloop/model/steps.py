@@ -122,6 +122,9 @@ PROTECT_MEASURING_FILES = _add(
     )
 )
 GATE = _add(Step(id="gate", function="attempt.check_steps:gate", modes=_ALL_MODES, journalled=False))
+RECALL_VERDICT = _add(
+    Step(id="recall_verdict", function="attempt.repeats:recall_verdict", modes=(Mode.RUN,), journalled=False)
+)
 REFUSE_REPEAT = _add(
     Step(id="refuse_repeat", function="modes.experiments.steps:refuse_repeat", modes=_EXPERIMENT, journalled=False)
 )
@@ -141,7 +144,7 @@ VERIFY = _add(
 REVIEW = _add(
     Step(
         id="review",
-        function="attempt.check_steps:review",
+        function="attempt.review_step:review",
         modes=_ALL_MODES,
         stage="impl_critic",
         label="reviewing",
@@ -149,6 +152,9 @@ REVIEW = _add(
         agent=Agent(Role.CRITIC, "none", "impl_critic"),
         skip="review",
     )
+)
+SETTLE_SCOPE = _add(
+    Step(id="settle_scope", function="attempt.strays:put_back_the_rest", modes=(Mode.RUN,), journalled=False)
 )
 MEASURE = _add(
     Step(

@@ -47,6 +47,7 @@ class LoggedAttempt:
         self.mode = Mode(first.get("owner", Mode.RUN))
         self.first = self.last = first
         self.stages: list[Event] = []  # Their closing events.
+        self.applied: list[Event] = []  # The proposals that the runner carried out for it.
         self.end: Event = {}  # Empty while it is open.
         self.outcome: Outcome | None = None
         self.undone = False  # It landed, and the user has since taken it back or confirmed that it is gone.
@@ -78,6 +79,11 @@ class LoggedAttempt:
     @property
     def flags(self) -> list[str]:
         return list(self.end.get("flags", ()))
+
+    @property
+    def notes(self) -> list[str]:
+        """What its agents said for the owner."""
+        return list(self.end.get("notes", ()))
 
 
 class AttemptLog:
@@ -161,6 +167,8 @@ class AttemptLog:
             self.runs[event.get("run", "")] = LoggedRun(event)
         elif name == EventName.RUN_COMPLETE and event.get("run") in self.runs:
             self.runs[event["run"]].end = event
+        elif name == EventName.APPLIED and attempt:
+            attempt.applied.append(event)
         elif name == EventName.ROUTE and attempt:  # An experiment's route has no name until its planner has answered.
             attempt.title = event["text"]
         else:

@@ -46,6 +46,7 @@ class Scheduler:
         self._slots = AgentSlots(runtime.settings.jobs, lambda: self._results.put(None))
         self._overlaps = Overlaps(runtime.project, runtime.repo, runtime.delivery.held.tip, runtime.settings.jobs)
         self._overlapped: set[str] = set()  # The ids of the tasks that have been open beside one with their Files.
+        self._waits_for: dict[str, set[str]] = {}  # By a task that is stuck: the open ones that may hold its fix.
         self._rehearsal = rehearsal
         runtime.finisher.listeners += [self._overlaps.note, self._note_ending]
         self._error: BaseException | None = None
@@ -95,8 +96,15 @@ class Scheduler:
         return self._unanswered.wait_out()
 
     def _note_ending(self, attempt: Attempt, ending: Ending) -> None:
-        """Overlapping was the runner's choice, so the clash that comes of it does not use up one of the user's `-i`."""
+        # Overlapping was the runner's choice, so the clash that comes of it does not use up one of the user's `-i`.
         self._attempts_left += ending.outcome is Outcome.CLASH and attempt.task.id in self._overlapped
+        self._waits_for.pop(attempt.task.id, None)
+        if ending.is_repeat and ending.outcome is Outcome.VOID:
+            self._attempts_left += 1
+            self._waits_for[attempt.task.id] = self._running_tasks() - {attempt.task.id}
+
+    def _running_tasks(self) -> set[str]:
+        return {attempt.task.id for attempt in self._running.copy().values()}
 
     def _has_room(self) -> bool:
         jobs = 1 if self._runtime.agents.limits.quota_is_low else self._runtime.settings.jobs
@@ -132,7 +140,7 @@ class Scheduler:
         open_attempts = runtime.journal.attempts()
         claims = [attempt for attempt in open_attempts if isinstance(attempt, ClaimedAttempt) and not attempt.held]
         passed_over = {*(attempt.task.id for attempt in open_attempts), *self._shared_failures.set_aside}
-        passed_over |= {attempt.task.id for attempt in self._running.values()}  # Its failure is still being examined.
+        passed_over |= self._running_tasks()  # The failure of one that has ended may still be being examined.
         # These are not part of the tip until the next landing has stacked them again.
         stale = {attempt.task.id for attempt in runtime.delivery.held.stack().stale}
         ready = sorted(readiness.ready(longest_chain_first=runtime.settings.jobs > 1), key=has_had_its_turn)
@@ -158,13 +166,16 @@ class Scheduler:
     def _in_order_of_starting(self, tasks: list[Task], readiness: Readiness) -> Iterator[Task]:
         """A task that overlaps an open one only fills a slot that is left over, unless others wait for it."""
         awaited = {id for task in readiness.backlog.tasks.values() if task.state == "pending" for id in task.depends}
-        later = []
+        later, stuck = [], []
         for task in tasks:
-            if task.id not in awaited and self._sharing_files_with(task):
+            if task.id in self._waits_for:
+                stuck.append(task)
+            elif task.id not in awaited and self._sharing_files_with(task):
                 later.append(task)
             else:
                 yield task
         yield from later
+        yield from (task for task in stuck if self._waits_for[task.id].isdisjoint(self._running_tasks()))
 
     def _sharing_files_with(self, task: Task) -> list[Task]:
         at_work = (it.task for it in self._running.values() if not (it.ending or it.held))

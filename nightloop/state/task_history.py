@@ -25,10 +25,16 @@ class TaskHistory(Struct):
     repair: str = ""  # A commit on an old tip, which holds the change to go on from.
     rejections: list[Rejection] = field(name="findings", default_factory=list)
     strays: list[str] = []  # The paths outside Files that earlier attempts changed.
+    agent_notes: list[str] = []  # The agents' notes on the plan and the repair.
     proposal: Proposal = field(default_factory=Proposal)
     waived: list[tuple[str, ...]] = []  # The verify of each earlier task that the user lets this one break.
     accepted: str = ""  # The repair that the user called meant. No implementer works on that one again.
     overruled: list[str] = []  # The fingerprints of the secret gate's refusals that the user has overruled.
+
+    # What the runner decided with LOOP_PROPOSALS=apply.
+    widened: list[str] = []  # The entries of Files that it added.
+    widenings: int = 0  # How many times.
+    is_part: bool = False  # It comes from a split, and is not split again.
 
     # Once it has landed.
     commit: str = ""
@@ -37,6 +43,9 @@ class TaskHistory(Struct):
     def ended(self, outcome: Outcome, stage: str = "") -> bool:
         """Whether an earlier attempt ended that way, at that stage if one is given."""
         return any(earlier.outcome is outcome and stage in ("", earlier.stage) for earlier in self.rejections)
+
+    def last_ended_at(self, stage: str) -> bool:
+        return bool(self.rejections) and self.rejections[-1].stage == stage
 
 
 def load(project: Project, task_id: str) -> TaskHistory:

@@ -21,7 +21,7 @@ _HUNK = re.compile(r"^<{97} ours\r?\n(.*?)^\|{97} base\r?\n(.*?)^={97}\r?\n(.*?)
 CONFLICT_MARKER = re.compile(r"(<{7,}|>{7,}) [0-9a-f]{40}")  # git labels each side with its commit.
 
 
-class Merged(NamedTuple):
+class MergedTree(NamedTuple):
     tree: str  # It holds conflict markers where text conflicts.
     conflicts: list[str]
 
@@ -32,7 +32,7 @@ def is_list(path: str) -> bool:
     return bool(_CHANGELOG.fullmatch(name) or _LIST_OF_LINES.fullmatch(name))
 
 
-def merge(repo: Repo, commit: str, onto: str) -> Merged:
+def merge(repo: Repo, commit: str, onto: str) -> MergedTree:
     tree, conflicts = repo.replay(commit, onto)
     texts = {path: text for path in conflicts if (text := _with_both_additions(repo, path, commit, onto))}
     if texts:
@@ -43,7 +43,7 @@ def merge(repo: Repo, commit: str, onto: str) -> Merged:
                 blob = git("hash-object", "-w", "--no-filters", "--stdin", stdin=text)
                 git("update-index", "--cacheinfo", f"100644,{blob},{path}")
             tree = git("write-tree")
-    return Merged(tree, [path for path in conflicts if path not in texts])
+    return MergedTree(tree, [path for path in conflicts if path not in texts])
 
 
 def _with_both_additions(repo: Repo, path: str, commit: str, onto: str) -> str:

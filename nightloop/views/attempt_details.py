@@ -32,6 +32,8 @@ def parts(project: Project, attempt: LoggedAttempt) -> dict[str, str]:
     reason, _, output = findings.partition("\n\n")
     found["Findings"] = reason if output in found["Verify"] else findings  # The output is shown only once.
     found["Flags"] = "\n".join(attempt.flags)
+    found["Notes"] = "\n".join(attempt.notes)
+    found["Decided for you"] = "\n".join(map(formatting.applied, attempt.applied))
     if attempt.end and not stored.folder.exists():
         found["Evidence"] = "Pruned (LOOP_EVIDENCE_KEEP_RUNS)."
     return {title: without_secrets(text) for title, text in found.items() if text}

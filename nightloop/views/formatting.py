@@ -56,3 +56,13 @@ def clock(seconds: float) -> str:
     """With the day, unless that is today."""
     is_today = time.localtime(seconds)[:3] == time.localtime()[:3]
     return time.strftime("%H:%M" if is_today else "%a %d %b %H:%M", time.localtime(seconds))
+
+
+def applied(event: Event) -> str:
+    """A proposal that the runner carried out, with the critic's reason."""
+    paths = ", ".join(event.get("paths", ()))
+    if event["what"] == "scope":
+        what = f"added to its Files: {paths}"
+    else:
+        what = f"split into {', '.join(event['tasks'])}" + (f", which may also change {paths}" if paths else "")
+    return f"Task {event['task_id']}: {what}. {event.get('reason', '')}".rstrip()

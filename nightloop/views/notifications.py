@@ -45,6 +45,8 @@ class Notifier:
             self._send("needs_user", f"task {event['task_id']} needs you", f"{reason}\n{self._advice(event)}")
 
     def _blocks(self, attempt_end: Event) -> bool:
+        if attempt_end.get("applied"):
+            return False
         blocks = needs_the_user(Outcome(attempt_end["outcome"]), attempt_end["fail_count"], self._settings.max_attempts)
         return blocks and attempt_end.get("owner") != Mode.EXPERIMENT
 

@@ -7,7 +7,7 @@ from nightloop.model import withheld
 from nightloop.model.events import EventName, RunStatus, time_of
 from nightloop.model.steps import Mode
 from nightloop.system.text import one_line, some
-from nightloop.views.formatting import amount, clock, count, duration, stage
+from nightloop.views.formatting import amount, applied, clock, count, duration, stage
 from nightloop.views.summary import Summary
 
 _HOW_IT_ENDED: dict[str, str] = {
@@ -90,3 +90,14 @@ def up_next(summary: Summary) -> str:
 
 def withheld_variables(summary: Summary) -> list[str]:
     return list(filter(None, [withheld.warning(summary.undecided_variables)]))
+
+
+def decided(summary: Summary) -> list[str]:
+    """The proposals that the runner carried out in the night."""
+    events = (event for attempt in summary.night for event in attempt.applied)
+    return list(dict.fromkeys(map(applied, events)))
+
+
+def notes(summary: Summary) -> list[str]:
+    """What the agents said for the owner about the night's landings."""
+    return [f"Task {it.attempt.task_id}: {note}" for it in summary.landed for note in it.attempt.notes]

@@ -6,7 +6,7 @@ from nightloop.queries.attempt_log import LoggedRun
 from nightloop.state.json_files import VERSION
 from nightloop.state.project import Project
 from nightloop.state.rewards import Reward
-from nightloop.views import command_lines, redaction
+from nightloop.views import command_lines, redaction, sentences
 from nightloop.views.all_projects import ProjectStatus
 from nightloop.views.needs_you import Need
 from nightloop.views.summary import Summary
@@ -36,6 +36,7 @@ def status(summary: Summary) -> Any:
         "night": {
             "landed": [landed.attempt.task_id for landed in summary.landed],
             "attempts": len(summary.night),
+            "decided": sentences.decided(summary),
             "tokens": summary.tokens,
         },
         "tasks": [_task(row) for row in summary.rows.values()],
@@ -85,6 +86,7 @@ def _task(row: TaskRow) -> dict[str, Any]:
         "tokens": cost.tokens,
         "size": landing and {key: landing.end.get(key, 0) for key in ("files", "added", "removed")},
         "flags": landing.flags if landing else [],
+        "notes": row.attempts[-1].notes if row.attempts else [],
     }
 
 

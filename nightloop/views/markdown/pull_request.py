@@ -40,8 +40,19 @@ def body(summary: Summary, base: str = "") -> str:
     return (
         f"Nightloop landed {formatting.count(len(landed), 'task')}{one_each}.\n"
         + report.section("Changes", map(item, landed))
+        + report.section("Decided during the run", map(safe, _decisions(summary, landed)))
         + report.section("Not done", unfinished)
     )
+
+
+def _decisions(summary: Summary, landed: list[Landed]) -> list[str]:
+    """The proposals that the runner carried out on the way to these landings."""
+    task_ids = {it.attempt.task_id for it in landed}
+    events = [
+        event for task_id in summary.log.by_task for it in summary.log.current_attempts(task_id) for event in it.applied
+    ]
+    ours = (event for event in events if task_ids & {event["task_id"], *event.get("tasks", ())})
+    return list(dict.fromkeys(map(formatting.applied, ours)))
 
 
 def _on_this_branch(summary: Summary, base: str) -> list[Landed]:

@@ -31,7 +31,8 @@ def landed_item(it: Landed, text: Callable[[str], str] = escape) -> str:
     spent = f"{formatting.duration(it.cost.seconds)}, {formatting.amount(it.cost.tokens)} tokens"
     facts = f"{formatting.size(attempt.end)}, {tries}, {spent}"
     flags = "".join(f"\n  - Flag: {text(flag)}" for flag in attempt.flags)
-    return f"Task {attempt.task_id}: {text(attempt.title)} ({it.commit[:7] or 'uncommitted'}; {facts}){flags}"
+    notes = "".join(f"\n  - Note: {text(note)}" for note in attempt.notes)
+    return f"Task {attempt.task_id}: {text(attempt.title)} ({it.commit[:7] or 'uncommitted'}; {facts}){flags}{notes}"
 
 
 def report(summary: Summary) -> str:
@@ -51,6 +52,7 @@ def report(summary: Summary) -> str:
             f"{escape(sentences.tally(summary))}\n",
             section("Needs you", needs),
             section("Landed", map(landed_item, summary.landed)),
+            section("Decided for you", map(escape, sentences.decided(summary))),
             section("Experiment", map(escape, summary.experiment.report_lines() if summary.experiment else ())),
             section("Running", (f"Task {escape(line)}" for line in sentences.running(summary))),
             section("Waiting", map(escape, sentences.waiting(summary))),

@@ -35,8 +35,12 @@ def _sentence(event: Event) -> str:
             return f"{task} {formatting.stage(event['stage'])} took {formatting.duration(event['seconds'])}{spent}"
         case EventName.LIMIT | EventName.NO_ANSWER:
             return str(reason)
+        case EventName.ATTEMPT_END if event.get("applied"):  # That has had its line.
+            return ""
         case EventName.ATTEMPT_END:
             return f"{task} {_how_it_ended(event)}"
+        case EventName.APPLIED:
+            return formatting.applied(event)
         case EventName.LIMIT_OVER:
             return f"The limit on {event.get('cli')} is over."
         case EventName.REFUND:

@@ -29,6 +29,8 @@ def render(summary: Summary, width: int, height: int) -> str:
     sections = [
         (_NEEDS_YOU, "red", [need_lines(summary, need, width, most_lines) for need in summary.needs]),
         (_LANDED, "green", _landed(summary.landed, width)),
+        ("Decided for you", "blue", [wrap(line, width, "  ", most_lines) for line in sentences.decided(summary)]),
+        ("Notes", "blue", [wrap(line, width, "  ", most_lines) for line in sentences.notes(summary)]),
         ("Running", "cyan", [wrap(line, width, "  ", 1) for line in sentences.running(summary)]),
         ("Waiting", "yellow", [wrap(line, width, "  ", 2) for line in sentences.waiting(summary)]),
         ("Withheld", "yellow", [wrap(line, width, "  ") for line in sentences.withheld_variables(summary)]),

@@ -1,0 +1,40 @@
+"""Writes a critic's proposal into the backlog, on the user's word or the runner's. Lock the project first."""
+
+from collections.abc import Callable, Sequence
+
+from nightloop.backlog import Backlog, NewTask, Task, lint
+from nightloop.errors import UserError
+from nightloop.model.outcome import TaskPart
+from nightloop.state import task_history
+from nightloop.state.project import Project
+from nightloop.state.task_history import TaskHistory
+
+
+def split(project: Project, task: Task, parts: Sequence[TaskPart], notes: list[str]) -> list[Task]:
+    """Returns the new tasks. Each gets the user's `notes`."""
+    before = project.backlog()
+    after = edit_backlog(project, lambda backlog: backlog.split(task.id, list(map(_new_task, parts))))
+    children = [child for child in after.tasks.values() if child.id not in before.tasks]
+    for child in children:
+        task_history.save(project, child.id, TaskHistory(child.text, notes=notes, is_part=True))
+    return children
+
+
+def edit_backlog(project: Project, edit: Callable[[Backlog], Backlog]) -> Backlog:
+    """An agent chose these paths and commands, so they must pass lint like any others. Raises UserError."""
+
+    def checked_edit(before: Backlog) -> Backlog:
+        after = edit(before)
+        known = {problem.message for problem in lint(before)}
+        if new := [problem.message for problem in lint(after) if problem.message not in known]:
+            raise UserError(
+                f"The proposal was not applied. {' '.join(new[:5])} Edit the task in backlog.md, and retry it."
+            )
+        return after
+
+    return project.edit_backlog(checked_edit)
+
+
+def _new_task(part: TaskPart) -> NewTask:
+    verify = (part.verify.strip(),) if part.verify.strip() else ()
+    return NewTask(part.title, tuple(part.files), verify, description=part.description)
