@@ -10,7 +10,7 @@ from nightloop.state.project import Project, user_folder
 from nightloop.state.settings import Settings
 from nightloop.system import reaper
 from nightloop.system.git import Repo
-from nightloop.system.sandbox import Alias, Policy, Sandbox, grants, toolchains
+from nightloop.system.sandbox import Alias, Policy, Sandbox, grants, tool_settings, toolchains
 from nightloop.system.secrets import Secrets, patterns
 from nightloop.system.workspace import outside_paths, tool_caches, worktreeinclude
 from nightloop.system.workspace.lent_git import LentGit
@@ -48,10 +48,12 @@ def make_secrets(settings: Settings, repo: Repo | None) -> Secrets:
     secrets = Secrets(os.environ, repo, passed=settings.passed, also_secret=[*keys, *_OWN_SECRETS, *settings.withheld])
     for cli in clis:
         secrets.learn(cli.stored_secrets(), f"{cli.name}'s sign-in")
-    for file in worktreeinclude.secrets_to_hide(repo) if repo else ():
+    for file in (*tool_settings.files_with_credentials(), *(worktreeinclude.secrets_to_hide(repo) if repo else ())):
         with suppress(OSError):
             if file.stat().st_size < _LARGEST_SECRET_FILE:
-                secrets.learn(patterns.without_credentials(file.read_text(errors="replace"))[1], f"your {file.name}")
+                _, found = patterns.without_credentials(file.read_text(errors="replace"))
+                # A value such as ${NPM_TOKEN} only names the variable that holds the secret.
+                secrets.learn((value for value in found if not value.startswith("${")), f"your {file.name}")
     return secrets
 
 

@@ -137,7 +137,7 @@ class Sandbox:
 
     @cached_property
     def _tool_settings(self) -> ToolSettings:
-        return ToolSettings(self.project[0] if self.project else Path("/"), self.secrets)
+        return ToolSettings(self.project[0] if self.project else Path("/"))
 
     @cached_property
     def _defaults(self) -> Policy:

@@ -9,7 +9,7 @@ from nightloop.system import git_settings, reaper
 from nightloop.system.git import Git
 from nightloop.system.sandbox import caches, grants
 from nightloop.system.sandbox.policy import Alias
-from nightloop.system.secrets import Secrets, patterns
+from nightloop.system.secrets import patterns
 
 _FILES = """
     .npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/pnpm/rc .config/pnpm/config.yaml .config/pip/pip.conf .pip/pip.conf
@@ -20,6 +20,7 @@ _FILES = """
     Library/Preferences/pnpm/rc Library/Application?Support/pip/pip.conf Library/Application?Support/go/env
 """
 _FILES_OF_CREDENTIALS = ".config/pypoetry/auth.toml .config/composer/auth.json .composer/auth.json"
+_FILES_FOR_PUBLISHING = ".pypirc .cargo/credentials.toml .cargo/credentials .gem/credentials"  # No command gets these.
 _FILE_VARIABLES = ("PIP_CONFIG_FILE", "UV_CONFIG_FILE", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig", "GOENV")
 _REGISTRY_VARIABLES = """
     NPM_*TOKEN NODE_AUTH_TOKEN NPM_CONFIG_* npm_config_* YARN_* PNPM_* BUN_CONFIG_* COREPACK_* PIP_* UV_*INDEX*
@@ -31,14 +32,14 @@ _VARIABLE = re.compile(r"\$\{(?:env\.)?(\w+)")
 
 
 class ToolSettings:
-    def __init__(self, project: Path, secrets: Secrets) -> None:
+    def __init__(self, project: Path) -> None:
         self.harmless: list[Alias] = []
         self.with_credentials: list[Alias] = []
         self.paths: list[Path] = []  # Those that the settings name, such as a folder of wheels.
         self.registry_variables = [*_REGISTRY_VARIABLES.split(), *PROXY_VARIABLES]
         for file in _files():
             with suppress(OSError):
-                self._add(file, os.fsdecode(file.read_bytes()), secrets)
+                self._add(file, os.fsdecode(file.read_bytes()))
         for file in filter(os.path.isfile, map(caches.moved, _FILES_OF_CREDENTIALS.split())):
             self.with_credentials.append(Alias(file, file))
         with suppress(OSError):  # A project's own .npmrc may name the variable that holds its registry's token.
@@ -50,9 +51,8 @@ class ToolSettings:
             self.with_credentials.append(self.harmless[-1])
             self._note_paths(text)
 
-    def _add(self, file: Path, text: str, secrets: Secrets) -> None:
-        harmless, found = patterns.without_credentials(text)
-        secrets.learn((value for value in found if not _VARIABLE.match(value)), f"your {file.name}")
+    def _add(self, file: Path, text: str) -> None:
+        harmless, _ = patterns.without_credentials(text)
         self.harmless.append(Alias(reaper.lasting_file(harmless) if harmless != text else file, file))
         self.with_credentials.append(Alias(file, file))
         self.registry_variables += _VARIABLE.findall(text)
@@ -63,6 +63,12 @@ class ToolSettings:
             self.paths += [
                 path for path in grants.paths_in(line.rstrip("]"), Path.home()) if not grants.is_too_wide(path)
             ]
+
+
+def files_with_credentials() -> list[Path]:
+    """The package managers' files that may hold some."""
+    others = map(caches.moved, f"{_FILES_OF_CREDENTIALS} {_FILES_FOR_PUBLISHING}".split())
+    return [*_files(), *filter(os.path.isfile, others)]
 
 
 def _files() -> list[Path]:
