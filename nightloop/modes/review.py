@@ -60,6 +60,7 @@ def judge(project: Project, settings: Settings, change: Change, what: str, notes
     task = Task("", "", files=("**",), text=_TASK.format(what=what.rstrip()))
     repo = Repo(project.root)
     sandbox = make_sandbox(project, settings, repo)
+    sandbox.secrets.compare_with(change.base)  # HEAD may hold the very commits that are reviewed.
     change = replace(with_contents(change, repo.git), secrets=sandbox.secrets)
     if leaks := dict.fromkeys(finding.message for finding in secrets.check(task, change)):
         return Verdict(Outcome.FAIL, "\n".join([*leaks, "The change was not sent to the critic."]))

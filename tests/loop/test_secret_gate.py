@@ -126,3 +126,37 @@ def test_a_refusal_for_a_symlink_too_cannot_be_accepted(project):
 def test_a_secret_is_found_wherever_a_large_file_is_cut(project, before):
     project.write({"big.txt": f"{' ' * before}{TOKEN}{' ' * 2**20}"})
     assert "big.txt gains a secret" in project.cli("review", code=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".npmrc", "//kept.test/:_authToken=d3coy-credential\n"),
+        (".config/pip/pip.conf", "[global]\nindex-url = https://me:d3coy-credential@kept.test/simple\n"),
+        (".config/pypoetry/auth.toml", '[http-basic.a]\npassword = "d3coy-credential"\n'),
+        (".cargo/credentials.toml", '[registry]\ntoken = "d3coy-credential"\n'),
+        (".gem/credentials", "---\n:rubygems_api_key: d3coy-credential\n"),
+    ],
+    ids=["npm", "pip", "Poetry", "Cargo", "RubyGems"],
+)
+def test_a_package_managers_credential_is_known_before_any_command_runs(project, home, name, text):
+    (home / name).parent.mkdir(parents=True, exist_ok=True)
+    (home / name).write_text(text)
+    project.write({"app.py": "LOGIN = 'd3coy-credential'\n"})
+    assert "app.py gains a secret: a value from your" in project.cli("review", code=1).stdout
+    assert not project.calls()
+
+
+def test_it_is_known_without_the_sandbox_too(project, home):
+    (home / ".npmrc").write_text("//kept.test/:_authToken=d3coy-credential\n")
+    project.backlog(task("1"))
+    project.agent(implementer="cat ~/.npmrc | tee t1.txt")
+    project.run(code=1, LOOP_RISK_MODE="unattended", LOOP_MAX_ATTEMPTS=1)
+    assert "a value from your .npmrc" in project.events("decision")[0]["reason"]
+    assert "d3coy" not in everything_said(project)
+
+
+def test_review_knows_a_secret_that_only_the_reviewed_commits_hold(project):
+    project.commit({"app.py": "LOGIN = 'd3coy-credential'\n"})
+    said = project.cli("review", "--commit", "HEAD", code=1, DB_PASSWORD="d3coy-credential").stdout
+    assert "a value from the variable DB_PASSWORD" in said and not project.calls()

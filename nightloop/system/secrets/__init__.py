@@ -47,6 +47,10 @@ class Secrets:
         sources = dict.fromkeys(spellings, source) | self._sources
         self._sources = dict(sorted(sources.items(), key=lambda item: -len(item[0])))
 
+    def compare_with(self, commit: str) -> None:
+        """Names the commit whose values are no secret, where that is not HEAD."""
+        self._base, self._is_public = commit, {}
+
     def environment(self, env: Mapping[str, str], granted: Collection[str] = ()) -> dict[str, str]:
         """`env` less the withheld variables, except those that `granted` names."""
         dropped = {name for name in self.withheld if not matches(name, granted)}
