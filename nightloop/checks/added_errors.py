@@ -1,29 +1,26 @@
 """Compares two failures of one check, and finds the errors that only the second has.
 
-No tool's format is parsed. Each line counts as an error unless it is known to be none, since a wrong refusal is
-explained to the implementer, while a wrong pass is seen by nobody.
+What cannot be told either way is a doubt. The change then lands with a flag, so no wrong pass goes unseen.
 """
 
+import posixpath
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
+from nightloop.checks import error_lines
+from nightloop.checks.error_lines import Line
 from nightloop.checks.result import CheckResult
 
-_LOCATION = re.compile(r"\w\.\w+[:(]\d|^\s*\d+:\d+\s")
-_LOCATION_BELOW = re.compile(r"\n\s*--> ")  # As rustc and ruff print it.
-_QUOTED_CODE = re.compile(r"^\s*>?\s*\d*\s*[|│]|^\s*\d+ [-+](\s|$)|^\s+[-+](\s|$)|^\s*(\.\.\.|:::.*|-+)\s*$")
-_UNDERLINED_CODE = re.compile(r"^ .*\n +[~^]+\.*$", re.MULTILINE)
-# A message above its underlined code. mypy wraps it, and a longer line number moves the breaks.
-_WRAPPED = re.compile(r"^\S+:\d+:.*(\n(?!\S+:\d+:) ?\S.*){1,20}(?=\n .*\n +[~^]+\.*$)", re.MULTILINE)
-_HINT = re.compile(r"(^|: |= )\s*(note|help|hint|info):", re.IGNORECASE)
-_SUCCESS = re.compile(r"^\s*(ok|PASS|✓|✔)\s|[\s.)](ok|passed|skipped)\W*$", re.IGNORECASE)
-_TALLY = re.compile(
-    r"\b\d+ (\w+ ){0,2}(error|warning|problem|issue|offense|violation|file|fix|package|passed|failed)", re.I
-)
-_ERROR_TALLY = re.compile(r"\b(\d+) (?:error|problem|issue|offense|violation)s?\b", re.I)
-_NUMBER = re.compile(r"\b(?=[a-f]*\d)[\da-f]{7,}\b|\b\d[\d.]*(\s?(ms|s|m)\b)?")
 _CUT = re.compile(r"^\[… [\d,]+ bytes left out …\]$", re.MULTILINE)
+_FAULT = re.compile(r"(?<![\w/.-])(error|warn(ing)?|fail(ed|ure|s)?|fatal|not ok|would|fixing)(?![\w/-]|\.\w)", re.I)
+_WORD = re.compile(r"[\w./-]*\w")
+
+
+class Added(NamedTuple):
+    errors: list[str]
+    doubts: list[str]  # New lines that may be errors, or only the check's other talk.
 
 
 def can_compare(before: CheckResult) -> bool:
@@ -31,21 +28,75 @@ def can_compare(before: CheckResult) -> bool:
     return before.finished and bool(before.whole_output.strip()) and not _CUT.search(before.whole_output)
 
 
-def added(before: Sequence[CheckResult], after: Sequence[CheckResult], renames: Mapping[str, str]) -> list[str]:
-    """The errors that each run `after` has and no run `before` had. What differs from run to run is thus left out."""
+def added(before: Sequence[CheckResult], after: Sequence[CheckResult], changed: Mapping[str, str]) -> Added:
+    """What each run `after` has and no run `before` had. What differs from run to run is thus left out.
+
+    `changed` gives the new path of each file that the change touches, by its old one.
+    """
+    olds = [error_lines.read(_renamed(result.whole_output, changed)) for result in before]
+    news = [error_lines.read(result.whole_output) for result in after]
     known: Counter[str] = Counter()
-    for result in before:
-        known |= Counter(map(_key, _errors(_renamed(result.whole_output, renames))))
-    lines = _errors(after[-1].whole_output)
-    found = Counter(map(_key, lines))
-    for result in after[:-1]:
-        found &= Counter(map(_key, _errors(result.whole_output)))
-    new = found - known
-    if new and can_compare(before[-1]):
-        alike = [line for line in lines if _key(line) in new]
-        old = len(alike) - new.total()
-        return [f"Of these errors, {old} are old, and differ from a new one only in place.", *alike] if old else alike
-    return _other_signs(before[-1], after[-1])
+    for lines in olds:
+        known |= _counted(lines)
+    found = _counted(news[-1])
+    for lines in news[:-1]:
+        found &= _counted(lines)
+    new = found - known if can_compare(before[-1]) else Counter()
+    alike = [line for line in news[-1] if line.key in new]
+    tip = _Failure(olds[-1], set(changed.values()))
+    stopped_early = not any(line.is_placed for line in news[-1])  # Whatever it says instead is then the trouble.
+    if errors := [line for line in alike if stopped_early or tip.would_be_error(line)]:
+        old = len(errors) - sum(new[key] for key in _counted(errors))
+        remark = [f"Of these errors, {old} are old, and differ from a new one only in place."] if old else []
+        return Added([*remark, *(line.text for line in errors)], [])
+    return Added(_other_signs(before[-1], after[-1]), [line.text for line in alike if not tip.is_progress(line)])
+
+
+def names_any(result: CheckResult, paths: Collection[str]) -> bool:
+    """A check that names no file of the project has probably failed before it looked at one."""
+    names = {posixpath.basename(path) for path in paths}
+    return any(posixpath.basename(word) in names for word in _WORD.findall(result.whole_output))
+
+
+def unjudged(after: CheckResult, changed: Collection[str]) -> list[str]:
+    """The changed files that the check objects to without saying where, as many formatters do."""
+    lines = error_lines.read(after.whole_output)
+    failure = _Failure(lines, set(changed))
+    named = (failure.changed_in(line) for line in lines if not (line.is_placed or failure.is_progress(line)))
+    return sorted(set().union(*named).difference(*map(failure.changed_in, failure.placed)))
+
+
+class _Failure:
+    """What one failure shows of how the check talks."""
+
+    def __init__(self, lines: list[Line], changed: set[str]) -> None:
+        self.placed = [line for line in lines if line.is_placed]
+        self._others = [line.text for line in lines if not line.is_placed]
+        self._changed = changed
+
+    def would_be_error(self, line: Line) -> bool:
+        """A check that places its errors has other things to say too. From any other check, each line is one."""
+        if line.is_placed or not self.placed or _FAULT.search(line.text):
+            return True
+        return bool(self.changed_in(line)) and not self.is_progress(line)
+
+    def is_progress(self, line: Line) -> bool:
+        """Such as "Checking a.c". The check says the same both of files that have errors and of files that do not."""
+        if _FAULT.search(line.text):
+            return False
+        for path in self.changed_in(line):
+            start, _, end = line.text.partition(path)
+            same = re.compile(rf"{re.escape(start)}(\S+){re.escape(end)}")
+            files = [match[1] for match in map(same.fullmatch, self._others) if match]
+            placed = "\n".join(it.text for it in self.placed)
+            if re.search(r"\w\w", start + end) and {file in placed for file in files} == {True, False}:
+                return True
+        return False
+
+    def changed_in(self, line: Line) -> set[str]:
+        """The changed files that it names. A tool may put folders before a path, such as the `./` of find."""
+        words = (word.split("/") for word in _WORD.findall(line.text))
+        return self._changed.intersection("/".join(parts[cut:]) for parts in words for cut in range(len(parts)))
 
 
 def _other_signs(before: CheckResult, after: CheckResult) -> list[str]:
@@ -54,35 +105,17 @@ def _other_signs(before: CheckResult, after: CheckResult) -> list[str]:
         return []
     if not after.finished or after.code > before.code:
         return [f"It {after.problem}, and without the change it {before.problem}."]
-    if _errors(before.whole_output) and not _errors(after.whole_output):
+    if error_lines.read(before.whole_output) and not error_lines.read(after.whole_output):
         return ["It fails without listing the errors that it lists without the change."]
-    had, has = _tally(before), _tally(after)
+    had, has = error_lines.tally(before.whole_output), error_lines.tally(after.whole_output)
     return [f"It counts {has} errors, and {had} without the change."] if 0 < had < has else []
 
 
-def _errors(output: str) -> list[str]:
-    output = _WRAPPED.sub(lambda match: match[0].replace("\n", " "), output)
-    lines = _UNDERLINED_CODE.sub("", _LOCATION_BELOW.sub(" --> ", output)).splitlines()
-    return [line.strip() for line in lines if line.strip() and _is_error(line)]
+def _counted(lines: list[Line]) -> Counter[str]:
+    return Counter(line.key for line in lines)
 
 
-def _is_error(line: str) -> bool:
-    if _QUOTED_CODE.search(line) or _HINT.search(line):
-        return False
-    return bool(_LOCATION.search(line)) or not (_TALLY.search(line) or _SUCCESS.search(line))
-
-
-def _tally(result: CheckResult) -> int:
-    lines = (line for line in result.whole_output.splitlines() if not _QUOTED_CODE.search(line))
-    return sum(int(count) for line in lines if not _LOCATION.search(line) for count in _ERROR_TALLY.findall(line))
-
-
-def _key(line: str) -> str:
-    return " ".join(_NUMBER.sub("0", line).split())
-
-
-def _renamed(output: str, renames: Mapping[str, str]) -> str:
-    if not renames:
-        return output
-    old = "|".join(map(re.escape, renames))
-    return re.sub(rf"(?<![\w.-])(?:{old})(?![\w/-])", lambda match: renames[match[0]], output)
+def _renamed(output: str, changed: Mapping[str, str]) -> str:
+    """An old error in a file that has moved is still an old error."""
+    old = "|".join(re.escape(path) for path in changed if changed[path] != path)
+    return re.sub(rf"(?<![\w.-])(?:{old})(?![\w/-])", lambda match: changed[match[0]], output) if old else output

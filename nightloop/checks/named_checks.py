@@ -8,7 +8,7 @@ from nightloop.checks.result import CheckResult
 from nightloop.checks.runner import CheckRunner
 from nightloop.state.settings import Settings
 from nightloop.system.git import Repo
-from nightloop.system.text import quoted_output
+from nightloop.system.text import one_line, quoted_output, some
 from nightloop.system.workspace import Workspace
 
 
@@ -44,12 +44,9 @@ class NamedChecks:
         before = remembered if remembered and tree == repo.tree(tip) else self._run(name, workspace, tip)
         if before.problem and has_only_plans(repo, tip):  # It had nothing to look at, so its errors say nothing.
             return None
-        renames = _renames(repo, tip, commit)
-        if before.problem and not added_errors.added([before], [after], renames):
-            if not added_errors.can_compare(before):
-                flags.append(
-                    f"{name} could not judge it: it {before.problem} on the tip too, with no whole list of errors"
-                )
+        changed = _changed(repo, tip, commit)
+        if before.problem and not any(added_errors.added([before], [after], changed)):
+            flags += _blind_spots(name, before, after, _files(repo, tip), changed)
             return None
 
         # Both run again before a task is charged. The check may be flaky, or the machine may have changed.
@@ -63,9 +60,13 @@ class NamedChecks:
             return again
         if not before.problem:
             flags.append(f"{name} passed on the tip, and now fails there too")
-        if errors := added_errors.added([before, now], [after, again], renames):
+        errors, doubts = added_errors.added([before, now], [after, again], changed)
+        if errors:
             output = quoted_output("\n".join(errors))
             return replace(again, problem="fails without this change too, but the change adds errors", output=output)
+        flags += _blind_spots(name, now, again, _files(repo, tip), changed)
+        if doubts:
+            flags.append(f"{name} prints new lines that do not look like errors: {one_line(some(doubts, 3))}")
         return None
 
     def _run(self, name: str, workspace: Workspace, commit: str, *, is_base: bool = False) -> CheckResult:
@@ -87,8 +88,28 @@ def explained(name: str, result: CheckResult) -> str:
     return f"{name} gives no whole list of errors to compare, so it gates from its first green. {result.reason}"
 
 
-def _renames(repo: Repo, old: str, new: str) -> dict[str, str]:
-    """An old error in a file that has moved is still an old error."""
-    fields = repo.bare.names("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new)
-    paths = [field.removeprefix(repo.prefix) for field in fields]
-    return dict(zip(paths[1::3], paths[2::3], strict=True))
+def _blind_spots(
+    name: str, before: CheckResult, after: CheckResult, files: list[str], changed: dict[str, str]
+) -> list[str]:
+    """Flags for a change in which a red check showed no new error, and perhaps could not have."""
+    if not added_errors.can_compare(before):
+        return [f"{name} could not judge it: it {before.problem} on the tip too, with no whole list of errors"]
+    if not added_errors.names_any(before, files):
+        return [f"{name} may not have judged it: it {before.problem} on the tip too, and names no file of the project"]
+    if unjudged := added_errors.unjudged(after, changed.values()):
+        return [f"{name} could not judge the edits to {some(unjudged)}: it objected before too, and gives no lines"]
+    return []
+
+
+def _files(repo: Repo, commit: str) -> list[str]:
+    return repo.bare.names("ls-tree", "-r", "-z", "--name-only", commit)
+
+
+def _changed(repo: Repo, old: str, new: str) -> dict[str, str]:
+    """The path that each changed file has now, by the one that it had."""
+    fields = iter(repo.bare.names("diff-tree", "-r", "-z", "-M", "--name-status", old, new))
+    changed = {}
+    for status in fields:
+        path = next(fields).removeprefix(repo.prefix)
+        changed[path] = next(fields).removeprefix(repo.prefix) if status.startswith("R") else path
+    return changed

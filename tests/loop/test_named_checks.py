@@ -2,11 +2,12 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from nightloop.checks.added_errors import added
+from nightloop.checks import added_errors
 from nightloop.checks.result import CheckResult
 from support.project import on_attempt, task
 
@@ -47,12 +48,65 @@ def test_doctor_shows_them_and_undo_respects_them(project):
 
 def test_one_that_cannot_start_stops_nothing_and_is_flagged(project):
     project.backlog(task("1"))
-    project.run(LOOP_CHECK_LINT="no-such-linter")
-    assert "LOOP_CHECK_LINT could not judge it" in str(project.events("decision")[0]["flags"])
+    project.run(LOOP_CHECK_LINT="no-such-linter", LOOP_CHECK_HOOKS="echo Cannot fetch the hooks; exit 3")
+    flags = str(project.events("decision")[0]["flags"])
+    assert "LOOP_CHECK_LINT could not judge it" in flags and "LOOP_CHECK_HOOKS may not have judged it" in flags
+
+
+def test_what_a_red_check_cannot_settle_lands_with_a_flag(project):
+    project.backlog(task("1", files="app.py", verify="true"))
+    project.agent(implementer="echo more >> app.py; echo done")
+    project.run(LOOP_CHECK_NAMES="ls app.py; false", LOOP_CHECK_TALKS="echo app.py:1: bad; tail -n 1 app.py; false")
+    names, talks = sorted(flag for flag in project.events("decision")[0]["flags"] if "LOOP_CHECK" in flag)
+    assert "could not judge the edits to app.py" in names and talks.endswith("do not look like errors: more")
 
 
 def result(output, code=1, problem=""):
     return CheckResult("lint", problem or f"exited {code}", "", 0, whole_output=output, code=code)
+
+
+def added(before, after, *changed):
+    return added_errors.added(before, after, {path: path for path in changed}).errors
+
+
+def run_on(tool, folder, code):
+    (folder / "a.py").write_text(code)
+    program, *arguments = tool.split()
+    argv = [Path(sys.executable).with_name(program), *arguments, "a.py"]
+    ran = subprocess.run(argv, cwd=folder, capture_output=True, text=True)
+    assert ran.returncode
+    return [result(ran.stdout + ran.stderr, ran.returncode)]
+
+
+@pytest.mark.parametrize("option", ["--check", "--diff"])
+def test_a_formatters_diff_shows_a_new_fault_in_a_file_that_it_names_already(option, tmp_path):
+    run = partial(run_on, f"ruff format --isolated --no-cache {option}", tmp_path)
+    before = run("a = 1\nb  = 2\nc  = 3\n")
+    assert added(before, run("# shifted\n" * 20 + "near = 1\nb  = 2\nc = 3\nmore = 4\n"), "a.py") == []
+    assert "d  = 4" in str(added(before, run("a = 1\nb  = 2\nc  = 3\nd  = 4\n"), "a.py"))
+    assert added(before, run("a  = 1\nb = 2\nc  = 3\n"), "a.py")
+
+
+TALKS = "Checking a.c\na.c:1: bad\nChecking b.c\nunformatted a.c\nb.c\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_worse"),
+    [
+        (TALKS, f"{TALKS}Checking new.c\n", False),
+        (TALKS, f"{TALKS}Most often: bad\n", False),
+        (TALKS, f"{TALKS}unformatted new.c\n", True),
+        (TALKS, f"{TALKS}./new.c\n", True),
+        (TALKS, f"{TALKS}FAILED test_it\n", True),
+        (TALKS, f"{TALKS}Dockerfile:3 pin it\n", True),
+        (TALKS, "No such rule\n", True),
+        ("first is unused\n", "first is unused\nsecond is unused\n", True),
+        ("a.c\n 1:2 x\n 2:2 y\nb.c\n 1:2 z\n", "a.c\n 1:2 x\nb.c\n 1:2 z\n 2:2 y\n", True),
+        ("Diff in a.rs:4:\n old\n-a\n(B+b\n(B old\n", "Diff in a.rs:9:\n new\n-a\n(B+b\n(B newer\n", False),
+    ],
+)
+def test_errors_are_told_from_a_checks_other_talk(before, after, is_worse):
+    assert bool(added([result(before)], [result(after)], "new.c")) == is_worse
 
 
 @pytest.mark.parametrize(
@@ -66,22 +120,15 @@ def result(output, code=1, problem=""):
     ],
 )
 def test_real_tools(tool, tmp_path):
-    def run(code):
-        (tmp_path / "a.py").write_text(code)
-        program, *arguments = tool.split()
-        argv = [Path(sys.executable).with_name(program), *arguments, "a.py"]
-        ran = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True)
-        assert ran.returncode
-        return [result(ran.stdout + ran.stderr, ran.returncode)]
-
+    run = partial(run_on, tool, tmp_path)
     before = run(OLD)
-    assert added(before, run("# shifted\n" * 12 + OLD.replace("\n\n", "\nC = 1\n") + "D = 2\n"), {}) == []
-    assert added(before, run("B: int = missing\n"), {}) == []
-    assert "other" in str(added(before, run(OLD.replace("missing", "other")), {}))
-    assert added(before, run(OLD + "C: int = missing\n"), {})
-    assert added(before, run("def (\n"), {})
+    assert added(before, run("# shifted\n" * 12 + OLD.replace("\n\n", "\nC = 1\n") + "D = 2\n")) == []
+    assert added(before, run("B: int = missing\n")) == []
+    assert "other" in str(added(before, run(OLD.replace("missing", "other"))))
+    assert added(before, run(OLD + "C: int = missing\n"))
+    assert added(before, run("def (\n"))
     wrapped = "".join(f"x{'y' * n}: int = {'z' * n}\n" for n in range(1, 70))
-    assert added(run(wrapped), run("\n" * 1000 + wrapped), {}) == []
+    assert added(run(wrapped), run("\n" * 1000 + wrapped)) == []
 
 
 @pytest.mark.parametrize(
@@ -98,4 +145,4 @@ def test_real_tools(tool, tmp_path):
 )
 def test_order_and_timings_do_not_count_but_stopping_early_does(after, is_worse):
     before = result("a.c:1: bad\nb.c:2: worse\n2 errors in 2 files\ntook 1.2s")
-    assert bool(added([before], [after], {})) == is_worse
+    assert bool(added([before], [after])) == is_worse
