@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import posixpath
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -13,6 +14,7 @@ from nightloop.system.git import Repo
 
 _LARGEST_TEXT = 20_000_000
 _LONGEST_UNSUMMARISED = 20_000
+_MOST_VENDORED_SHOWN = 100_000
 _MOST_KEPT = 8_000_000  # Characters of patches. The secret gate reads any other file from git, which is slower.
 _HEADING = b"diff --git "
 _DIFF = ("diff-tree", "-r", "-M", "--ignore-submodules=none")
@@ -38,7 +40,23 @@ def between(repo: Repo, old: str, new: str) -> Change:
     # A short diff is shown whatever its file is, as long as there is room.
     if sum(len(entry.patch) for entry in entries if not (entry.summarised_as and _is_long(entry))) <= LONGEST_DIFF:
         entries = [entry if _is_long(entry) else replace(entry, summarised_as="") for entry in entries]
-    return Change(tuple(entries), repo, old)
+    return Change(tuple(_with_small_vendored_folders_shown(entries)), repo, old)
+
+
+def _with_small_vendored_folders_shown(entries: list[FileChange]) -> list[FileChange]:
+    """Code that was written by hand is small beside a copied package, so the folders that changed least are shown."""
+    shown = sum(len(entry.patch) for entry in entries if not entry.summarised_as)
+    room = min(_MOST_VENDORED_SHOWN, LONGEST_DIFF - shown)
+    folders: dict[str, list[FileChange]] = {}
+    for entry in entries:
+        if entry.summarised_as == "vendored" and 0 < len(entry.patch) <= room:
+            folders.setdefault(posixpath.dirname(entry.path), []).append(entry)
+    chosen: set[str] = set()
+    for size, folder in sorted((sum(len(it.patch) for it in inside), folder) for folder, inside in folders.items()):
+        room -= size
+        if room >= 0:
+            chosen.update(entry.path for entry in folders[folder])
+    return [replace(entry, summarised_as="") if entry.path in chosen else entry for entry in entries]
 
 
 def _listed(repo: Repo, old: str, new: str) -> list[FileChange]:

@@ -51,6 +51,17 @@ def test_a_change_cannot_call_its_own_code_generated(project):
     assert [path for path in (*paths, "vendor/x") if f"+by hand in {path}" not in project.prompt("impl_critic")] == []
 
 
+def test_code_that_is_written_into_a_vendored_folder_is_read_even_beside_a_copied_package(project):
+    script = (
+        "mkdir vendor/big vendor/old; for n in $(seq 250); do seq 600 > vendor/big/$n; done;"
+        "seq 200000 > vendor/bundle;"
+        "(seq 6000; echo long by hand) > vendor/long.js; echo short by hand > vendor/old/short.js"
+    )
+    night(project, {"vendor/x": ""}, script)
+    prompt = project.prompt("impl_critic")
+    assert "+long by hand" in prompt and "+short by hand" in prompt and "left out vendor/big/1 (vendored)" in prompt
+
+
 def test_a_small_edit_to_a_large_file_is_shown(project):
     night(project, {"data.txt": LONG}, "echo by hand >> data.txt")
     assert "+by hand" in project.prompt("impl_critic")
