@@ -1,14 +1,20 @@
 """Tells a command that deploys or publishes from a check. This catches mistakes: the sandbox withholds credentials."""
 
+import os
 import re
 from pathlib import Path
 
 from nightloop.setup import task_runners
 
-_VERB = re.compile(r"(^|[-_:])(deploy|publish|release|upload|push)([-_:A-Z]|\.\w+$|$)")
+_VERB = re.compile(r"(^|[-_:])(deploy|publish|release|upload|push|codecov|coveralls)([-_:A-Z]|\.\w+$|$)")
 _TEST_FILE = re.compile(r"(^|/)(tests?|spec)[_/]|[._](test|spec)\.\w+$")
 _WORD = re.compile(r"[\w./:=-]+")
-_NOT_RUN = re.compile(r"(^|\s)#.*|\becho\s[^;&|\n]*|\"\"\"(?s:.*?)\"\"\"|(--config(uration)?|-[cC]) release\b")
+_NOT_RUN = re.compile(r"(^|\s)#.*|\becho\s[^;&|\n]*|\"\"\"(?s:.*?)\"\"\"")
+_BUILD_OR_STAGE = re.compile(
+    r"(?<!\S)(--[\w-]*(config|configuration|profile|preset|stage)|-[cC]) (release|(pre-)?push)\b"
+)
+_MAKE_ALONE = re.compile(r"\bmake(?=( +(-\S+|\d+|\w+=\S*))* *($|[;&|)]))", re.M)
+_SHELL_SCRIPT = re.compile(rb"#!.*sh\b")
 _READERS = {
     "make": task_runners.make,
     "hatch": task_runners.hatch,
@@ -27,16 +33,33 @@ def step_in(command: str, root: Path) -> str:
         if text in seen:
             continue
         seen.add(text)
-        for word in _WORD.findall(_NOT_RUN.sub(" ", text)):
+        for word in _words(text, root):
             if _publishes(word):
                 return str(word)
             if word in _READERS:
                 tasks = tasks | _READERS[word](root)
             elif word in tasks:
                 texts.append((tasks[word], tasks))
-            elif word.endswith(".sh") and (root / word).resolve().is_relative_to(root.resolve()):
+            elif _is_shell_script(root, word):
                 texts.append((task_runners.text_of(root / word), {}))
     return ""
+
+
+def _words(text: str, root: Path) -> list[str]:
+    """Those that may be run. `make` alone runs the first target."""
+    text = _BUILD_OR_STAGE.sub(" ", _NOT_RUN.sub(" ", text))
+    if _MAKE_ALONE.search(text):
+        first = next((target for target in task_runners.make(root) if not target.startswith(".")), "")
+        text = _MAKE_ALONE.sub(f"make {first}", text)
+    return _WORD.findall(text)
+
+
+def _is_shell_script(root: Path, word: str) -> bool:
+    path = root / word
+    if not (os.path.isfile(path) and path.resolve().is_relative_to(root.resolve())):
+        return False
+    with path.open("rb") as file:
+        return word.endswith(".sh") or bool(_SHELL_SCRIPT.match(file.readline(200)))
 
 
 def _publishes(word: str) -> bool:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from nightloop.setup import agent_answer, publishing
+from nightloop.setup import agent_answer, check_reply, publishing
 from nightloop.state import config
 from support import needs
 from support.planning import TWO_TASKS, set_up
@@ -54,7 +54,8 @@ def test_the_agents_checks_are_rehearsed_shown_and_saved_once(project):
 def test_the_first_green_file_rule_is_the_fallback(project, script):
     project.commit(MAKEFILE)
     project.agent(setup_agent=script)
-    assert "`make test` exited 2" in init(project, LOOP_STAGE_TIMEOUT=5 if "sleep" in script else 600)
+    said = init(project, LOOP_STAGE_TIMEOUT=5 if "sleep" in script else 600)
+    assert "`make test` exited 2" in said and ("project's files decide" in said or "exit 3" in said)
     assert saved(project) == ("make check", {})
 
 
@@ -64,6 +65,13 @@ def test_no_model_is_called(project, flag, check):
     init(project, flag)
     assert saved(project) == (check, {})
     assert not project.calls()
+
+
+def test_a_set_up_that_fails_is_not_repeated_for_each_check(project):
+    set_up(project, lines("`true` (tests)", "`ls` (lint)", "`pwd` (types)"))
+    project.backlog(task("1"))
+    project.cli("init", "--yes", code=None, LOOP_SETUP='echo ran >> "$SCRATCH/set-up"; false')
+    assert (project.scratch / "set-up").read_text() == "ran\n" and len(saved(project)[1]) == 2
 
 
 def test_no_agent_neither_plans_nor_fills_an_import(project):
@@ -118,6 +126,34 @@ def test_lines_without_a_kind_are_sorted_by_their_words():
 
 
 @pytest.mark.parametrize(
+    "form",
+    [
+        "1. Project check: `{}` ({})",
+        "  - **Project check:** `{}` (**{}**)",
+        "> Project check: `{}` [{}]",
+        "Project check: `{}` ({}) - as in CI (see `ci.yml`)",
+        "Project check: `{}` (the main {}, format)\r",
+        "Project check ({1}): `{0}`",
+        "`Project check: {} ({})`",
+        "Project check: {} ({})",
+        "- `{}` ({})",
+        "| `{}` | {} |",
+    ],
+)
+def test_a_reply_is_read_however_a_model_dresses_it(form):
+    listed = "\n".join([form.format("biome ci", "lint"), form.format("[ -f a ] | cat", "tests")])
+    found = check_reply.checks_in(f"CI runs:\n\n{listed}\n\nI left out `npm run e2e` (tests), which needs a secret.")
+    assert found == {"LOOP_CHECK": "[ -f a ] | cat", "LOOP_CHECK_LINT": "biome ci"}
+
+
+@pytest.mark.parametrize(
+    "reply", ["Project check: None. It has no `ci.yml`.", "`Project check: none`", "I cannot tell."]
+)
+def test_a_reply_may_name_no_check(reply):
+    assert check_reply.checks_in(reply) == {}
+
+
+@pytest.mark.parametrize(
     ("command", "step"),
     [
         ("make test", "upload"),
@@ -126,6 +162,9 @@ def test_lines_without_a_kind_are_sorted_by_their_words():
         ("npm test", "gh-deploy"),
         ("tox -e docs", "push"),
         ("./gradlew publishToSonatype", "publishToSonatype"),
+        ("make -j 4 && true", "upload"),
+        ("scripts/ci", "coveralls"),
+        ("cargo test --profile release && pre-commit run --hook-stage pre-push", ""),
         ("cargo test --release && pytest tests/test_deploy.py && go test", ""),
     ],
 )
@@ -133,6 +172,7 @@ def test_publishing_is_followed_through_tasks_and_scripts(folder, command, step)
     folder.write(
         {
             "Makefile": "test: ship\n\ttrue\n\nship:\n\tsh ci.sh\ncheck: # before a release\n\ttrue\n",
+            "scripts/ci": "#!/usr/bin/env bash\npytest\ncoveralls\n",
             "ci.sh": "twine upload dist/*\n",
             "package.json": '{"scripts": {"test": "jest", "posttest": "npm run docs", "docs": "mkdocs gh-deploy"}}',
             "tox.ini": "[testenv:docs]\ncommands =\n    git push\n",

@@ -10,7 +10,7 @@ from nightloop.model import steps, withheld
 from nightloop.model.exceptions import NoAnswer, StopRun
 from nightloop.run import withheld_variables
 from nightloop.run.runtime import Runtime, open_runtime
-from nightloop.setup import agent_answer, check_detection, publishing, rehearsal, repository
+from nightloop.setup import check_detection, check_reply, publishing, rehearsal, repository
 from nightloop.setup.agent_calls import AgentCalls
 from nightloop.state.project import Project
 from nightloop.system.text import one_line, some
@@ -49,9 +49,10 @@ def settle(dialogue: Dialogue, project: Project, cli: str, flag: str | None, *, 
             break
         check = answer
 
-    for name, outcome in rehearsal.rehearse_named(runtime).items():
+    is_set_up = result.ok or bool(result.red)  # Otherwise each further check would only repeat the failed set-up.
+    for name, outcome in rehearsal.rehearse_named(runtime).items() if is_set_up else ():
         say(named_checks.explained(name, outcome))
-    proposals.offer_named()
+    proposals.offer_named(is_set_up=is_set_up)
     return open_setup_runtime(project, cli=cli, check=answer)
 
 
@@ -81,13 +82,15 @@ class _Proposals:
             red[command] = result.red.finished
         return max(red, key=red.__getitem__, default="")
 
-    def offer_named(self) -> None:
+    def offer_named(self, *, is_set_up: bool) -> None:
         settings = self._project.settings()
         for name, command in self._named.items():
             if name in settings.sources or command in settings.checks or not self._is_fit(command):
                 continue
-            say(f"Rehearsing `{command}` in a workspace…")
-            result = rehearsal.rehearse_named(self._trial(name, command)).get(name)
+            result = None
+            if is_set_up:
+                say(f"Rehearsing `{command}` in a workspace…")
+                result = rehearsal.rehearse_named(self._trial(name, command)).get(name)
             if result and not result.finished:
                 say(f"Left out: {result.reason}")
             elif self._may_be_offered(command):
@@ -115,7 +118,9 @@ class _Proposals:
             trouble = str(error)
         else:
             if outcome.kind == "answer":
-                return agent_answer.proposals(outcome.text).checks
+                if not (checks := check_reply.checks_in(outcome.text)):
+                    say(f"The setup agent named no check, so the project's files decide: {one_line(outcome.text)}")
+                return checks
             trouble = outcome.text
         say(f"The project's files decide its check, since the setup agent cannot answer: {one_line(trouble)}")
         return {}
