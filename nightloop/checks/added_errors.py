@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from nightloop.checks import error_lines
-from nightloop.checks.error_lines import Line
+from nightloop.checks.error_lines import OutputLine
 from nightloop.checks.result import CheckResult
 
 _CUT = re.compile(r"^\[… [\d,]+ bytes left out …\]$", re.MULTILINE)
@@ -69,18 +69,18 @@ def unjudged(after: CheckResult, changed: Collection[str]) -> list[str]:
 class _Failure:
     """What one failure shows of how the check talks."""
 
-    def __init__(self, lines: list[Line], changed: set[str]) -> None:
+    def __init__(self, lines: list[OutputLine], changed: set[str]) -> None:
         self.placed = [line for line in lines if line.is_placed]
         self._others = [line.text for line in lines if not line.is_placed]
         self._changed = changed
 
-    def would_be_error(self, line: Line) -> bool:
+    def would_be_error(self, line: OutputLine) -> bool:
         """A check that places its errors has other things to say too. From any other check, each line is one."""
         if line.is_placed or not self.placed or _FAULT.search(line.text):
             return True
         return bool(self.changed_in(line)) and not self.is_progress(line)
 
-    def is_progress(self, line: Line) -> bool:
+    def is_progress(self, line: OutputLine) -> bool:
         """Such as "Checking a.c". The check says the same both of files that have errors and of files that do not."""
         if _FAULT.search(line.text):
             return False
@@ -93,7 +93,7 @@ class _Failure:
                 return True
         return False
 
-    def changed_in(self, line: Line) -> set[str]:
+    def changed_in(self, line: OutputLine) -> set[str]:
         """The changed files that it names. A tool may put folders before a path, such as the `./` of find."""
         words = (word.split("/") for word in _WORD.findall(line.text))
         return self._changed.intersection("/".join(parts[cut:]) for parts in words for cut in range(len(parts)))
@@ -111,7 +111,7 @@ def _other_signs(before: CheckResult, after: CheckResult) -> list[str]:
     return [f"It counts {has} errors, and {had} without the change."] if 0 < had < has else []
 
 
-def _counted(lines: list[Line]) -> Counter[str]:
+def _counted(lines: list[OutputLine]) -> Counter[str]:
     return Counter(line.key for line in lines)
 
 

@@ -25,7 +25,7 @@ _ERROR_TALLY = re.compile(r"\b(\d+) (?:error|problem|issue|offense|violation)s?\
 _NUMBER = re.compile(r"\b(?=[a-f]*\d)[\da-f]{7,}\b|\b\d[\d.]*(\s?(ms|s|m)\b)?")
 
 
-class Line(NamedTuple):
+class OutputLine(NamedTuple):
     text: str
     is_placed: bool  # It points into a file, by a line number or as an edit in a diff.
 
@@ -35,7 +35,7 @@ class Line(NamedTuple):
         return " ".join(_NUMBER.sub("0", self.text).split())
 
 
-def read(output: str) -> list[Line]:
+def read(output: str) -> list[OutputLine]:
     """Leaves out quoted code, hints, tallies and successes. A line under a file's name gets that name."""
     output = _WRAPPED.sub(lambda match: match[0].replace("\n", " "), output)
     return list(_lines(_UNDERLINED_CODE.sub("", _PLACE_BELOW.sub(" --> ", output))))
@@ -47,7 +47,7 @@ def tally(output: str) -> int:
     return sum(int(count) for line in lines for count in _ERROR_TALLY.findall(line))
 
 
-def _lines(output: str) -> Iterator[Line]:
+def _lines(output: str) -> Iterator[OutputLine]:
     heading = diffed = ""
     edited = ""  # The file that numbered edits belong to. Those below a hint only show how to mend an error.
     for line in output.splitlines():
@@ -59,19 +59,19 @@ def _lines(output: str) -> Iterator[Line]:
             diffed = start[1] or start[2]
         elif diffed and line[0] in "+- ":
             if line[0] != " ":
-                yield Line(f"{diffed}: {line}", True)
+                yield OutputLine(f"{diffed}: {line}", True)
         elif _QUOTED_CODE.search(line):
             continue
         elif edit := _EDIT_BESIDE_NUMBERS.match(line):
             if edited:
-                yield Line(f"{edited}: {edit[1]}", True)
+                yield OutputLine(f"{edited}: {edit[1]}", True)
         elif _HINT.search(line):
             edited = ""
         elif _PLACE_UNDER_HEADING.match(line):
-            yield Line(f"{heading}:{text}", True)
+            yield OutputLine(f"{heading}:{text}", True)
         else:
             diffed, edited = "", line.partition(" --> ")[2].partition(":")[0]
             if name := _HEADING.fullmatch(text):
                 heading = name[1]
             if (is_placed := bool(_PLACE.search(line))) or not (_TALLY.search(line) or _SUCCESS.search(line)):
-                yield Line(text, is_placed)
+                yield OutputLine(text, is_placed)
