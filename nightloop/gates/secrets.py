@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 
 from nightloop.backlog.task import Task
 from nightloop.gates.finding import Effect, Finding
@@ -16,11 +17,13 @@ _SECRET_NAME = re.compile(r"(^|/)(\.env(\.[^/]*)?|id_(rsa|dsa|ecdsa|ed25519))$",
 _TEMPLATE_OR_CODE = re.compile(
     r"\.(example|sample|template|dist|py|pyi|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|h|cc|cpp|cs|swift|md)$", re.IGNORECASE
 )
-_FOR_TESTS = re.compile(r"(?<![a-z])(test(s|data|ing)?|specs?|fixtures?|e2e)(?![a-z])", re.IGNORECASE)
-_KEY_HEADER = r"^-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----[[:space:]]*$"
+_FOR_TESTS = re.compile(r"(?i:(?<![a-z])(test(s|data|ing)?|specs?|fixtures?|e2e)(?![a-z]))|(Test|Spec)s?(?![a-z])")
+# In a file of its own, or in a string of the tests' code.
+_KEY_HEADER = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----([[:space:]]*$|\\[rn])"
 
 
 def check(task: Task, change: Change) -> Iterator[Finding]:
+    removed = cache(partial(_removed, change))
     for entry in change.entries:
         path = change.secrets.hide(entry.path) if change.secrets else entry.path
         if _is_refused_by_name(task, entry):
@@ -32,7 +35,9 @@ def check(task: Task, change: Change) -> Iterator[Finding]:
         found, sources = _gained(entry, change.secrets)
         advice = "Read it from the environment instead"
         for value, kind in found.items():
-            if kind == patterns.PRIVATE_KEY and _is_test_key(task, change, entry):
+            if value and value in removed():
+                yield Finding(Effect.FLAG, f"{path} gains {kind}, moved from a tracked file", secrets=(value,))
+            elif kind == patterns.PRIVATE_KEY and _is_test_key(task, change, entry):
                 yield Finding(Effect.FLAG, f"{path} gains a test key, beside tracked ones", secrets=(value,))
             else:
                 yield _refusal(change, f"{path} gains a secret: {kind}", advice, _fingerprint(path, value), [value])
@@ -74,6 +79,12 @@ def _gained(entry: FileChange, known: Secrets | None) -> tuple[dict[str, str], l
         for value in scanning.found_in(text, starts):
             found.pop(value, None)
     return found, list(dict.fromkeys(sources))
+
+
+def _removed(change: Change) -> dict[str, str]:
+    """The secrets in the lines that the change removes. Those are as git stores them, so none was encrypted."""
+    text = "\n".join(line for entry in change.entries for line in entry.removed)
+    return scanning.found_in(text, range(len(text)))
 
 
 def _is_test_key(task: Task, change: Change, entry: FileChange) -> bool:

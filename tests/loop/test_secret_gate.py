@@ -30,6 +30,8 @@ def everything_said(project):
 def test_files_that_hold_no_secret_land_whatever_their_names(project):
     project.backlog(task("1", files="**", verify="true"))
     files = {"0005_add_private_key_id.sql": "alter table t add k int;\n", "ca.pem": pem("Publ1cAA", "CERTIFICATE")}
+    frame = "-----BEGIN " + "PRIVATE KEY-----\n%s\n-----END PRIVATE KEY-----\n"
+    files |= {"how.md": frame % "...", "pem.py": frame % "{body}", "key.tpl": frame % "<your key here>"}
     writes(project, files | {"docs.md": "AKIA" + "IOSFODNN7EXAMPLE\n"})
     project.run()
     assert project.outcomes() == ["PASS"]
@@ -43,6 +45,24 @@ def test_a_named_test_key_beside_others_lands_with_a_flag_and_is_not_quoted(proj
     assert project.read("test/new.pem") == pem("N3wKeyAA")
     assert "test/new.pem gains a test key" in project.cli("status").stdout
     assert "N3wKey" not in everything_said(project)
+
+
+@pytest.mark.parametrize("name", ["%s_test.go", "App.UnitTests/%s.cs"])
+def test_a_test_key_may_be_written_in_the_tests_code(project, name):
+    project.commit({name % "old": f"key = {json.dumps(pem('0ldKeyAA'))}\n"})
+    project.backlog(task("1", files=name % "new", verify="true"))
+    writes(project, {name % "new": f"key = `{pem('N3wKeyAA')}`\n"})
+    project.run("--skip", "plan")
+    assert "gains a test key" in str(project.events("decision")[0]["flags"])
+
+
+def test_a_tracked_secret_may_move_to_another_file_and_is_not_quoted(project):
+    project.commit({"a.py": "stays\n" * 50 + f"T = '{TOKEN}'\n{pem('0ldKeyAA')}"})
+    project.backlog(task("1", files="*.py", verify="true"))
+    project.agent(implementer="grep -v stays a.py > b.py; echo stays > a.py; echo done")
+    project.run("--skip", "plan")
+    assert "b.py gains a private key, moved" in str(project.events("decision")[0]["flags"])
+    assert TOKEN not in everything_said(project)
 
 
 @pytest.mark.parametrize(

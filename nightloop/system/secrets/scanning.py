@@ -15,6 +15,8 @@ _KEY = re.compile(
 )
 # Only base64 counts as part of a key, so that code which is put between a key's first and last line stays in sight.
 _KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9/](?:[A-Za-z0-9+/]{19,}=*|[A-Za-z0-9+/]*=*(?=(?:\\[rn]|\W){1,12}-----END))")
+# A key's first and last line around a placeholder, such as "..." or "{body}", with too little else to be a key.
+_TEMPLATE = re.compile(r"-----BEGIN [A-Z0-9 ]*-----(?!.*[\w+/]{20})(?=.*(?:\.\.\.|[…<{$%])).{1,100}-----END", re.DOTALL)
 _LOOK_BEHIND = 100
 
 
@@ -35,7 +37,7 @@ def found_in(text: str, starts: range) -> dict[str, str]:
         match[0]: kind for kind, form in _TOKENS.items() for match in form.finditer(text) if match.start() in starts
     }
     for start in _KEY_START.finditer(text):
-        if start.start() in starts and (key := _KEY.match(text, start.start())):
+        if start.start() in starts and (key := _KEY.match(text, start.start())) and not _TEMPLATE.fullmatch(key[0]):
             found["\n".join(_KEY_LINE.findall(key[0]))] = PRIVATE_KEY
     return found
 
