@@ -15,9 +15,11 @@ from nightloop.system.workspace import patterns
 NAME = ".gitignore"
 
 _PLAIN_PATTERN = re.compile(r"(?:[\w.*/@+~-]|\[\w+\])+")
+_SAMPLES = re.compile(r"(^|/)(testdata|_*fixtures?_*)/")
+# By the sign of a language in a path. A pattern that starts with a slash is for the folder that holds the sign.
 _LANGUAGES = {
     r"\.py$": ("__pycache__/",),
-    r"(pyproject\.toml|setup\.py|Pipfile|requirements[^/]*\.txt|pyvenv\.cfg|\.egg-info/.*)$|\.pytest_cache/": (
+    r"(^|/)(pyproject\.toml|setup\.py|Pipfile|requirements[^/]*\.txt|pyvenv\.cfg)$|\.egg-info/|\.pytest_cache/": (
         "__pycache__/",
         ".venv/",
         "venv/",
@@ -25,7 +27,7 @@ _LANGUAGES = {
         ".pytest_cache/",
         ".coverage",
     ),
-    r"package\.json$|node_modules/": ("node_modules/", "/dist/", "/coverage/"),
+    r"(^|/)package\.json$|node_modules/": ("node_modules/", "/dist/", "/coverage/"),
     r"\.nycrc|\.nyc_output/": (".nyc_output/",),
     r"Cargo\.toml$|pom\.xml$": ("/target/",),
     r"build\.gradle(\.kts)?$": (".gradle/", "/build/"),
@@ -42,10 +44,16 @@ _LANGUAGES = {
 
 def add_usual(root: Path, tracked: Collection[str], untracked: Collection[str]) -> list[str]:
     """Ignores what the project's own languages generate, and its untracked secret files. Returns what was added."""
-    # What is inside a vendored folder says nothing about the project's languages.
+    # What is inside a vendored folder, or a sample for tests, says nothing about the project's languages.
     own = (path[: it.end()] if (it := VENDORED_FOLDER.search(path)) else path for path in (*tracked, *untracked))
-    names = "\n".join(own)
-    wanted = [pattern for sign, needed in _LANGUAGES.items() if re.search(sign, names, re.M) for pattern in needed]
+    names = {path for path in own if not _SAMPLES.search(path)}
+    wanted = [
+        pattern.replace("/", f"/{folder}", 1) if pattern.startswith("/") else pattern
+        for sign, needed in _LANGUAGES.items()
+        for folder in _outermost_folders(filter(re.compile(sign).search, names))
+        for pattern in needed
+    ]
+    wanted = list(filter(_PLAIN_PATTERN.fullmatch, wanted))
     # A secret file's values are hidden in output, and refused in changes, only if the file is ignored.
     secret = (path for path in untracked if secrets.is_secret_file(path) and not VENDORED_FOLDER.search(path))
     wanted += map(patterns.exactly, filter(patterns.usable, secret))
@@ -55,6 +63,16 @@ def add_usual(root: Path, tracked: Collection[str], untracked: Collection[str]) 
 def add_proposed(root: Path, proposed: Iterable[str], needed: Collection[str]) -> list[str]:
     """Adds the patterns that an agent proposed, except any that would un-ignore a file or hide one in `needed`."""
     return _add(root, _harmless(filter(_PLAIN_PATTERN.fullmatch, proposed), needed))
+
+
+def _outermost_folders(paths: Iterable[str]) -> list[str]:
+    """Each ends in a slash, but the top, which is empty."""
+    folders = {path[: path.rstrip("/").rfind("/") + 1] for path in paths}
+    outermost: list[str] = []
+    for folder in sorted(folders):
+        if not (outermost and folder.startswith(outermost[-1])):
+            outermost.append(folder)
+    return outermost
 
 
 def _harmless(wanted: Iterable[str], needed: Collection[str]) -> list[str]:

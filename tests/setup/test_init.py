@@ -136,3 +136,17 @@ def test_a_project_in_a_subfolder(project):
     init(project, "--project", "api")
     assert committed(project) == {"api/.gitignore", "api/SPEC.md"}
     assert "Write t1." in prompt(project, "setup_critic")
+
+
+@pytest.mark.parametrize(
+    ("files", "added"),
+    [
+        (["a/package.json", "a/b/package.json", "c/Cargo.toml"], "node_modules/ /a/dist/ /a/coverage/ /c/target/"),
+        (["testdata/package.json", "tests/fixtures/Cargo.toml", "tsconfig.package.json", "dev-setup.py"], ""),
+    ],
+)
+def test_ignore_patterns_follow_the_projects_own_manifests(project, files, added):
+    project.commit(dict.fromkeys(files, "{}"))
+    project.backlog(task("1"))
+    project.cli("init", "--yes", "--check", "true", LOOP_SETUP="true")
+    assert project.read(".gitignore").split() == ["__pycache__/", *added.split()]
