@@ -8,9 +8,8 @@ from nightloop import providers
 from nightloop.errors import UserError
 from nightloop.state.project import Project, user_folder
 from nightloop.state.settings import Settings
-from nightloop.system import reaper
 from nightloop.system.git import Repo
-from nightloop.system.sandbox import Alias, Policy, Sandbox, grants, tool_settings, toolchains
+from nightloop.system.sandbox import Policy, Sandbox, grants, tool_settings, toolchains
 from nightloop.system.secrets import Secrets, patterns
 from nightloop.system.workspace import outside_paths, tool_caches, worktreeinclude
 from nightloop.system.workspace.lent_git import LentGit
@@ -68,8 +67,7 @@ def in_users_folder(sandbox: Sandbox, cwd: Path, *, writable: bool) -> Policy:
         if not grants.is_too_wide(repo.top):
             policy |= Policy(readable=(repo.top, repo.common_dir), hidden=tuple(worktreeinclude.secrets_to_hide(repo)))
             policy |= toolchains.granting(outside_paths.of(Checkout(repo), os.environ))
-            config = repo.common_dir / "config"
-            policy |= Policy(aliases=(Alias(reaper.lasting_file(LentGit(repo, "").config), config),))
+            policy |= Policy(aliases=(LentGit(repo, "").config_alias(),))
     return policy | tool_caches.without_a_workspace(sandbox, user_folder())
 
 

@@ -9,9 +9,8 @@ import re
 import shlex
 from pathlib import Path
 
-from nightloop.system import reaper
 from nightloop.system.git import Repo
-from nightloop.system.sandbox import Alias, Network, Policy, Sandbox, grants, toolchains
+from nightloop.system.sandbox import Network, Policy, Sandbox, grants, toolchains
 from nightloop.system.workspace import worktreeinclude
 from nightloop.system.workspace.lent_git import LentGit
 
@@ -43,7 +42,7 @@ def _wrapped(sandbox: Sandbox, repo: Repo, filters: dict[str, str], root: Path, 
         return []
     root.mkdir(parents=True, exist_ok=True)
     # A filter may need a key or a store in the git folder. It never needs the credentials in that folder's settings.
-    config = Alias(reaper.lasting_file(LentGit(repo, "").config), repo.common_dir / "config")
+    config = LentGit(repo, "").config_alias()
     common = Policy(readable=(root, repo.common_dir), aliases=(config,), network=Network.NONE) | more
     settings = []
     for name, command in filters.items():

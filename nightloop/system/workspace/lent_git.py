@@ -9,10 +9,10 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
-from nightloop.system import files, git_settings, letter_case
+from nightloop.system import files, git_settings, letter_case, reaper
 from nightloop.system.git import Repo
 from nightloop.system.git_settings import GitSetting
-from nightloop.system.sandbox import grants
+from nightloop.system.sandbox import Alias, grants
 from nightloop.system.workspace import patterns
 from nightloop.system.workspace.user_checkout import hooks_folder
 
@@ -86,6 +86,10 @@ class LentGit:
             settings += [GitSetting("core.repositoryformatversion", "1")]
             settings += [GitSetting("extensions.objectformat", object_format)]
         return git_settings.as_file(settings)
+
+    def config_alias(self) -> Alias:
+        """For a command that sees the user's own git folder: its settings, less credentials."""
+        return Alias(reaper.lasting_file(self.config), self._repo.common_dir / "config")
 
     @cached_property
     def _files(self) -> dict[str, str]:
