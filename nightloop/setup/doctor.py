@@ -28,13 +28,12 @@ from nightloop.state.settings import Settings
 from nightloop.system.git import Git, Repo
 from nightloop.system.sandbox import Sandbox
 from nightloop.system.sandbox.probe import require_confinement
+from nightloop.system.secret_words import SECRET_WORD
 from nightloop.system.text import one_line, some
 from nightloop.system.workspace import differences, worktreeinclude
 
 _PRIVATE = ("LOOP_NOTIFY_URLS", "LOOP_NOTIFY_COMMAND", "LOOP_AGENT_COMMAND", "LOOP_GEMINI_FLAGS")
-_CREDENTIAL = re.compile(
-    r"""(?i)(://(?=[^\s/]*@)|(?:key|token|secret|password)\w{0,20}=)(?:"[^"]*"|'[^']*'|[^\s`@]+)"""
-)
+_CREDENTIAL = re.compile(rf"""(?i)(://(?=[^\s/]*@)|(?:key|{SECRET_WORD})\w{{0,20}}=)(?:"[^"]*"|'[^']*'|[^\s`@]+)""")
 _PROBLEMS_SHOWN = 20
 _READY = "Installed, signed in, and it takes every flag."
 

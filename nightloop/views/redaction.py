@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from nightloop.errors import typed_path
+from nightloop.system.secret_words import SECRET_WORD
 from nightloop.system.text import plain
 
 HIDDEN = "[hidden]"
-_SECRET_NAME = r"(?i:secret|token|passw(?:or)?d|(?:api|private|access|secret)[_-]?key)"
+_SECRET_NAME = f"(?i:{SECRET_WORD})"
 # `token=self.token` is code. A value is taken for a secret when it is quoted, holds a digit or sets a variable.
 _ASSIGNED = re.compile(
     rf"""(
@@ -20,7 +21,7 @@ _ASSIGNED = re.compile(
     ) [\w+/=.@!#%^&*~-]{{8,}}""",
     re.VERBOSE,
 )
-_HINTS = ("secret", "token", "passw", "key", "bearer", "basic")  # far quicker to rule out than that pattern
+_HINT = re.compile(f"{SECRET_WORD}|bearer|basic")  # far quicker to rule out than that pattern
 _LOGIN = re.compile(r"(://[^\s/:@]{0,100}:)[^\s/@]{1,200}(?=@)")
 _LONG_WORD = re.compile(r"(?<![\w-])[\w-]{20}")
 # Only as far as base64 follows: code that merely names the header must not hide the rest of a diff.
@@ -34,8 +35,7 @@ _HARMLESS = re.compile(r"[0-9a-f]{40}|[\w.]{0,7}|[\dTZ:.-]+|\d{8}-\d{6}-\w{4}") 
 
 def without_secrets(text: str) -> str:
     text = _LOGIN.sub(rf"\1{HIDDEN}", _KEY_BLOCK.sub(HIDDEN, plain(text)))
-    lower = text.lower()
-    if any(hint in lower for hint in _HINTS):
+    if _HINT.search(text.lower()):
         text = _ASSIGNED.sub(rf"\1{HIDDEN}", text)
     for value in _own_secrets():
         text = text.replace(value, HIDDEN)

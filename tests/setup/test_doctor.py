@@ -13,7 +13,8 @@ def lines(result, level):
 
 def test_a_sound_project_with_its_settings_and_no_secret(project):
     project.backlog(task("1"))
-    secrets = "LOOP_NOTIFY_URLS=json://decoy/hush\nLOOP_CHECK='API_KEY=hush DB=pg://me:hush@decoy test -f app.py'\n"
+    check = "API_KEY=hush MY_PASSWD=hush DB=pg://me:hush@decoy test -f app.py"
+    secrets = f"LOOP_NOTIFY_URLS=json://decoy/hush\nLOOP_CHECK='{check}'\n"
     project.write({".loop-agent/config.env": f"LOOP_JOBS=2\n{secrets}"})
     before = on_disk(project.root)
     result = project.cli("doctor", "--cli", "command", LOOP_MAX_ATTEMPTS=3)

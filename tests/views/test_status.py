@@ -58,6 +58,7 @@ def test_exports_hold_no_transcript_secret_or_absolute_path(night):
             "SECRET_KEY=opensesame --api-key=abcd1234 --token abcd1234",
             "SECRET_KEY=[hidden] --api-key=[hidden] --token [hidden]",
         ),
+        ("GPG_PASSPHRASE=opensesame", "GPG_PASSPHRASE=[hidden]"),
         ("password: hunter2222 in /srv/apple/a", "password: [hidden] in …/a"),
         (
             "a {0}BEGIN {1}\n{2}\n{2}\nQQ==\n{0}END {1} b".format("-----", "PRIVATE KEY-----", "Ab0+" * 16),

@@ -3,6 +3,8 @@
 import os
 import re
 
+from nightloop.system.secret_words import SECRET_WORD
+
 PRIVATE_KEY = "a private key"
 # Each pattern starts with literal text, which keeps the search fast and linear.
 FORMS = {
@@ -23,7 +25,7 @@ FORMS = {
 _ANY_FORM = re.compile("|".join(FORMS.values()), re.MULTILINE)
 
 _SECRET_NAME = re.compile(
-    r"secret|passw(?:or)?d|passphrase|credential|token(?!iz)|(?:api|access|private|auth)key|webhook"
+    rf"(?!tokeniz)(?:{SECRET_WORD})"
     r"|(?:^|_)(?:key|keys|auth|dsn|cookie|salt|jwt|bearer|authorization)(?:_|$)|(?<!by)(?<!com)pass$|_(?:pwd|pw|pat)$"
 )
 # AUTH_PROVIDER and TOKEN_URL say something about a secret, and hold none.
