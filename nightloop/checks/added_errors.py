@@ -14,7 +14,9 @@ from nightloop.checks.error_lines import OutputLine
 from nightloop.checks.result import CheckResult
 
 _CUT = re.compile(r"^\[… [\d,]+ bytes left out …\]$", re.MULTILINE)
-_FAULT = re.compile(r"(?<![\w/.-])(error|warn(ing)?|fail(ed|ure|s)?|fatal|not ok|would|fixing)(?![\w/-]|\.\w)", re.I)
+_FAULT = re.compile(
+    r"^[\u00d7✖✗] |(?<![\w/.-])(error|warn(ing)?|fail(ed|ure|s)?|fatal|not ok|would|fixing)(?![\w/-]|\.\w)", re.I
+)
 _WORD = re.compile(r"[\w./-]*\w")
 
 

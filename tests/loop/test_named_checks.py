@@ -83,6 +83,8 @@ def test_a_formatters_diff_shows_a_new_fault_in_a_file_that_it_names_already(opt
     run = partial(run_on, f"ruff format --isolated --no-cache {option}", tmp_path)
     before = run("a = 1\nb  = 2\nc  = 3\n")
     assert added(before, run("# shifted\n" * 20 + "near = 1\nb  = 2\nc = 3\nmore = 4\n"), "a.py") == []
+    apart = "b  = 2\n" + "a = 1\n" * 12 + "c  = 3\n"  # Line numbers of two widths are padded.
+    assert added(run(apart), run("# shifted\n" * 20 + apart), "a.py") == []
     assert "d  = 4" in str(added(before, run("a = 1\nb  = 2\nc  = 3\nd  = 4\n"), "a.py"))
     assert added(before, run("a  = 1\nb = 2\nc  = 3\n"), "a.py")
 
@@ -102,6 +104,12 @@ TALKS = "Checking a.c\na.c:1: bad\nChecking b.c\nunformatted a.c\nb.c\n"
         (TALKS, "No such rule\n", True),
         ("first is unused\n", "first is unused\nsecond is unused\n", True),
         ("a.c\n 1:2 x\n 2:2 y\nb.c\n 1:2 z\n", "a.c\n 1:2 x\nb.c\n 1:2 z\n 2:2 y\n", True),
+        ("a.ts:9:1 rule ━━━━━━\n  ✖ x is unused\n", "a.ts:10:1 rule ━━━━━\n  ✖ x is unused\n", False),
+        ("a.ts:9:1 rule ━━━━━━\n  ✖ x is unused\n", "a.ts:9:1 rule ━━━━━━\n  ✖ y is unused\n", True),
+        ("a.ts format\n  1  1 │ old\n  2    │ - a\n", "a.ts format\n  1  1 │ new\n  2    │ - a\n", False),
+        ("a.ts format\n  2    │ - a\n", "a.ts format\n  2    │ - b\n", True),
+        ("In a line 2:\nls $a\n   ^-- a is unset\n", "In a line 3:\nls -l $a\n      ^-- a is unset\n", False),
+        ("In a line 2:\nls $a\n   ^-- a is unset\n", "In a line 2:\nls $b\n   ^-- b is unset\n", True),
         ("Diff in a.rs:4:\n old\n-a\n(B+b\n(B old\n", "Diff in a.rs:9:\n new\n-a\n(B+b\n(B newer\n", False),
     ],
 )
