@@ -1,12 +1,14 @@
 """The steps that check a change, cheapest first: gates, commit hooks and verify."""
 
 from dataclasses import replace
+from functools import partial
 
 from nightloop import gates
 from nightloop.agents.review_diff import reviewable
 from nightloop.attempt import clashes, commit_message, strays
 from nightloop.attempt.context import StepContext
 from nightloop.attempt.review_step import shown_change
+from nightloop.backlog.task import Task
 from nightloop.checks.result import CheckResult, failure, without_timings
 from nightloop.gates.finding import Effect, Finding
 from nightloop.model import steps
@@ -88,10 +90,23 @@ def commit_hooks(context: StepContext) -> None:
             raise context.end(
                 Outcome.FAIL, f"The pre-commit hook failed: {one_line(output[-400:], 400)}", output=output
             )
-    settings, network = context.tools.settings, context.tools.checks.network
-    attempt.message = commit_message.compose(
-        settings, attempt.task, attempt.key, workspace, network, lambda: _check_out(context, head=attempt.base)
-    )
+    attempt.message = _commit_message(context)
+
+
+def _commit_message(context: StepContext) -> str:
+    attempt, tools = context.attempt, context.tools
+
+    def compose(task: Task) -> str:
+        prepare = partial(_check_out, context, head=attempt.base)
+        return commit_message.compose(
+            tools.settings, task, attempt.key, context.workspace, tools.checks.network, prepare
+        )
+
+    try:
+        return compose(attempt.task)
+    except StopRun as refusal:
+        compose(replace(attempt.task, title=commit_message.PLAIN_TITLE))  # If this is refused too, the run does stop.
+        raise context.end(Outcome.BLOCKED, f"Reword its title, or see to the hook. {refusal}") from refusal
 
 
 def verify(context: StepContext) -> None:

@@ -13,6 +13,7 @@ from nightloop.system.workspace import Workspace, hooks
 _CONVENTIONAL = "chore: task {id}, {title}"
 _HOOKS = {"prepare-commit-msg": ("message",), "commit-msg": ()}  # In git's order, with what follows the file's name.
 _MESSAGE_FILE = ".git/COMMIT_EDITMSG"
+PLAIN_TITLE = "Try the hook"
 
 
 def compose(
@@ -35,7 +36,8 @@ def compose(
         for hook in installed:
             arguments = (str(workspace.seen_root / _MESSAGE_FILE), *_HOOKS[hook])
             result = hooks.run(workspace, hook, *arguments, timeout=settings.verify_timeout, network=network)
-            if not result.ok:
+            # The first hook often wants a terminal, as Commitizen's does. Only the second is there to refuse.
+            if not result.ok and hook == "commit-msg":
                 break
         else:
             # A hook may edit the message, but not drop our trailers or swap the file for a link.

@@ -17,8 +17,6 @@ class NamedChecks:
         self.commands = settings.named_checks
         self._settings, self._runner = settings, runner
         self._timeouts: dict[str, float] = {}
-        # By name: the last tree on which it was red, and what it said. The runner remembers only passes.
-        self._last_red: dict[str, tuple[str, CheckResult]] = {}
 
     def rehearse(self, workspace: Workspace, tip: str) -> dict[str, CheckResult]:
         return {name: self._run(name, workspace, tip, is_base=True) for name in self.commands}
@@ -37,11 +35,10 @@ class NamedChecks:
         self, name: str, workspace: Workspace, commit: str, tip: str, flags: list[str]
     ) -> CheckResult | None:
         repo = workspace.repo
-        tree, remembered = self._last_red.get(name, ("", None))
         after = self._run(name, workspace, commit)
         if not after.problem:
             return None
-        before = remembered if remembered and tree == repo.tree(tip) else self._run(name, workspace, tip)
+        before = self._run(name, workspace, tip)
         if before.problem and has_only_plans(repo, tip):  # It had nothing to look at, so its errors say nothing.
             return None
         changed = _changed(repo, tip, commit)
@@ -50,7 +47,7 @@ class NamedChecks:
             return None
 
         # Both run again before a task is charged. The check may be flaky, or the machine may have changed.
-        again = self._run(name, workspace, commit)
+        (again,) = self._runner.run(workspace, commit, [[self.commands[name]]], self.timeout(name))
         if not again.problem:
             flags.append(f"{name} is flaky: it failed, then passed on the same tree")
             return None
@@ -70,12 +67,9 @@ class NamedChecks:
         return None
 
     def _run(self, name: str, workspace: Workspace, commit: str, *, is_base: bool = False) -> CheckResult:
-        timeout = self.timeout(name)
-        (result,) = self._runner.run(workspace, commit, [[self.commands[name]]], timeout, is_base=is_base)
+        (result,) = self._runner.look(workspace, commit, [self.commands[name]], self.timeout(name), is_base=is_base)
         if is_base or not result.problem:
             self._timeouts.setdefault(name, max(self._settings.verify_timeout, 3 * result.seconds * result.finished))
-        if result.problem:
-            self._last_red[name] = workspace.repo.tree(commit), result
         return result
 
 

@@ -76,7 +76,9 @@ class CheckRunner:
         """For when a failure is expected, and is held against nobody. Any earlier result on the tree will do."""
         job = replace(self._job(workspace, commit, group, timeout, is_base), counts=False)
         with self._known.claimed(job.key):
-            return self._recall_or_run(job, self._known.last) if group else []
+            results = self._recall_or_run(job, self._known.last) if group else []
+            self._known.judge(job.key)
+        return results
 
     @contextmanager
     def ahead(

@@ -54,7 +54,7 @@ def rehearse(runtime: Runtime, mode: Mode, *, allow_red: bool) -> None:
         tip = runtime.delivery.destination.tip()
         workspace.prepare(tip)
         runtime.project_check.at_start(workspace, tip, backlog.tasks.values(), allow_red=allow_red)
-        sample = next(iter(backlog.runnable()), Task("1", "Try the hook"))
+        sample = next(iter(backlog.runnable()), Task("1", commit_message.PLAIN_TITLE))
         commit_message.compose(
             settings, sample, "0-0", workspace, runtime.checks.network, partial(workspace.prepare, tip)
         )
