@@ -10,7 +10,7 @@ import pytest
 from nightloop import providers
 from nightloop.errors import UserError
 from nightloop.state.settings import Settings
-from nightloop.system.sandbox import Alias, Home, Policy, Sandbox, seatbelt
+from nightloop.system.sandbox import Alias, Home, Overlay, Policy, Sandbox, seatbelt
 from nightloop.system.sandbox.probe import require_confinement
 from support import program, put
 
@@ -21,8 +21,8 @@ CONNECT = "python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect
 def sh(tmp_path):
     (work := tmp_path / "work").mkdir()
 
-    def sh(script, *, confined=True, homes=(), installs=False, **more):
-        policy = Policy(writable=(work,), homes=homes, installs=installs)
+    def sh(script, *, confined=True, homes=(), overlays=(), installs=False, **more):
+        policy = Policy(writable=(work,), homes=homes, overlays=overlays, installs=installs)
         sandbox = Sandbox(confined=confined, **more)
         return sandbox.run(["sh", "-c", script], policy, cwd=work, env=os.environ, timeout=30).stdout
 
@@ -38,6 +38,14 @@ def test_home_and_temp_are_writable_and_thrown_away(sh, home, outside):
     assert not os.path.exists(temp := sh(script).strip()) and temp
     assert not (home / "new").exists() and not list(outside.iterdir())
     assert sh("ls . ~/new /tmp/new") == ".:\nmade\n"
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_command_starts_after_the_user_has_cleaned_a_cache(sh, home, tmp_path, is_kept):
+    (kept := tmp_path / "kept").mkdir()
+    cleaned = Overlay(home / ".cache/uv", (home / ".cache/uv",), kept if is_kept else None)
+    assert sh("touch ~/.cache/uv/new && echo works", overlays=(cleaned,)) == "works\n"
+    assert (kept / "new").exists() == is_kept and not (home / ".cache/uv").exists()
 
 
 def test_a_file_that_nothing_grants_is_not_there(sh, home, outside, monkeypatch):

@@ -69,7 +69,7 @@ class Mounts:
         for overlay in policy.overlays:
             path = self._real(overlay.at)
             if not self._is_writable(path):  # Otherwise the user has asked for the real one.
-                self._rules[path] = _Rule("overlay", _overlay(overlay, path))
+                self._rules[path] = _overlay(overlay, path)
         for alias in policy.aliases:
             # A link to a file is not followed, so that no folder of dotfiles appears in the sandbox.
             path = self._real(alias.at) if alias.at.is_dir() else f"{self._real(alias.at.parent)}/{alias.at.name}"
@@ -141,11 +141,14 @@ def _mount(source: Path | str, path: str, writable: bool) -> tuple[str, ...]:
     return "--bind-try" if writable else "--ro-bind-try", str(source), path
 
 
-def _overlay(overlay: Overlay, path: str) -> tuple[str, ...]:
-    layers = tuple(word for layer in overlay.layers for word in ("--overlay-src", str(layer)))
-    if not overlay.kept_in:
-        return (*layers, "--tmp-overlay", path)
-    return (*layers, "--overlay", str(overlay.kept_in), str(work_folder(overlay.kept_in)), path)
+def _overlay(overlay: Overlay, path: str) -> _Rule:
+    """A layer may be gone, as when the user cleans a cache during a run."""
+    layers = tuple(word for layer in overlay.layers if layer.is_dir() for word in ("--overlay-src", str(layer)))
+    kept = overlay.kept_in
+    if not layers:
+        return _Rule("alias", _mount(kept, path, writable=True)) if kept else _Rule("empty", ("--tmpfs", path))
+    top = ("--overlay", str(kept), str(work_folder(kept))) if kept else ("--tmp-overlay",)
+    return _Rule("overlay", (*layers, *top, path))
 
 
 def work_folder(kept_in: Path) -> Path:
