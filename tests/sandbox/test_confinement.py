@@ -77,6 +77,20 @@ def test_a_toolchain_works_and_the_credentials_beside_it_stay_hidden(sh, home, o
     assert not (tool / "lib/planted").exists()
 
 
+@pytest.mark.parametrize("layout", ["node-versions/{}/installation", "versions/node/{}", "versions/{}"])
+def test_a_version_managers_other_versions_are_shown_without_their_credentials(sh, home, monkeypatch, layout):
+    active, other = (home / ".manager" / layout.format(version) for version in ("22", "20"))
+    for version in (active, other):
+        program(version / "bin/kit", "echo works")
+        put({version / "etc/npmrc": "//a.test/:_authToken=decoy-1234567\n"})
+    (home / "this-shell").symlink_to(active)
+    on_path(monkeypatch, home / "this-shell/bin")
+    monkeypatch.setenv("OLDPWD", str(home / ".manager"))
+    assert sh(f"{other}/bin/kit") == ""
+    monkeypatch.setenv("MANAGER_DIR", str(home / ".manager"))
+    assert sh(f"kit; {other}/bin/kit; grep -rh decoy ~") == "works\nworks\n"
+
+
 def test_only_the_programs_of_a_folder_with_no_libraries_are_shown(sh, home, monkeypatch):
     program(home / "go/bin/kit", "echo works")
     put({home / "go/src/other/main.go": "decoy"})

@@ -10,6 +10,7 @@ from pathlib import Path
 from nightloop.system.sandbox import system_paths
 from nightloop.system.secrets import patterns
 
+VERSION_FOLDERS = ("versions", "node-versions", "installs", "candidates")  # Where a version manager installs.
 # Each of these holds the files of many programs.
 _SHARED_IN_HOME = (".local", ".local/share", ".local/state", ".config", ".cache", "Library/Application Support")
 _SHARED_BY_VARIABLE = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR")
@@ -51,7 +52,10 @@ def credentials_in(folder: Path) -> tuple[Path, ...]:
     if system_paths.shows(str(folder)) or not os.path.isdir(folder):
         return ()
     candidates = [folder / ".git/config"]
-    for place in (folder, folder / "etc", folder / "conf"):
+    # A version may have the tool's name above it, or one more folder below it.
+    versions = [path for name in VERSION_FOLDERS for depth in ("*", "*/*") for path in folder.glob(f"{name}/{depth}")]
+    installations = [folder, *(path for path in versions if os.path.isdir(path / "bin"))]
+    for place in (installation / name for installation in installations for name in ("", "etc", "conf")):
         with suppress(OSError):
             # A folder named `auth` or `token` is more likely to be code.
             candidates += [place / it.name for it in os.scandir(place) if it.name.startswith(".") or not it.is_dir()]

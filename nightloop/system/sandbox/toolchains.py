@@ -42,7 +42,9 @@ def of(env: Mapping[str, str]) -> list[Path]:
     folders = [Path(entry) for entry in env.get("PATH", "").split(os.pathsep) if entry.startswith("/")]
     programs = [program for folder in folders for program in _entries(folder)]
     found = [*folders, *behind(programs)]
-    found += [path for folder in folders for path in _installation(Path(os.path.realpath(folder)))]
+    real_folders = [Path(os.path.realpath(folder)) for folder in folders]
+    found += [path for folder in real_folders for path in _installation(folder)]
+    found += _version_managers(real_folders, env)
     found += [Path.home() / name for name in _IN_HOME.split()]
     for name, value in env.items():
         if _VARIABLES.fullmatch(name) or _CERTIFICATES.fullmatch(name):
@@ -76,6 +78,16 @@ def behind(programs: Iterable[Path]) -> list[Path]:
         waiting += set(following) - seen
         seen.update(following)
     return list(found)
+
+
+def _version_managers(on_path: Iterable[Path], env: Mapping[str, str]) -> list[Path]:
+    """Those that have put a version on PATH and name their folder in a variable, as fnm and nvm do.
+
+    A project may ask them for any other version.
+    """
+    managers = {above.parent for folder in on_path for above in folder.parents if above.name in grants.VERSION_FOLDERS}
+    named = (Path(value) for name, value in env.items() if name.endswith(("_DIR", "_ROOT")) and value.startswith("/"))
+    return [path for path in named if Path(os.path.realpath(path)) in managers]
 
 
 def _outermost(paths: Iterable[Path]) -> list[Path]:
