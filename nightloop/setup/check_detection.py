@@ -1,12 +1,15 @@
 """Proposes commands that may run the project's tests, from the files that it has."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from nightloop.providers.installed import config, dig
 from nightloop.setup import task_runners
 from nightloop.setup.task_runners import text_of
+from nightloop.system import manifests
+from nightloop.system.workspace.installers.common import AUXILIARY_FOLDERS
+from nightloop.system.workspace.installers.python import is_python
 
 _BY_MANIFEST = {
     "Cargo.toml": "cargo test",
@@ -14,6 +17,8 @@ _BY_MANIFEST = {
     "gradlew": "./gradlew test",
     "build.gradle": "gradle test",
     "build.gradle.kts": "gradle test",
+    "settings.gradle": "gradle test",
+    "settings.gradle.kts": "gradle test",
     "mvnw": "./mvnw -q test",
     "pom.xml": "mvn -q test",
     "mix.exs": "mix test",
@@ -27,6 +32,8 @@ _NODE = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run", "
 _PYTHON = {"uv.lock": "uv run python", "poetry.lock": "poetry run python", "pdm.lock": "pdm run python"}
 _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
 _PYTEST_SIGNS = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt")
+_PART = re.compile(r"(\w[^/]*(?:/\w[^/]*)?)/[^/]+")  # A file in a folder such as `backend` or `packages/core`.
+_NOT_PARTS = (*AUXILIARY_FOLDERS, "vendor", "third_party", "node_modules")
 
 
 def candidates(root: Path, paths: Collection[str]) -> list[str]:
@@ -38,6 +45,22 @@ def candidates(root: Path, paths: Collection[str]) -> list[str]:
     for pattern, command in _BY_TEST_FILE.items():
         found += [match.expand(command) for path in paths if (match := re.fullmatch(pattern, path))]
     return list(dict.fromkeys(found))
+
+
+def parts(root: Path, paths: Collection[str]) -> dict[str, list[str]]:
+    """The folders of a monorepo that have a manifest and tests of their own, each with the candidates to run there."""
+    shared = [lock for lock in (*_NODE, *_PYTHON) if lock in paths]
+    found: dict[str, list[str]] = {}
+    for folder in _folders(path for path in paths if manifests.declares_dependencies(path)):
+        own = [path.removeprefix(f"{folder}/") for path in paths if path.startswith(f"{folder}/")]
+        if folder.partition("/")[0] not in found and (commands := candidates(root / folder, {*own, *shared})):
+            found[folder] = commands
+    return found
+
+
+def _folders(manifest_paths: Iterable[str]) -> list[str]:
+    folders = {match[1] for path in manifest_paths if (match := _PART.fullmatch(path))}
+    return sorted(folder for folder in folders if set(folder.split("/")).isdisjoint(_NOT_PARTS))
 
 
 def _cmake(root: Path, paths: Collection[str]) -> Iterator[str]:
@@ -84,7 +107,11 @@ def _python(root: Path, paths: Collection[str]) -> list[str]:
 
 
 def _python_directly(root: Path, paths: Collection[str], python: str) -> Iterator[str]:
-    tests = sorted(filter(_PYTHON_TEST.search, paths))
+    python_manifests = list(filter(is_python, paths))
+    # Unless Python is set up at the top too, a part's tests need that part's own environment and settings.
+    is_at_top = "pytest.ini" in paths or any("/" not in path for path in python_manifests)
+    in_parts = () if is_at_top else tuple(f"{folder}/" for folder in _folders(python_manifests))
+    tests = sorted(path for path in paths if _PYTHON_TEST.search(path) and not path.startswith(in_parts))
     if not tests:
         return
     declares_pytest = "pytest.ini" in paths or any("pytest" in text_of(root / name) for name in _PYTEST_SIGNS)

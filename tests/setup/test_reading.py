@@ -53,6 +53,10 @@ CMAKE = "cmake -S . -B build && cmake --build build && ctest --test-dir build --
         ({"tests/test_a.py": "", "tox.ini": "[testenv]\ncommands = pytest\n"}, "python3 -m pytest -q"),
         ({"noxfile.py": "def tests(session):\n    session.run('ward')\n"}, "nox -s tests --force-python python3"),
         ({"build.gradle.kts": ""}, "gradle test"),
+        ({"settings.gradle.kts": "", "app/build.gradle.kts": ""}, "gradle test"),
+        ({"api/pyproject.toml": "", "api/test_a.py": ""}, ""),
+        ({"pyproject.toml": "", "api/pyproject.toml": "", "api/test_a.py": ""}, "python3 -m pytest -q"),
+        ({"tests/requirements.txt": "", "tests/test_a.py": ""}, "python3 -m pytest -q"),
         ({"pom.xml": "", "mvnw": ""}, "./mvnw -q test"),
         ({"Gemfile": "", "spec/a_spec.rb": ""}, "bundle exec rspec"),
         ({"Gemfile": "", "Rakefile": "Rake::TestTask.new"}, "bundle exec rake test"),
@@ -66,6 +70,18 @@ CMAKE = "cmake -S . -B build && cmake --build build && ctest --test-dir build --
 def test_the_project_check_is_proposed(folder, files, check):
     folder.write(files)
     assert next(iter(check_detection.candidates(folder.root, files)), "") == check
+
+
+def test_a_monorepos_parts_are_its_outermost_folders_with_a_manifest_and_tests(folder):
+    tested = '{"scripts": {"test": "vitest"}}'
+    files = {f"{name}/package.json": tested for name in ("web", "web/inner", "libs/ui", "examples/a", "a/b/c")}
+    files |= {"pnpm-lock.yaml": "", "site/package.json": "{}", "api/uv.lock": "", "api/tests/test_a.py": ""}
+    folder.write(files)
+    assert check_detection.parts(folder.root, files) == {
+        "api": ["uv run python -m pytest -q"],
+        "libs/ui": ["pnpm test"],
+        "web": ["pnpm test"],
+    }
 
 
 def test_planning_documents_are_told_from_other_text():
