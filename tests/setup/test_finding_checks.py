@@ -59,6 +59,15 @@ def test_the_first_green_file_rule_is_the_fallback(project, script):
     assert saved(project) == ("make check", {})
 
 
+def test_a_monorepo_gets_the_tests_of_its_green_parts(project):
+    recipes = {"api": "test -f go.sum", "my web": "true", "red": "false", "site": 'touch "$$SCRATCH/ran"; make deploy'}
+    for name, recipe in recipes.items():
+        project.commit({f"{name}/go.sum": "", f"{name}/Makefile": f"test:\n\t{recipe}\n"})
+    said = init(project, "--no-agent")
+    assert saved(project) == ("(cd api && make test) && (cd 'my web' && make test)", {})
+    assert "leaves out red/" in said and not (project.scratch / "ran").exists()
+
+
 @pytest.mark.parametrize(("flag", "check"), [("--no-agent", "make check"), ("--check=true", "true")])
 def test_no_model_is_called(project, flag, check):
     project.commit(MAKEFILE | {"SPEC.md": "Write t1.\n"})

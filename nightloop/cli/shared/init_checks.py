@@ -1,5 +1,7 @@
 """The step of `init` that finds the project's checks, rehearses them, and saves those that the owner accepts."""
 
+import shlex
+
 from nightloop.backlog.hazards import command_hazard
 from nightloop.checks import named_checks
 from nightloop.checks.greenfield import has_only_plans
@@ -65,12 +67,34 @@ class _Proposals:
         self._named: dict[str, str] = {}
 
     def find(self, *, use_agent: bool) -> str:
-        """The first command for the tests that is green. If none is, the first that could start."""
-        root = self._project.root
+        root, paths = self._project.root, repository.Files(self._project.root).all
         self._named = self._ask_agent() if use_agent else {}
-        candidates = [self._named.pop("LOOP_CHECK", ""), *check_detection.candidates(root, repository.Files(root).all)]
+        candidates = check_detection.candidates(root, paths)
+        check = self._choose([self._named.pop("LOOP_CHECK", ""), *candidates])
+        if candidates or (check and not self.rehearsed[check].red):
+            return check
+        return self._of_parts(check_detection.parts(root, paths)) or check
+
+    def _of_parts(self, parts: dict[str, list[str]]) -> str:
+        """The tests of each part that is green. Few people have the tools for every part of a monorepo."""
+        green = []
+        for folder, candidates in parts.items():
+            result = self.rehearsed.get(command := self._choose(candidates, folder))
+            if not result or result.red:
+                say(f"The project check leaves out {one_line(folder)}/, whose tests do not pass here.")
+            elif result.ok:
+                green.append(command)
+            else:
+                return ""  # Set-up failed, and the next rehearsal says how.
+        return " && ".join(green)
+
+    def _choose(self, candidates: list[str], folder: str = "") -> str:
+        """The first command for the tests that is green. If none is, the first that could start."""
         red: dict[str, bool] = {}  # By command: whether it ran to its end.
-        for command in filter(self._is_fit, filter(None, dict.fromkeys(candidates))):
+        for candidate in filter(None, dict.fromkeys(candidates)):
+            if not self._is_fit(candidate, folder):
+                continue
+            command = f"(cd {shlex.quote(folder)} && {candidate})" if folder else candidate
             say(f"Rehearsing `{command}` in a workspace…")
             result = self.rehearsed[command] = rehearsal.rehearse(self._trial("LOOP_CHECK", command))
             if result.red:
@@ -129,8 +153,8 @@ class _Proposals:
         settings = self._project.settings(cli=self._runtime.settings.cli)
         return open_runtime(self._project, settings.with_only_check(name, command), unaccepted=[command])
 
-    def _is_fit(self, command: str) -> bool:
-        step = publishing.step_in(command, self._project.root)
+    def _is_fit(self, command: str, folder: str = "") -> bool:
+        step = publishing.step_in(command, self._project.root / folder)
         problem = f"seems to deploy or publish ({step})" if step else command_hazard(command)
         if problem:
             say(f"Left out, and not run: `{one_line(command)}` {problem}.")
