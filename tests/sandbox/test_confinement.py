@@ -220,6 +220,11 @@ def test_the_macos_home_links_only_what_is_granted(tmp_path, home):
     assert ((new / ".kit/lib/a").read_text(), (new / ".npmrc").read_text()) == ("real", "harmless")
 
 
+def test_the_macos_home_is_javas_too(tmp_path):
+    variables = seatbelt.make_home(tmp_path / "new", Policy(), {"MAVEN_OPTS": "-Xmx1g"})
+    assert variables["MAVEN_OPTS"] == f"-Xmx1g {variables['GRADLE_OPTS']}" == f"-Xmx1g -Duser.home={tmp_path}/new"
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="capabilities are Linux's")
 def test_even_root_has_no_capability_to_undo_the_mounts(sh):
     assert sh("grep CapEff /proc/self/status").split() == ["CapEff:", "0000000000000000"]

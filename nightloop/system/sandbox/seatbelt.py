@@ -67,6 +67,8 @@ def make_home(home: Path, policy: Policy, env: Mapping[str, str]) -> dict[str, s
                 link.symlink_to(target)
             linked.append(path)
     variables = {"HOME": str(home)}
+    # Java takes the home folder from the user's account, and not from HOME.
+    variables |= {name: f"{env.get(name, '')} -Duser.home={home}".lstrip() for name in ("GRADLE_OPTS", "MAVEN_OPTS")}
     for name in (*caches.VARIABLES, "XDG_STATE_HOME"):
         if name not in env:
             continue
