@@ -119,6 +119,15 @@ def test_only_an_installer_gets_the_credentials_in_a_package_managers_settings(s
     assert sh(f"grep -c DECOY ~/{name}", installs=True) == f"{text.count('DECOY')}\n"
 
 
+@pytest.mark.parametrize("login", ["credentials { password 'DECOY' }", "name = 'Private-Token'; value = 'DECOY'"])
+def test_gradles_init_scripts_are_shown_unless_they_sign_in(sh, home, login):
+    put({home / ".gradle/init.gradle.kts": "plugin\n", home / ".gradle/init.d/a.gradle": "mirror\n"})
+    put({home / ".gradle/init.d/b.gradle": login})
+    script = "cd ~/.gradle; cat init.gradle.kts init.d/*"
+    assert sh(script) == "plugin\nmirror\n"
+    assert sh(script, installs=True) == f"plugin\nmirror\n{login}"
+
+
 def test_of_another_project_on_path_only_what_its_programs_load_is_shown(sh, home, monkeypatch):
     program(home / "other/bin/deploy", "cat ~/other/lib/a")
     put({home / "other/lib/a": "works\n", home / "other/config/app.yml": "decoy", home / "other/.git/HEAD": ""})

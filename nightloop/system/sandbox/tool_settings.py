@@ -9,6 +9,7 @@ from nightloop.system import git_settings, reaper
 from nightloop.system.git import Git
 from nightloop.system.sandbox import caches, grants
 from nightloop.system.sandbox.policy import Alias
+from nightloop.system.secret_words import SECRET_WORD
 from nightloop.system.secrets import patterns
 
 _FILES = """
@@ -21,6 +22,8 @@ _FILES = """
 """
 _FILES_OF_CREDENTIALS = ".config/pypoetry/auth.toml .config/composer/auth.json .composer/auth.json"
 _FILES_FOR_PUBLISHING = ".pypirc .cargo/credentials.toml .cargo/credentials .gem/credentials"  # No command gets these.
+_SCRIPTS = ".mavenrc .gradle/init.gradle* .gradle/init.d/*.gradle*"
+_SIGNS_IN = re.compile(rf"{SECRET_WORD}|auth|key\b", re.I)
 _FILE_VARIABLES = ("PIP_CONFIG_FILE", "UV_CONFIG_FILE", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig", "GOENV")
 _REGISTRY_VARIABLES = """
     NPM_*TOKEN NODE_AUTH_TOKEN NPM_CONFIG_* npm_config_* YARN_* PNPM_* BUN_CONFIG_* COREPACK_* PIP_* UV_*INDEX*
@@ -42,6 +45,9 @@ class ToolSettings:
                 self._add(file, os.fsdecode(file.read_bytes()))
         for file in filter(os.path.isfile, map(caches.moved, _FILES_OF_CREDENTIALS.split())):
             self.with_credentials.append(Alias(file, file))
+        for script in (file for it in map(caches.moved, _SCRIPTS.split()) for file in it.parent.glob(it.name)):
+            with suppress(OSError):
+                self._add_script(script, os.fsdecode(script.read_bytes()))
         with suppress(OSError):  # A project's own .npmrc may name the variable that holds its registry's token.
             for name in (".npmrc", ".yarnrc.yml"):
                 if (project / name).is_file():
@@ -57,6 +63,13 @@ class ToolSettings:
         self.with_credentials.append(Alias(file, file))
         self.registry_variables += _VARIABLE.findall(text)
         self._note_paths(harmless)
+
+    def _add_script(self, file: Path, text: str) -> None:
+        """Code can hold a secret in any form, so one that speaks of signing in is for installers alone."""
+        if _SIGNS_IN.search(text) or patterns.has_known_form(text):
+            self.with_credentials.append(Alias(file, file))
+        else:
+            self._add(file, text)
 
     def _note_paths(self, text: str) -> None:
         for line in _NAMES_A_PATH.findall(text):
