@@ -87,6 +87,7 @@ def test_a_service_stays_reachable_and_is_named(project, serve, outside):
     project.backlog(task(1))
     check = f"{GET} http://localhost:{used}/"
     said = project.night("touch t1.txt", LOOP_CHECK=check)
+    assert "A check used " in said
     for text in (said, project.cli("report").stdout, project.cli("doctor", LOOP_CHECK=check).stdout):
         assert f"on port {used}" in text and f"port {unused}" not in text
 

@@ -43,6 +43,8 @@ def _sentence(event: Event) -> str:
             return formatting.applied(event)
         case EventName.LIMIT_OVER:
             return f"The limit on {event.get('cli')} is over."
+        case EventName.SERVICE:
+            return f"A check used {event['service']}."
         case EventName.REFUND:
             return f"No failure is charged to task {some(event['tasks'])}: {reason}"
         case EventName.ACTIVITY | EventName.STAGE_START | EventName.STAGE_END:
