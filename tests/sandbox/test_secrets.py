@@ -119,6 +119,16 @@ def test_the_gate_reads_through_lfs_from_the_first_run(project):
     assert project.read("t2.txt") == "old\n" and "git-lfs" in project.git("show", "HEAD:t2.txt")
 
 
+@needs("git-lfs")
+def test_an_lfs_object_that_was_never_fetched_stays_a_pointer(project):
+    project.user("git lfs install --skip-repo; git remote add origin http://127.0.0.1:9/none.git")
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 9\n"
+    project.commit({".gitattributes": "*.bin filter=lfs -text\n", "here.bin": "real\n", "away.bin": pointer})
+    project.backlog(task(1, verify="grep real here.bin && grep oid away.bin"))
+    project.night("touch t1.txt")
+    assert project.landed() == ["1"] and project.read("away.bin") == pointer
+
+
 def test_a_short_or_committed_value_does_no_harm(project):
     project.commit({"compose.yml": "password: local-development\n"})
     project.backlog(task(1, verify="cat t1.txt"))

@@ -47,10 +47,13 @@ def _wrapped(sandbox: Sandbox, repo: Repo, filters: dict[str, str], root: Path, 
     settings = []
     for name, command in filters.items():
         policy = common | toolchains.granting(grants.named_by(command, repo.top))
+        variables = []
         if name.startswith("filter.lfs."):
+            # An object that the user has not fetched stays a pointer, as it is in their checkout.
+            variables = ["env", "GIT_LFS_SKIP_DOWNLOAD_ERRORS=1"]
             (repo.common_dir / "lfs").mkdir(exist_ok=True)
             policy |= Policy(writable=(repo.common_dir / "lfs",))
-        wrapper = sandbox.wrapper(policy, root)
+        wrapper = [*sandbox.wrapper(policy, root), *variables]
         if name.endswith(".process"):
             line = shlex.join([*wrapper, "sh", "-c", command])
         else:  # git replaces %f with the quoted path, and %% with %
