@@ -45,7 +45,7 @@ class ToolSettings:
                 self._add(file, os.fsdecode(file.read_bytes()))
         for file in filter(os.path.isfile, map(caches.moved, _FILES_OF_CREDENTIALS.split())):
             self.with_credentials.append(Alias(file, file))
-        for script in (file for it in map(caches.moved, _SCRIPTS.split()) for file in it.parent.glob(it.name)):
+        for script in _scripts():
             with suppress(OSError):
                 self._add_script(script, os.fsdecode(script.read_bytes()))
         with suppress(OSError):  # A project's own .npmrc may name the variable that holds its registry's token.
@@ -81,7 +81,12 @@ class ToolSettings:
 def files_with_credentials() -> list[Path]:
     """The package managers' files that may hold some."""
     others = map(caches.moved, f"{_FILES_OF_CREDENTIALS} {_FILES_FOR_PUBLISHING}".split())
-    return [*_files(), *filter(os.path.isfile, others)]
+    return [*_files(), *_scripts(), *filter(os.path.isfile, others)]
+
+
+def _scripts() -> list[Path]:
+    places = map(caches.moved, _SCRIPTS.split())
+    return [file for place in places for file in place.parent.glob(place.name) if file.is_file()]
 
 
 def _files() -> list[Path]:
