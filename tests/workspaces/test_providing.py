@@ -27,7 +27,7 @@ def test_set_up_runs_only_when_it_has_to(bench, project):
     bench.change("echo two > go.mod")
     assert set_ups(project) == 2
     assert bench.change("echo evil > made/tool") == []
-    assert (bench.sh("cat made/tool"), set_ups(project)) == ("good", 3)
+    assert (bench.sh("cat made/tool"), set_ups(project)) == ("good", 2)
 
 
 def test_a_set_up_that_did_not_end_runs_again(bench, project):

@@ -1,23 +1,28 @@
 """A private, disposable checkout that behaves like the project."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from nightloop.errors import UserError
 from nightloop.system import files
 from nightloop.system.git import GitError
-from nightloop.system.sandbox import Alias, Policy, SandboxResult
+from nightloop.system.sandbox import Alias, Policy, SandboxResult, grants
 from nightloop.system.workspace import environment, git_filters
 from nightloop.system.workspace.build_folders import BuildFolders
+from nightloop.system.workspace.carried_builds import CarriedBuilds
 from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.dependencies import Dependencies
 from nightloop.system.workspace.placement import Placement
+from nightloop.system.workspace.store import Store
 from nightloop.system.workspace.tool_caches import ToolCaches
 from nightloop.system.workspace.tree import Tree
 
 _NOTHING_MORE = Policy()
-_OWN_NAMES = ("caches", "builds", "unsaved")  # What the runner may yet make beside the tree.
+_OWN_NAMES = ("caches", "builds", "store", "unsaved")  # What the runner may yet make beside the tree.
+_SPARE_ENTRIES = 3
+_LARGEST_SCRIPT = 1_000_000
 
 
 class Workspace:
@@ -36,15 +41,24 @@ class Workspace:
         self.place = Placement(self.root, top, covers_checkout=can_cover and not is_shared)
         self.seen_root, self.seen_cwd = self.place.seen_root, self.place.seen(self.cwd)
         self.writes = 0  # Counts the commands that could write here. While it stays the same, no reset is needed.
+        self.timeouts = 0  # Counts the project's commands that were stopped before their end.
         self._open()
 
     def _open(self) -> None:
         self.tree = Tree(self.repo, self.folder, git_filters.for_workspace(self.config.sandbox, self.repo, self.root))
         self.dependencies = Dependencies(self)
-        self._caches = ToolCaches(self.config, self.folder / "caches", self.cwd)
-        self._builds = BuildFolders(self.repo, self.root, self.folder / "builds")
+        caches, seeds = self.store("caches"), self.store("cache-copies")
+        self._caches = ToolCaches(self.config, self.folder / "caches", self.cwd, caches, seeds)
+        self._builds = BuildFolders(self.tree, self.folder / "builds", self.store("build-folders"))
+        self._start_caches()
         self._restored = ("", "", 0)  # The commit and HEAD of the last restore, and `writes` at that time.
         self._builds_put_back = ("", 0)  # Likewise.
+
+    def store(self, name: str, spare: int = _SPARE_ENTRIES) -> Store:
+        """Tools write the workspace's path into what they make, so only those that are seen at one path share it."""
+        if self.place.covers_checkout:
+            return Store(self.folder.parent / "store" / name, spare)
+        return Store(self.folder / "store" / name, min(spare, 1))
 
     def replace(self) -> None:
         """Deletes everything, the dependencies and any unsaved edits included, and starts again from nothing."""
@@ -61,9 +75,15 @@ class Workspace:
             self._link_siblings()
         self.dependencies.provide(commit)
         self.restore(commit, head)  # This undoes what set-up did to tracked files. It costs nothing if none ran.
+        self._start_caches()
         if self._builds_put_back != (commit, self.writes):
-            self._builds.put_back(self.dependencies.build_folders, commit)
+            given = self.dependencies
+            self._builds.put_back(given.identity, given.stored, given.build_folders, commit)
             self._builds_put_back = commit, self.writes
+
+    def _start_caches(self) -> None:
+        given = self.dependencies
+        self._caches.start(given.identity, given.stored)
 
     def _link_siblings(self) -> None:
         """Makes a dependency such as `../kit` resolve from a workspace that is not at the checkout's path."""
@@ -106,20 +126,63 @@ class Workspace:
                 raise UserError(f"A git filter failed. {advice}") from error
             raise
 
-    def save_builds(self, commit: str, *, by_set_up: bool = False) -> None:
-        """Later commands start from what is in the build folders now. Only set-up and the base may have written it."""
-        self._builds.save(self.dependencies.build_folders, commit, by_set_up=by_set_up)
+    def run_incrementally(self, commit: str, commands: Sequence[str], run: Callable[[], bool], *how: object) -> None:
+        """Calls `run` on top of what the same commands built on a tree that has landed. Call `prepare` first.
+
+        `run` runs the commands and says whether they passed. It may be called again, from nothing, and only its last
+        call counts. `how` is whatever else the commands' work depends on.
+        """
+        CarriedBuilds(self, commit, commands, how).run(run)
+
+    def builds_landed(self, commit: str) -> None:
+        """`commit` is on the branch, so checks in any workspace may start from what `run_incrementally` built on it."""
+        self.config.builds.trust(self.repo.tree(commit))
+
+    def save_builds(self, commit: str) -> None:
+        """Later commands start from what is in the build folders and caches now. `commit` must be on the branch."""
+        self.builds_landed(commit)
+        self._caches.save()
+        if self._may_be_cold:
+            self._builds.save(self.dependencies.identity, self.dependencies.build_folders, commit)
+
+    def save_set_up(self, commit: str, folder: Path) -> None:
+        """Saves what set-up has left in the build folders and caches."""
+        self._caches.save_in(folder)
+        self._builds.save_in(folder, self.dependencies.build_folders, commit)
 
     def forget_builds(self) -> None:
-        """Drops what earlier commands have left for later ones, in build folders and in caches."""
-        self._caches.forget()
-        self._builds.forget()
-        self._builds.put_back(self.dependencies.build_folders, "")
+        """The next command starts from empty build folders, and from the user's own caches."""
+        self._caches.start("", None)
+        self._builds.forget(self.dependencies.build_folders)
+
+    @property
+    def has_build_folders(self) -> bool:
+        """Whether `prepare` has put one back, and has set the times of the project's files to suit it."""
+        return self._builds.is_any_back
 
     @property
     def is_cold(self) -> bool:
-        """Whether every check here would have to compile or download from nothing, until one has run on the base."""
-        return not self._builds.are_saved and bool(self.dependencies.build_folders or self._caches.are_likely())
+        """Whether every check would have to compile or download from nothing, until one has run on the base."""
+        given = self.dependencies
+        return self._may_be_cold and not (given.stored or self._builds.are_saved(given.identity))
+
+    @property
+    def _may_be_cold(self) -> bool:
+        return bool(self.dependencies.build_folders or self._caches.are_likely())
+
+    def names_its_worker(self, commands: Iterable[str], read: Iterable[str]) -> bool:
+        """Whether what these commands made may differ by workspace. `read` are the files that they opened here."""
+        scripts = [self.root / path for path in read]
+        for command in commands:
+            if "LOOP_WORKER" in command:
+                return True
+            scripts += grants.named_by(command, self.repo.top / self.repo.prefix)
+        for script in scripts:
+            with suppress(OSError):
+                is_script = script.is_file() and 0 < script.stat().st_size < _LARGEST_SCRIPT
+                if is_script and b"LOOP_WORKER" in script.read_bytes():
+                    return True
+        return False
 
     def environment(self, users: Mapping[str, str]) -> dict[str, str]:
         return environment.of(self, users)
@@ -150,7 +213,7 @@ class Workspace:
         keep_caches: bool = False,
     ) -> SandboxResult:
         """Runs one of the project's own commands. Both of its streams are in `stdout`. `env` gives defaults."""
-        return self.config.sandbox.run(
+        result = self.config.sandbox.run(
             ["bash", "-c", command],  # a login shell would replace PATH
             more | self.policy(keep_caches=keep_caches),
             cwd=cwd or self.seen_cwd,
@@ -158,3 +221,5 @@ class Workspace:
             timeout=timeout,
             merge_stderr=True,
         )
+        self.timeouts += result.ending == "timeout"
+        return result

@@ -7,6 +7,7 @@ from functools import cached_property
 from nightloop.system.git import Repo
 from nightloop.system.sandbox import Policy, Sandbox, grants, toolchains
 from nightloop.system.workspace import outside_paths
+from nightloop.system.workspace.carried_builds import BuildsOfTheRun
 from nightloop.system.workspace.interpreter import Interpreter
 from nightloop.system.workspace.lent_git import LentGit
 from nightloop.system.workspace.user_checkout import Checkout
@@ -29,6 +30,7 @@ class WorkspaceConfig:
     # Answers that one workspace works out for all.
     interpreters: dict[str, Interpreter | None] = field(default_factory=dict, init=False, compare=False)  # By PATH.
     installs_at_start: dict[tuple[str, str], bool] = field(default_factory=dict, init=False, compare=False)
+    builds: BuildsOfTheRun = field(default_factory=BuildsOfTheRun, init=False, compare=False)
 
     @cached_property
     def checkout(self) -> Checkout:

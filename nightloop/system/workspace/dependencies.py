@@ -9,6 +9,7 @@ import os
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,11 +17,12 @@ import msgspec
 
 from nightloop.system import files, manifests
 from nightloop.system.sandbox import Policy, SandboxResult
-from nightloop.system.workspace import mirror, patterns, sources
+from nightloop.system.workspace import mirror, patterns, reads
 from nightloop.system.workspace.installers import needed as needed_installers
 from nightloop.system.workspace.installers.common import CommitToInstall, Installer
 from nightloop.system.workspace.patterns import reachable
-from nightloop.system.workspace.sources import Sources
+from nightloop.system.workspace.set_ups import SetUp, SetUpRecord, SetUps, Sources
+from nightloop.system.workspace.store import StoreEntry
 from nightloop.system.workspace.supplies import Supplies
 from nightloop.system.workspace.user_checkout import Listing, beside_manifests, fingerprint, listing
 
@@ -49,7 +51,7 @@ class _Provided(msgspec.Struct):
     since: dict[str, int] = {}  # what each supply's `make` returned
     seals: dict[str, mirror.Seal] = {}  # for each supply and each product
     set_up_for: str = ""  # the fingerprint of the last set-up; empty unless it ran to its end
-    sources: Sources = msgspec.field(default_factory=Sources)  # what that set-up read
+    stored_as: str = ""  # the name of that set-up in the store; empty if it had no command to run
     touched: list[str] = []  # the paths that set-up made or changed
     venv: str = ""  # the virtual environment that goes on PATH
     borrowed: list[str] = []  # the user's Python environments that those here are layered on
@@ -66,6 +68,8 @@ class Dependencies:
         self.kept = set(self._provided.kept)  # These paths are left out of snapshots, and survive a restore.
         self.build_folders: set[str] = set()  # Those of them that are neither supplies nor products.
         self.shown: list[str] = []  # see `Supplies.shown`
+        self._set_ups = SetUps(workspace.store("set-ups"))
+        self._current = self._set_ups.get(self._provided.stored_as) if self._provided.stored_as else None
         self._tree = ""  # the git tree that `provide` last succeeded for
         self._checked_at_writes = -1  # the workspace's count of `writes` when the seals were last found intact
 
@@ -76,6 +80,21 @@ class Dependencies:
     @property
     def venv(self) -> str:
         return self._provided.venv
+
+    @property
+    def stored(self) -> StoreEntry | None:
+        """What set-up left, if it had a command to run."""
+        return self._current.entry if self._current else None
+
+    @property
+    def products(self) -> list[str]:
+        return self._current.record.products if self._current else []
+
+    @property
+    def identity(self) -> str:
+        """Workspaces that have the same one have the same dependencies, so they can share what is built on those."""
+        provided = self._provided
+        return fingerprint((provided.set_up_for, provided.stored_as, sorted(provided.origins.items())))
 
     def provide(self, commit: str) -> None:
         """Brings the dependencies up to date for `commit`, whose files must already be in place. Raises SetupFailed."""
@@ -114,22 +133,16 @@ class Dependencies:
 
     def _update(self, commit: str, listed: Listing, damaged: set[str]) -> None:
         """Works out which supplies are stale and whether set-up must run again, and does what is needed."""
-        provided, repo = self._provided, self._config.repo
-        place = self._workspace.place
+        provided, place = self._provided, self._workspace.place
         supplies = Supplies(self._config, place, commit, listed)
-        origins = {path: fingerprint((place, part.origin)) for path, part in supplies.parts.items()}
+        origins = {path: fingerprint((place.as_seen, part.origin)) for path, part in supplies.parts.items()}
         builds = beside_manifests(listed, manifests.BUILD_FOLDERS) - origins.keys()
         self.build_folders, self.shown = {path for path in builds if self._may_keep(commit, path)}, supplies.shown
         stale = damaged | {path for path in origins if provided.origins.get(path) != origins[path]}
         products = provided.seals.keys() - provided.origins.keys()
-        # A product is stale once the commit tracks a file at its path.
-        stale |= {path for path in products if repo.resolve(f"{commit}:{path}")}
         set_up_fingerprint = self._set_up_fingerprint(listed, origins)
-        needs_set_up = (
-            set_up_fingerprint != provided.set_up_for
-            or not stale.isdisjoint(provided.touched)
-            or provided.sources.differ_in(repo, repo.tree(commit))
-        )
+        still_serves = self._serves(self._current, commit) if self._current else not provided.stored_as
+        needs_set_up = set_up_fingerprint != provided.set_up_for or not still_serves
         if needs_set_up:
             # Set-up starts afresh, without anything that it made or changed the last time.
             stale, products = stale | set(provided.touched), set()
@@ -139,17 +152,24 @@ class Dependencies:
         if provided.venv not in products:
             provided.venv = supplies.venv if supplies.venv in origins else ""
         provided.borrowed = [base.prefix for base in supplies.layers.values() if base.virtual]
+        provided.set_up_for = ""
         self._refresh_supplies(commit, supplies, origins, stale, wanted, needs_set_up)
         if needs_set_up:
-            self._set_up(commit, listed, supplies, origins)
-            provided.set_up_for = set_up_fingerprint
+            self._set_up(commit, listed, supplies, origins, set_up_fingerprint)
+        elif self._current:
+            self._take_from(self._current, [path for path in provided.touched if path in stale])
+        provided.set_up_for = set_up_fingerprint
         self._save()
+
+    def _serves(self, set_up: SetUp, commit: str) -> bool:
+        return set_up.serves(self._config.repo, self._root, commit, self._workspace.worker)
 
     def _set_up_fingerprint(self, listed: Listing, origins: dict[str, str]) -> str:
         """Returns a value that changes when the choice of installers may. It is empty if there is nothing to set up."""
         config = self._config
         declared = {path: blob for path, blob in listed.manifests.items() if config.checkout.is_relevant(path)}
-        return fingerprint((self._workspace.place, config.setup, declared, origins)) if config.setup or declared else ""
+        place = self._workspace.place.as_seen
+        return fingerprint((place, config.setup, declared, origins)) if config.setup or declared else ""
 
     def _refresh_supplies(
         self, commit: str, supplies: Supplies, origins: dict[str, str], stale: set[str], wanted: set[str], set_up: bool
@@ -159,7 +179,7 @@ class Dependencies:
         provided.origins = {path: origin for path, origin in provided.origins.items() if path in wanted - stale}
         provided.seals = {path: seal for path, seal in provided.seals.items() if path in wanted - stale}
         if set_up:
-            provided.set_up_for, provided.touched, provided.sources = "", [], Sources()
+            provided.stored_as, provided.touched, self._current = "", [], None
         self.kept |= wanted
         self._save()
         for path in dropped:
@@ -174,8 +194,8 @@ class Dependencies:
             provided.seals[path], provided.origins[path] = mirror.seal(self._root / path), origins[path]
         self._workspace.writes += 1
 
-    def _set_up(self, commit: str, listed: Listing, supplies: Supplies, origins: dict[str, str]) -> None:
-        """Runs LOOP_SETUP or the installers, and seals what they made."""
+    def _set_up(self, commit: str, listed: Listing, supplies: Supplies, origins: dict[str, str], key: str) -> None:
+        """Takes a stored set-up that serves for `commit`, or else runs LOOP_SETUP or the installers."""
         config, provided = self._config, self._provided
         installers = [Installer(config.checkout.project, config.setup)]
         if not config.setup:
@@ -185,6 +205,25 @@ class Dependencies:
             return
         provided.touched = list(origins)  # Until set-up ends, any supply may be half changed.
         self._save()
+        with self._set_ups.turn(key, config.repo.tree(commit)):
+            stored = self._set_ups.find(key, lambda it: self._serves(it, commit))
+            set_up = stored or self._run(installers, commit, supplies, origins, key)
+        if stored:
+            self._take_from(stored, stored.record.touched)
+        self.kept |= provided.seals.keys()
+        provided.touched, provided.venv = list(set_up.record.touched), set_up.record.venv
+        self._current, provided.stored_as = set_up, set_up.entry.name
+
+    def _take_from(self, set_up: SetUp, paths: list[str]) -> None:
+        for path in paths:
+            set_up.give(self._root, path)
+            self._provided.seals[path] = mirror.seal(self._root / path)
+
+    def _run(
+        self, installers: list[Installer], commit: str, supplies: Supplies, origins: dict[str, str], key: str
+    ) -> SetUp:
+        """Runs the installers, and seals and stores what they made."""
+        workspace, provided = self._workspace, self._provided
 
         def start_from(files_of: str) -> None:
             self._workspace.tree.restore(files_of, self.kept - self.build_folders)
@@ -192,38 +231,45 @@ class Dependencies:
             self._workspace.forget_builds()
 
         # If an optional installer fails, the supplies are made afresh, and the other installers run again without it.
-        while failure := self._first_failure(installers, commit):
+        while True:
+            sources, failure = self._try(installers, commit)
+            if not failure:
+                break
             installer, result = failure
-            if not installer.optional or self._is_broken_by_a_change(installer, start_from):
+            if not installer.optional or self._is_broken_by_a_change(installer, sources, start_from):
                 raise SetupFailed(installer.command, result)
             installers.remove(installer)
             start_from(commit)
-        self._workspace.save_builds(commit, by_set_up=True)
         # A new lock file is not kept as a product. Adding it is a task's job, and a kept path can never be part of a
         # change.
-        strays = self._workspace.tree.strays(self.kept)
+        strays = filter(patterns.usable, workspace.tree.strays(self.kept))
         products = [path for path in strays if os.path.basename(path) not in (*manifests.LOCKS, "__pycache__")]
-        seals = {path: mirror.seal(self._root / path) for path in (*origins, *filter(patterns.usable, products))}
-        provided.touched = [path for path, seal in seals.items() if seal != provided.seals.get(path)]
-        provided.seals = seals
-        self.kept |= seals.keys()
-        # A virtual environment that set-up created goes on PATH, unless the user has activated one.
-        if "VIRTUAL_ENV" not in config.env:
-            for name in (".venv", "venv"):
-                venv = config.repo.prefix + name
-                if venv in products and (self._root / venv / "bin").is_dir():
-                    provided.venv = venv
-                    break
+        before, after = provided.seals, {path: mirror.seal(self._root / path) for path in (*origins, *products)}
+        touched = [path for path, seal in after.items() if seal != before.get(path)]
+        is_own = workspace.names_its_worker([it.command for it in installers], sources.files)
+        record = SetUpRecord(sources, products, touched, self._venv(products), workspace.worker if is_own else None)
+        set_up = self._set_ups.add(key, record, self._root, before, after, partial(workspace.save_set_up, commit))
+        provided.seals = after
+        return set_up
 
-    def _first_failure(self, installers: list[Installer], commit: str) -> tuple[Installer, SandboxResult] | None:
-        with sources.watched(self._config.repo, self._root, commit) as self._provided.sources:
+    def _venv(self, products: list[str]) -> str:
+        """A virtual environment that set-up created goes on PATH, unless the user has activated one."""
+        usual = (self._config.repo.prefix + name for name in (".venv", "venv") if "VIRTUAL_ENV" not in self._config.env)
+        return next((it for it in usual if it in products and (self._root / it / "bin").is_dir()), self._provided.venv)
+
+    def _try(self, installers: list[Installer], commit: str) -> tuple[Sources, tuple[Installer, SandboxResult] | None]:
+        """What the installers read, and the first that failed."""
+        repo = self._config.repo
+        with reads.watched(repo, self._root, commit) as seen:
             results = ((installer, self._install(installer)) for installer in installers)
-            return next(((installer, result) for installer, result in results if not result.ok), None)
+            failure = next(((installer, result) for installer, result in results if not result.ok), None)
+        read = {*seen.opened, *seen.linked(self._workspace.tree.statuses())}
+        return Sources(repo.tree(commit), seen.is_known, read, seen.listed), failure
 
-    def _is_broken_by_a_change(self, installer: Installer, start_from: Callable[[str], None]) -> bool:
+    def _is_broken_by_a_change(self, installer: Installer, sources: Sources, start_from: Callable[[str], None]) -> bool:
         """Whether it works on the user's own commit. If so, what they built from that must not stand in for it."""
         config, key = self._config, (installer.folder, installer.command)
-        if not self._provided.sources.differ_in(config.repo, config.repo.tree(config.checkout.head)):
+        if not sources.differ_in(config.repo, config.repo.tree(config.checkout.head)):
             return False
         if key not in config.installs_at_start:
             start_from(config.checkout.head)

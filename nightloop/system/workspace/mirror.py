@@ -6,7 +6,7 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,19 +23,19 @@ _CLONED_BYTES = 65_536  # below this, a copy costs no more than trying for a clo
 
 def seal(top: Path) -> Seal:
     """Records the state of `top`, so that `sweep` can tell later what has changed."""
-    return {name: _mark(status) for name, status in _walk(top)}
+    return {name: _mark(status) for name, status in walk(top)}
 
 
 def contents(top: Path) -> list[tuple[str, int, int]]:
     """Returns a value that changes whenever `mirror` would make a different copy of `top`."""
-    files_only = ((name, status) for name, status in _walk(top, _TOOL_CACHES) if not stat.S_ISDIR(status.st_mode))
+    files_only = ((name, status) for name, status in walk(top, _TOOL_CACHES) if not stat.S_ISDIR(status.st_mode))
     return sorted((name, status.st_size, status.st_mtime_ns) for name, status in files_only)
 
 
 def sweep(top: Path, sealed: Seal) -> bool:
     """Removes what was added since the seal, such as tools' caches. Returns False if anything else has changed."""
     intact = 0
-    for name, status in _walk(top):
+    for name, status in walk(top):
         if name not in sealed:
             files.remove(Path(f"{top}{name}"))
         elif sealed[name] != _mark(status):
@@ -52,9 +52,9 @@ def mirror(source: Path, target: Path, since: int, link: Callable[[str, os.stat_
     has been changed, and is made again. `link` takes the path and status of a file or link. It returns what a link in
     its place should point to, or an empty string to have it copied.
     """
-    wanted = dict(_walk(source, _TOOL_CACHES))
+    wanted = dict(walk(source, _TOOL_CACHES))
     links = {name: link(f"{source}{name}", it) for name, it in wanted.items() if not stat.S_ISDIR(it.st_mode)}
-    for name, status in _walk(target):
+    for name, status in walk(target):
         if links.get(name):
             is_right = stat.S_ISLNK(status.st_mode) and os.readlink(f"{target}{name}") == links[name]
         else:
@@ -90,9 +90,49 @@ def update(source: Path, target: Path, record: Path, link: Callable[[str, os.sta
         record.write_text(str(latest))
 
 
+def put(source: Path, target: Path, names: Iterable[str] | None = None, *, link: bool = False) -> None:
+    """Copies the named entries of `source`, or all, over `target`. It never writes through a link.
+
+    `link` makes hard links instead, which is only for folders that nothing will write again.
+    """
+    wanted = {name for name, _ in walk(source)} if names is None else set(names)
+    for name in list(wanted):
+        while name and (name := name.rpartition("/")[0]) not in wanted:
+            wanted.add(name)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    for name in sorted(wanted):  # A folder comes before what is in it.
+        old, new = f"{source}{name}", Path(f"{target}{name}")
+        status = os.lstat(old)
+        if stat.S_ISDIR(status.st_mode) and not new.is_symlink() and new.is_dir():
+            continue
+        files.remove(new)
+        if stat.S_ISDIR(status.st_mode):
+            new.mkdir(stat.S_IMODE(status.st_mode) | 0o700)
+        elif stat.S_ISLNK(status.st_mode):
+            new.symlink_to(os.readlink(old))
+        elif link:
+            os.link(old, new)
+        elif stat.S_ISREG(status.st_mode):
+            copy(old, str(new), status)
+
+
+def keep_only(top: Path, names: Collection[str]) -> None:
+    for name, _ in walk(top):
+        if name not in names:
+            files.remove(Path(f"{top}{name}"))
+
+
+def freeze(source: Path, target: Path, earlier: Path) -> None:
+    """Makes a copy that nothing will write. It shares the files that are still as in an `earlier` such copy."""
+    wanted, old = dict(walk(source)), dict(walk(earlier))
+    same = {name for name in wanted.keys() & old.keys() if _same(wanted[name], old[name], sys.maxsize)}
+    put(earlier, target, same, link=True)
+    put(source, target, wanted.keys() - same)
+
+
 def fits(top: Path, most_files: int, most_bytes: float) -> bool:
     size = 0
-    for count, (_, status) in enumerate(_walk(top, _TOOL_CACHES)):
+    for count, (_, status) in enumerate(walk(top, _TOOL_CACHES)):
         size += status.st_size
         if count > most_files or size > most_bytes:
             return False
@@ -130,7 +170,7 @@ def _mark(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_ctime_ns if status.st_nlink == 1 else status.st_mtime_ns}"
 
 
-def _walk(top: Path, skipped: tuple[str, ...] = ()) -> Iterator[tuple[str, os.stat_result]]:
+def walk(top: Path, skipped: tuple[str, ...] = ()) -> Iterator[tuple[str, os.stat_result]]:
     """Yields `top` and everything in it, without following links. The caller may delete an entry that it is given."""
     base, names = str(top), [""]
     while names:

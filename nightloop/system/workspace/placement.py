@@ -22,6 +22,11 @@ class Placement:
     def seen_root(self) -> Path:
         return self.checkout if self.covers_checkout else self.root
 
+    @property
+    def as_seen(self) -> tuple[Path, Path]:
+        """Workspaces for which this is the same look alike to their commands."""
+        return self.seen_root, self.checkout
+
     def seen(self, path: Path) -> Path:
         """Where commands see a path of the workspace."""
         return self.seen_root / path.relative_to(self.root)

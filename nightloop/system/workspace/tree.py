@@ -1,9 +1,9 @@
 """A workspace's files. The runner reads and writes them with the project's git directory and an index of its own."""
 
 import os
-import re
+import shutil
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -12,7 +12,7 @@ from pathspec import GitIgnoreSpec
 
 from nightloop.system import files, letter_case
 from nightloop.system.git import Git, Repo
-from nightloop.system.workspace import patterns
+from nightloop.system.workspace import git_filters, patterns
 
 # Made by tools, and never part of a change, even where no .gitignore says so yet.
 GENERATED = (
@@ -27,7 +27,6 @@ GENERATED = (
     ".DS_Store",
 )
 MAX_CHANGE_BYTES = 200_000_000
-_CLEAN_FILTER = re.compile(r"filter\..+\.(clean|process)", re.DOTALL)
 
 PLAIN_CHECKOUT = (
     *("core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false", "core.untrackedCache=false"),
@@ -84,6 +83,37 @@ class Tree:
         listed = self.git.names("ls-files", "-z", "--others", "--directory")
         return [path for entry in listed for path in self._outside(entry.rstrip("/"), kept)]
 
+    def statuses(self) -> dict[str, os.stat_result]:
+        """Those of the tracked files that are there."""
+        found = {}
+        for path in self.git.names("ls-files", "-z"):
+            with suppress(OSError):
+                found[path] = os.lstat(f"{self.root}/{path}")
+        return found
+
+    def times(self) -> dict[str, int]:
+        """When each tracked file was written, for those that are still as the commit has them."""
+        modified = set(self.git.names("ls-files", "-z", "--modified"))
+        return {path: status.st_mtime_ns for path, status in self.statuses().items() if path not in modified}
+
+    def set_times(self, times: Mapping[str, int]) -> None:
+        """Build tools go by a file's time, which a checkout sets forward and an agent can set back.
+
+        A tracked file that is not in `times` becomes new. Call it straight after a restore.
+        """
+        is_any_set = False
+        for path, status in self.statuses().items():
+            wanted = times.get(path)
+            if wanted != status.st_mtime_ns:
+                is_any_set = True
+                if wanted is None:
+                    os.utime(self.root / path, follow_symlinks=False)
+                else:
+                    os.utime(self.root / path, ns=(wanted, wanted), follow_symlinks=False)
+        if is_any_set:  # Otherwise git would take those files for edited ones.
+            self.git.attempt("update-index", "-q", "--refresh")
+            shutil.copy2(self.index, self.root / ".git/index")
+
     def snapshot(self, kept: Collection[str], named: Collection[str]) -> str:
         """The files as a git tree, less what is ignored here or in the user's checkout. `named` paths are wanted."""
         changed = self._changed(kept)
@@ -105,7 +135,7 @@ class Tree:
             self.git("update-index", "-z", "--force-remove", "--stdin", stdin="\0".join(gone))
         if added := [path for path in paths if path not in gone]:
             # git would otherwise store a file as it is when its filter fails, with whatever that was to take out.
-            cleaning = (name for name, command in self.repo.config.items() if command and _CLEAN_FILTER.fullmatch(name))
+            cleaning = (name for name in git_filters.commands(self.repo) if not name.endswith(".smudge"))
             required = (word for name in cleaning for word in ("-c", f"{name.rpartition('.')[0]}.required=true"))
             self.git(*required, "update-index", "-z", "--add", "--replace", "--stdin", stdin="\0".join(added))
         self._indexed = self.git("write-tree")
@@ -207,6 +237,17 @@ class Tree:
             full.chmod(0o755)
             return [stray for name in os.listdir(full) for stray in self._outside(f"{path}/{name}", kept)]
         return [path]
+
+
+def changes(repo: Repo, old: str, new: str, *options: str) -> dict[str, str]:
+    """Each path that differs between two trees, with git's letter for how."""
+    fields = repo.bare.names("diff-tree", "-r", "-z", "--name-status", "--no-renames", *options, old, new)
+    return dict(zip(fields[1::2], fields[::2], strict=True))
+
+
+def later_times(one: Mapping[str, int], other: Mapping[str, int]) -> dict[str, int]:
+    """Where two builds saw a file at different times, the later time is safe for both."""
+    return {path: max(time, other[path]) for path, time in one.items() if path in other}
 
 
 def _keeps_modes(folder: Path) -> bool:
