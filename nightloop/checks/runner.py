@@ -215,16 +215,23 @@ class CheckRunner:
     def _run_group(self, job: _Job, workspace: Workspace, turn: CheckTurn) -> list[CheckResult]:
         tree, group = job.key
         results: list[CheckResult] = []
-        with reaper.scratch() if len(group) > 1 else nullcontext() as temp:
-            policy = Policy(network=self.network, temp=temp, observer=turn)
-            for command in group:
-                self._note_reachable_servers(tree)
-                result = self._run_one(workspace, command, job.timeout, policy, keep_caches=job.is_base)
-                self._note_reachable_servers(tree)
-                results.append(replace(result, had_company=turn.had_company))
-                if failure(results):
-                    break
-                self._known.add(Key(tree, group[: len(results)]), results.copy())
+
+        def run() -> bool:
+            results.clear()
+            with reaper.scratch() if len(group) > 1 else nullcontext() as temp:
+                policy = Policy(network=self.network, temp=temp, observer=turn)
+                for command in group:
+                    self._note_reachable_servers(tree)
+                    result = self._run_one(workspace, command, job.timeout, policy, keep_caches=job.is_base)
+                    self._note_reachable_servers(tree)
+                    results.append(replace(result, had_company=turn.had_company))
+                    if failure(results):
+                        return False
+            return True
+
+        workspace.run_incrementally(job.commit, group, run, self.conditions)
+        for count in range(1, len(results) + (not failure(results))):
+            self._known.add(Key(tree, group[:count]), results[:count])
         turn.passed = not failure(results)
         return results
 

@@ -110,6 +110,7 @@ class MergeQueue:
                 self._reject(batch[0], tip, f"With the branch's tip, {failed.reason}", failed.output)
             elif self._delivery.deliver(batch, tip):
                 self._restacked -= {attempt.id for attempt in batch}
+                workspace.builds_landed(self._destination.tip())
             else:
                 continue  # The branch or the backlog changed during the checks, so the batch is stacked again.
             return
