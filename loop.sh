@@ -17,18 +17,21 @@ fail() {
 }
 
 find_python() {
-  for name in python3 python3.14 python3.13 python3.12 python3.11 python; do
-    "$name" -c 'import sys; sys.exit(1) if sys.version_info < (3, 11) else print(sys.executable)' 2>/dev/null && return
+  for name in "$@"; do
+    "$name" -c 'import sys; sys.exit(1) if sys.version_info < (3, 15) else print(sys.executable)' 2>/dev/null && return
   done
-  fail "Python 3.11 or newer is needed. Install it, or install uv, and run this again."
+  return 1
 }
 
 install() {
+  # An environment that was made with an older Python is made again.
+  find_python "$env/bin/python" >/dev/null || rm -rf "$env"
   if command -v uv >/dev/null; then
-    [ -x "$env/bin/python" ] || uv venv --quiet --clear --no-project --python '>=3.11' "$env" || return
+    [ -x "$env/bin/python" ] || uv venv --quiet --clear --no-project --python '>=3.15' "$env" || return
     uv pip install --quiet --compile-bytecode --python "$env/bin/python" -r "$1" || return
   else
-    python=$(find_python) || exit 1
+    python=$(find_python python3 python3.15 python) ||
+      fail "Python 3.15 or newer is needed. Install it, or install uv, and run this again."
     "$env/bin/python" -m pip --version >/dev/null 2>&1 || "$python" -m venv --clear "$env" || return
     "$env/bin/python" -I -m pip install --quiet --disable-pip-version-check -r "$1" || return
   fi

@@ -1,7 +1,6 @@
 """The ways in: `loop.sh` in a fresh clone, and `nightloop` installed from a wheel or a git URL."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -90,9 +89,3 @@ def test_installed(clone, project, tmp_path, source):
     assert (ROOT / "backlog_guide.md").read_text() in prompt(project, "setup_agent")
     sh(nightloop, "run", "-i", "1", cwd=project.root, **project.env)
     assert project.landed() == ["1"]
-
-
-def test_no_pattern_repeats_a_group_possessively():
-    """Python before 3.11.5, Debian 12's included, matches those wrongly. `(?>(?:x)*)` means the same and is safe."""
-    sources = (ROOT / "nightloop").rglob("*.py")
-    assert not [path for path in sources if re.search(r"(?<!\\)\)([*+?]|\{+[0-9,]+\}+)\+", path.read_text())]

@@ -14,9 +14,9 @@ jobs:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
       - uses: actions/setup-python@v5
-        with: {python-version: "3.11"}
+        with: {python-version: "3.15"}
       - uses: actions/setup-node@v4
-        with: {node-version: 20}
+        with: {node-version: 26}
       - name: Lint and test on Linux
         if: runner.os == 'Linux'
         # The tests make namespaces of their own, which the profile for bubblewrap alone would not allow.
