@@ -3,7 +3,16 @@
 from collections.abc import Callable, Iterator
 
 from nightloop.backlog.task import Task
-from nightloop.gates import conflict_markers, not_in_diff, scope, secrets, state_files, symlinks, weakened_tests
+from nightloop.gates import (
+    conflict_markers,
+    not_in_diff,
+    scope,
+    secrets,
+    state_files,
+    symlinks,
+    weakened_checks,
+    weakened_tests,
+)
 from nightloop.gates.finding import Finding
 from nightloop.system.change import Change
 
@@ -14,6 +23,7 @@ GATES: tuple[Callable[[Task, Change], Iterator[Finding]], ...] = (
     secrets.check,
     state_files.check,
     symlinks.check,
+    weakened_checks.check,
     weakened_tests.check,
 )
 

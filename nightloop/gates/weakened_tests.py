@@ -1,63 +1,78 @@
-"""Flags changes that make the checks easier to pass. A task may ask for such a change, so none is refused."""
+"""Flags tests that a change deletes, skips or blunts, unless the task asks for that.
+
+This reads only the diff, so it also covers tests that no check runs or counts. `checks.lost_tests` goes by the effect.
+"""
 
 import re
 from collections.abc import Iterator
 
 from nightloop.backlog.task import Task
+from nightloop.backlog.wishes import REMOVE, REWRITE, SKIP, Wishes
 from nightloop.gates.finding import Effect, Finding
+from nightloop.system import changed_tests
 from nightloop.system.change import Change, FileChange
+from nightloop.system.changed_tests import assertions, declarations, may_hold_tests, not_among
+from nightloop.system.check_files import ONE_TEST
 
-_TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)test_[^/]*$|[._-](test|spec)s?\.\w+$|Tests?\.\w+$")
-_TEST = re.compile(r"\bdef test|\bfunc Test|#\[test\]|@Test\b|\b(it|test)\s*\(")
-_ASSERTION = re.compile(r"\bassert|\bexpect\s*\(|\.should\b|pytest\.raises|\bt\.(Error|Fatal)|\brequire\.")
 _SKIP = re.compile(
     r"mark\.(skip|xfail)|pytest\.(skip|xfail|importorskip)|@(unittest\.)?(skip|expectedFailure)|[sS]kipTest"
-    r"|\b(it|test|describe)\.(skip|only|todo)\b|\bx(it|test|describe)\s*\(|\bt\.Skip|#\[ignore|@(Disabled|Ignore)\b"
+    r"|\b(it|test|describe)\.(skip|todo)\b|\bx(it|test|describe)\s*\(|\bt\.Skip|#\[ignore|@(Disabled|Ignore)\b"
 )
-_TEST_CONFIG = re.compile(
-    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|sitecustomize\.py|\.coveragerc|Makefile|justfile"
-    r"|\.mocharc[^/]*|(jest|vitest|karma|playwright)\.conf[^/]*|phpunit\.xml|\.rspec|\.pre-commit-config\.yaml)$"
-    r"|(^|/)\.(husky|githooks|github/workflows)/"
-)
-_MIXED_CONFIG = re.compile(r"(^|/)(pyproject\.toml|setup\.cfg|package\.json|Cargo\.toml|pom\.xml|build\.gradle[^/]*)$")
-_ABOUT_TESTS = re.compile(r"test|jest|mocha|addopts|coverage|norecursedirs", re.IGNORECASE)
+_ONLY = re.compile(r"\b(it|test|describe)\.only\b")
 
 
 def check(task: Task, change: Change) -> Iterator[Finding]:
-    verify_words = {word.removeprefix("./") for command in task.verify for word in command.split()}
-    for entry in change.entries:
-        problems = list(_weakenings(entry))
-        if entry.status != "A" and entry.old_path in verify_words and not _TEST_FILE.search(entry.old_path):
-            problems.append("changes a file that verify names")
+    wishes = Wishes(task)
+    entries = [entry for entry in change.entries if may_hold_tests(entry.old_path)]
+    added = [line for entry in change.entries if may_hold_tests(entry.path) for line in entry.added]
+    has_new_tests = changed_tests.adds_tests(change)
+    for entry in entries:
+        problems = []
+        if _skips(entry) and not wishes.for_tests(SKIP):
+            problems.append("skips a test")
+        if not is_removal_wanted(wishes, entry) and (loss := _loss(entry, added, has_new_tests, wishes)):
+            problems.append(loss)
         yield from (Finding(Effect.FLAG, f"{entry.old_path}: {problem}") for problem in problems)
 
 
-def _weakenings(entry: FileChange) -> Iterator[str]:
-    if _TEST_CONFIG.search(entry.old_path) or _TEST_CONFIG.search(entry.path) or _edits_test_settings(entry):
-        yield "changes the test configuration"
-    if _count(_SKIP, entry.added) > _count(_SKIP, entry.removed):
-        yield "skips a test"
-    if not _TEST_FILE.search(entry.old_path):
-        return
+def is_removal_wanted(wishes: Wishes, entry: FileChange) -> bool:
+    """The tests of a feature go with that feature."""
+    names = [*declarations(entry.removed), *[entry.old_path] * (entry.status == "D")] or assertions(entry.removed)
+    return wishes.for_tests(REMOVE) or wishes.for_what_is_in(REMOVE, names)
+
+
+def _skips(entry: FileChange) -> bool:
+    """A new test may well need a condition. One that never runs shows in the runner's report."""
+    if _gained(_ONLY, entry.added, entry.removed) > 0:
+        return True
+    return _gained(_SKIP, entry.added, entry.removed) > 0 and any(
+        _gained(_SKIP, added, removed) > 0 and len(declarations(added)) <= len(declarations(removed))
+        for removed, added in changed_tests.edits(entry)
+        if entry.status != "A"
+    )
+
+
+def _loss(entry: FileChange, added: list[str], has_new_tests: bool, wishes: Wishes) -> str:
+    """`added` are the new lines of all test files, where a test may have moved to."""
+    tests, checks = declarations(entry.removed), assertions(entry.removed)
     if entry.status == "D":
-        yield "deletes a test file"
-        return
-    if entry.status == "R":
-        yield f"moves a test file to {entry.path}"
-    if _count(_TEST, entry.removed) > _count(_TEST, entry.added):
-        yield "deletes a test"
-    kept = {line.strip() for line in entry.added}
-    if lost := _count(_ASSERTION, [line for line in entry.removed if line.strip() not in kept]):
-        noun = "assertion" if lost == 1 else "assertions"
-        yield f"removes or changes {lost} {noun}"
+        is_one = tests or checks or ONE_TEST.search(entry.old_path)
+        has_moved = (tests or checks) and not not_among([*tests, *checks], added)
+        return "deletes a test file" if is_one and not has_moved else ""
+    if not may_hold_tests(entry.path):
+        return f"moves a test file to {entry.path}" if ONE_TEST.search(entry.old_path) else ""
+    # A mark such as `@Test` reads the same for every test, so then the assertions tell whether they have moved.
+    lost = len(tests) - len(declarations(entry.added))
+    if lost > 0 and not_among([*tests, *checks], added):
+        return "deletes a test" if lost == 1 else f"deletes {lost} tests"
+    if not changed_tests.is_test(entry.path) or wishes.for_tests(REWRITE):
+        return ""
+    gone, net = len(not_among(checks, added)), len(checks) - len(assertions(entry.added))
+    # Where behaviour changes, old assertions change too, and new tests come with them.
+    if gone and (net > 0 or (net == 0 and not has_new_tests)):
+        return f"removes or changes {gone} {'assertion' if gone == 1 else 'assertions'}"
+    return ""
 
 
-def _edits_test_settings(entry: FileChange) -> bool:
-    """Whether lines about tests change in an existing file that holds other settings too, such as pyproject.toml."""
-    if entry.status == "A" or not _MIXED_CONFIG.search(entry.path):
-        return False
-    return _count(_ABOUT_TESTS, entry.added + entry.removed) > 0
-
-
-def _count(pattern: re.Pattern[str], lines: list[str]) -> int:
-    return sum(1 for line in lines if pattern.search(line))
+def _gained(pattern: re.Pattern[str], added: list[str], removed: list[str]) -> int:
+    return sum(1 for line in added if pattern.search(line)) - sum(1 for line in removed if pattern.search(line))

@@ -61,6 +61,7 @@ class Change:
     secrets: Secrets | None = None  # the user's own, which it must not add
     filters: tuple[str, ...] = ()  # the commands of the repository's clean and smudge filters
     overruled: tuple[str, ...] = ()  # the fingerprints of the refusals that the user has overruled
+    checks: tuple[str, ...] = ()  # the commands of the project checks
 
     @property
     def paths(self) -> list[str]:

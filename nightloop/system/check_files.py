@@ -2,9 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+from nightloop.system.change import FileChange
 from nightloop.system.git import Repo
 
 # Task runners and tools find these by name, so no command mentions them.
@@ -27,7 +28,7 @@ _ABOUT_TOOLING = re.compile(
 _INTERPRETER = re.compile(r"(ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|ts-node|bun|run|ruby|perl|php|include")
 _SETTINGS_OPTION = re.compile(r"-[cp]|--?[\w-]*(config|rcfile|settings|project|require|ini)[\w-]*")
 _WORD = re.compile(r"\$\{?\w+\}?/|[\w./@+-]+|[;&|\n]")
-_LONGEST_SCRIPT = 200_000
+LONGEST_SCRIPT = 200_000
 
 
 def is_found_by_name(path: str) -> bool:
@@ -39,24 +40,45 @@ class CommitFiles:
 
     def __init__(self, repo: Repo, commit: str) -> None:
         self._repo, self._commit = repo, commit
+        self._blobs: dict[str, str] = {}  # Of the files that differ from the commit.
+        self._texts: dict[str, str] = {}
+
+    def after(self, edits: Sequence[FileChange]) -> "CommitFiles":
+        """The files with a change on top. Nothing that it leaves alone is asked of git again."""
+        files, old = CommitFiles(self._repo, self._commit), {entry.old_path for entry in edits}
+        files._blobs = {entry.path: entry.blobs[1] for entry in edits if entry.blobs[1]}
+        files._texts = {path: text for path, text in self._texts.items() if path not in files._blobs}
+        files.modes = {path: mode for path, mode in self.modes.items() if path not in old}
+        files.modes |= {entry.path: entry.mode for entry in edits if entry.blobs[1]}
+        return files
 
     @cached_property
     def modes(self) -> dict[str, str]:
         entries = self._repo.git.names("ls-tree", "-r", "-z", self._commit, "--", f"./{self._repo.prefix}")
         return {entry.partition("\t")[2].removeprefix(self._repo.prefix): entry[:6] for entry in entries}
 
+    @cached_property
+    def by_folder(self) -> dict[str, list[str]]:
+        folders: dict[str, list[str]] = {}
+        for path in self.modes:
+            folders.setdefault(path.rpartition("/")[0], []).append(path)
+        return folders
+
     def read(self, path: str) -> str:
-        return self._repo.git.attempt("cat-file", "blob", f"{self._commit}:{self._repo.prefix}{path}").out
+        if path not in self._texts:
+            blob = self._blobs.get(path) or f"{self._commit}:{self._repo.prefix}{path}"
+            self._texts[path] = self._repo.git.attempt("cat-file", "blob", blob).out
+        return self._texts[path]
 
 
 def behind(files: CommitFiles, commands: Iterable[str], scripts: Iterable[str] = ()) -> set[str]:
     """What the commands run or take their settings from, followed through `scripts`, task runners and shell scripts."""
-    found = {path for command in commands for path in _used_by(command, "", files)}
+    found = {path for command in commands for path in used_by(command, "", files)}
     found |= {path for path in files.modes if _RUNNER_FILE.search(path) and "/" not in path}.union(scripts)
     waiting = list(found)
     for script in waiting:
         if _HOLDS_COMMANDS.search(script) or _RUNNER_FILE.search(script):
-            used = _used_by(files.read(script)[:_LONGEST_SCRIPT], posixpath.dirname(script), files)
+            used = used_by(files.read(script)[:LONGEST_SCRIPT], posixpath.dirname(script), files)
             # Sooner or later a check runs the product itself, which is what tasks are there to change.
             new = {path for path in used if _ABOUT_TOOLING.search(path)} - found
             found |= new
@@ -64,7 +86,8 @@ def behind(files: CommitFiles, commands: Iterable[str], scripts: Iterable[str] =
     return found
 
 
-def _used_by(script: str, folder: str, files: CommitFiles) -> Iterator[str]:
+def used_by(script: str, folder: str, files: CommitFiles) -> Iterator[str]:
+    """The files that a script in `folder` runs, or hands to a tool as its settings."""
     folders, program, previous = {"", folder}, "", ""
     for word in _WORD.findall(script):
         if previous == "cd":
