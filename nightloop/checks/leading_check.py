@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+from nightloop.checks.counts import added
 from nightloop.checks.known_results import Group
 from nightloop.checks.result import CheckResult
 from nightloop.system.workspace import Workspace
@@ -28,7 +29,8 @@ class LeadingCheck(NamedTuple):
         if self.whole[0] == self.check:
             return [first, *rest]
         output, advice = f"{first.output}\n{rest[0].output}", first.advice or rest[0].advice
-        return [replace(rest[0], command=self.whole[0], output=output, advice=advice), *rest[1:]]
+        counts = added(first.counts, rest[0].counts)
+        return [replace(rest[0], command=self.whole[0], output=output, advice=advice, counts=counts), *rest[1:]]
 
 
 def of(group: Group, checks: Iterable[str]) -> LeadingCheck | None:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import nullcontext
 
 from nightloop.backlog.task import Task
-from nightloop.checks import conditions, rehearsal
+from nightloop.checks import conditions, lost_tests, rehearsal
 from nightloop.checks.greenfield import has_nothing_to_check
 from nightloop.checks.known_results import Group
 from nightloop.checks.named_checks import NamedChecks, explained
@@ -120,6 +120,10 @@ class ProjectCheck:
             return failed
         for attempt in batch:
             attempt.flags += [flag for flag in flags if flag not in attempt.flags]
+        for group in self.timeouts():
+            before, after = (self._runner.known(commit, group) for commit in (tip, batch[-1].commit))
+            if before and after and before[0].command == after[0].command:
+                lost_tests.flag_at_landing(workspace.repo, batch, before[0], after[0])
         return None
 
     def _fails_at_landing(self, workspace: Workspace, batch: list[Attempt], tip: str) -> CheckResult | None:

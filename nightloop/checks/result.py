@@ -4,15 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from nightloop.checks.counts import TestCounts
 from nightloop.system.text import one_line
 
 _NAMES_AN_ERROR = re.compile(r"^\s*(FAILED|not ok|--- FAIL|✖|●) \w|\w*(Error|Exception|error): \S")
-_TEST_COUNTS = (
-    r"^Ran (\d+) tests? in",
-    r"^[#ℹ] tests (\d+)$",
-    r"^Tests:.* (\d+) total",
-    r"\b(\d+) (?:passed|failed|passing)\b",
-)
 
 
 @dataclass(frozen=True)
@@ -24,6 +19,7 @@ class CheckResult:
     advice: str = ""  # How to grant what the sandbox kept from it.
     whole_output: str = ""  # Of a failure. `output` is an excerpt.
     code: int = 0
+    counts: TestCounts | None = None  # Read from its whole output.
     had_company: bool = False  # Another check ran beside it.
     is_repeat: bool = False  # It had failed on this tree just before, in company.
     wrote: tuple[str, ...] | None = None  # What its group left behind. Known only for a group's last result on a base.
@@ -41,14 +37,6 @@ class CheckResult:
         telling = next(filter(_NAMES_AN_ERROR.search, reversed(lines)), lines[-1])
         said = f": {one_line(telling, 160)}" if telling else "."
         return f"`{self.command}` {self.problem}{said} {self.advice}".rstrip()
-
-    @property
-    def test_count(self) -> int | None:
-        """How many tests it ran, where the output says."""
-        for pattern in _TEST_COUNTS:
-            if counts := re.findall(pattern, self.output, re.MULTILINE):
-                return sum(map(int, counts))
-        return 0 if re.search(r"no tests ran|No tests? (files )?found|no tests to run", self.output) else None
 
     def __str__(self) -> str:
         ending = f"[{self.problem or 'passed'}] {self.advice}".rstrip()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
-from nightloop.checks import conditions, leading_check
+from nightloop.checks import conditions, counts, leading_check
 from nightloop.checks.conditions import Conditions
 from nightloop.checks.known_results import Group, Key, KnownResults
 from nightloop.checks.result import CheckResult, failure
@@ -101,9 +101,23 @@ class CheckRunner:
             for thread in threads:
                 thread.join()
 
+    def known(self, commit: str, group: Sequence[str]) -> list[CheckResult]:
+        """Its last results on this tree, if it has run there or is running now."""
+        key = Key(self._repo.tree(commit), tuple(group))
+        self._known.wait_for(key)
+        return self._known.last(key)
+
+    def quickest_to_fail(self, group: Group) -> Group:
+        """Leaves out a leading project check that the rest does not need. If the rest fails, so does the group."""
+        lead = leading_check.of(group, self._settings.checks)
+        return lead.rest if lead and self._leaves_nothing.get(lead.check) else group
+
     def leftovers(self, workspace: Workspace, commit: str, group: Sequence[str]) -> list[str]:
-        """The paths that the commands write on a base, for when a remembered result does not say."""
-        return list(self._run(self._job(workspace, commit, group, 0, is_base=True))[-1].wrote or ()) if group else []
+        """The paths that the commands write on a base."""
+        results = self.known(commit, group)
+        if group and (not results or results[-1].wrote is None):
+            results = self._run(self._job(workspace, commit, group, 0, is_base=True))
+        return list(results[-1].wrote or ()) if results else []
 
     def passes_beside_project_servers(self, workspace: Workspace, commit: str, command: str, timeout: float) -> bool:
         """Whether a command that is red passes once it can reach the servers that run from the checkout."""
@@ -180,7 +194,7 @@ class CheckRunner:
         first = Key(job.key.tree, (lead.check,))
         self._known.wait_for(first)
         passed = self._known.passed(first)
-        # A baseline counts the tests in the output, so there the check's output must be its own.
+        # The tests are counted on the old code, so there the check's output must be its own.
         if not (passed and passed[0].left_nothing and (job.counts or passed[0].command == lead.check)):
             return []
         rest = self._run(replace(job, key=Key(job.key.tree, lead.rest)))
@@ -260,6 +274,7 @@ class CheckRunner:
         problem = f"timed out after {timeout:.0f} s" if ran.ending == "timeout" else f"exited {ran.code}"
         output = quoted_output(ran.stdout).replace(f"{workspace.seen_root}/", "")
         result = CheckResult(command, "" if ran.ok else problem, output, ran.seconds, advice=ran.advice)
+        result = replace(result, counts=counts.read(plain(ran.stdout)))
         if ran.ok:
             return result
         return replace(result, whole_output=plain(ran.stdout).replace(f"{workspace.seen_root}/", ""), code=ran.code)
