@@ -7,12 +7,13 @@ from nightloop import gates
 from nightloop.agents.review_diff import reviewable
 from nightloop.attempt import clashes, commit_message, strays
 from nightloop.attempt.context import StepContext
+from nightloop.attempt.old_code import OldCode
 from nightloop.attempt.review_step import shown_change
 from nightloop.backlog.task import Task
 from nightloop.checks.result import CheckResult, failure, without_timings
 from nightloop.gates.finding import Effect, Finding
+from nightloop.gates.not_in_diff import may_be_wanted
 from nightloop.model import steps
-from nightloop.model.attempt import VerifyBaseline
 from nightloop.model.exceptions import AttemptEnded, StopRun
 from nightloop.model.outcome import EndedAt, Outcome, Proposal, RefusedSecrets
 from nightloop.state.evidence import DIFF, VERIFY
@@ -24,33 +25,18 @@ from nightloop.system.workspace.dependencies import SetupFailed
 _MOST_FLAGS = 40
 
 
-def baseline(context: StepContext) -> None:
-    """Runs verify without the change, since a command that passes already proves little when it passes again."""
-    attempt = context.attempt
-    if attempt.baseline:
-        return
-    with context.timed() as event:
-        results = context.tools.checks.look(context.workspace, attempt.base, attempt.task.verify, is_base=True)
-        event["outcome"] = "failed" if failure(results) else "passed"
-    wrote = results[-1].wrote if results else ()
-    attempt.baseline = VerifyBaseline(
-        passed=[result.command for result in results if not result.problem],
-        test_counts={result.command: result.test_count for result in results if result.test_count},
-        wrote=list(wrote or ()),
-        from_cache=wrote is None,
-    )
-
-
 def gate(context: StepContext) -> None:
     attempt = context.attempt
     # Resetting the workspace to the snapshot removes just the files that git ignores.
     removed = [in_project(context.repo, path) for path in context.workspace.restore(attempt.snapshot or attempt.base)]
-    ignored = tuple(path for path in removed if path not in _baseline(context).wrote)
+    wanted = [path for path in removed if may_be_wanted(attempt.task, path)]
+    ignored = tuple(path for path in wanted if path not in strays.written_by_verify(context))
     workspace = context.workspace
     change = with_contents(context.edits.change(), workspace.tree.git)
     filters = tuple(git_filters.commands(context.repo).values())
     known, overruled = workspace.config.sandbox.secrets, tuple(context.history.overruled)
-    change = replace(change, ignored=ignored, secrets=known, filters=filters, overruled=overruled)
+    checks = tuple(context.tools.settings.checks)
+    change = replace(change, ignored=ignored, secrets=known, filters=filters, overruled=overruled, checks=checks)
     findings = gates.inspect(attempt.task, change)
     known.learn((value for finding in findings for value in finding.secrets), source="")  # A check may print them.
     flags = [finding for finding in findings if finding.effect is Effect.FLAG]
@@ -110,29 +96,26 @@ def _commit_message(context: StepContext) -> str:
 
 
 def verify(context: StepContext) -> None:
-    attempt, before = context.attempt, _baseline(context)
+    attempt, old_code = context.attempt, OldCode(context)
+    attempt.proof = ""
     clashes.require_no_conflict(context)
-    _check_out(context)
-    results = _run_verify(context, attempt.snapshot)
-    context.evidence.write(VERIFY, "\n".join(map(str, results)))
-    if failed := failure(results):
-        reason = "\n".join([f"Verify failed: {failed.reason}", *attempt.verify_hints])
-        raise context.end(Outcome.FAIL, reason, output=failed.output)
+    with old_code.started():
+        _check_out(context)
+        results = _run_verify(context, attempt.snapshot)
+        output = "\n".join(map(str, results))
+        context.evidence.write(VERIFY, output)
+        if failed := failure(results):
+            reason = "\n".join([f"Verify failed: {failed.reason}", *attempt.verify_hints])
+            raise context.end(Outcome.FAIL, reason, output=failed.output)
+        if finding := old_code.judge(results):
+            context.evidence.write(VERIFY, f"{output}\n[The runner: {finding}]\n")
     attempt.flags += context.tools.checks.flags_for(context.repo.tree(attempt.snapshot))
     for result in results:
-        count, count_before = result.test_count, before.test_counts.get(result.command, 0)
-        if result.command in before.passed:
-            attempt.flags.append(f"`{result.command}` passed before the change too")
         if result.advice:
             attempt.flags.append(f"`{result.command}` passed, and may have skipped something. {result.advice}")
-        if count == 0:
+        if result.counts and not result.counts.ran:
             attempt.flags.append(f"`{result.command}` ran no tests")
-        elif count and count < count_before:
-            attempt.flags.append(f"`{result.command}` ran fewer tests: {count}, down from {count_before}")
-
-
-def _baseline(context: StepContext) -> VerifyBaseline:
-    return context.attempt.baseline or VerifyBaseline()
+    attempt.flags = list(dict.fromkeys(attempt.flags))
 
 
 def _refused(context: StepContext, refusals: list[Finding]) -> AttemptEnded:

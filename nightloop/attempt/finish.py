@@ -96,7 +96,7 @@ class Finisher:
         else:
             keeps_plan = attempt.has_finished(steps.REVIEW_PLAN) and ending.fail_count < _FAILURES_THAT_END_A_PLAN
             history.plan = attempt.plan if keeps_plan else ""
-            history.first_base, history.baseline = attempt.first_base, attempt.baseline
+            history.first_base = attempt.first_base
             history.strays = sorted({*history.strays, *ending.strays})
             history.agent_notes = attempt.agent_notes if ending.repair or history.plan else []
             judged = fingerprints.judged(self._repo, attempt, ending, history.notes, self._events.run)
@@ -135,6 +135,7 @@ class Finisher:
             reason=one_line(ending.reason, 1000),
             fail_count=ending.fail_count,
             flags=attempt.flags,
+            proof=attempt.proof,
             notes=attempt.agent_notes,
             applied=ending.is_applied or None,
             commit_hash=attempt.commit if ending.outcome is Outcome.PASS else "",

@@ -20,15 +20,20 @@ def of(context: StepContext, task: Task | None = None) -> list[str]:
 
 def drop_leftovers(context: StepContext) -> bool:
     """Takes out the strays that verify itself writes, which are nobody's fault. Returns whether there were any."""
-    attempt, before, strays = context.attempt, context.attempt.baseline, of(context)
-    if not (strays and before):
-        return False
-    if before.from_cache:
-        before.wrote = context.tools.checks.leftovers(context.workspace, attempt.base, attempt.task.verify)
-        before.from_cache = False
-    if leftovers := [path for path in strays if covers(before.wrote, path)]:
+    if leftovers := [path for path in of(context) if covers(written_by_verify(context), path)]:
         context.edits.set_snapshot(context.edits.tree_without(leftovers))
     return bool(leftovers)
+
+
+def written_by_verify(context: StepContext) -> list[str]:
+    """On the base. Finding that out can cost a run, so ask only about a path that is in doubt."""
+    attempt, workspace = context.attempt, context.workspace
+    if attempt.verify_writes is None:
+        try:
+            attempt.verify_writes = context.tools.checks.leftovers(workspace, attempt.base, attempt.task.verify)
+        finally:  # In visible mode the agent goes on editing here.
+            workspace.restore(attempt.snapshot or attempt.base)
+    return attempt.verify_writes
 
 
 def put_back_what_no_critic_can_allow(context: StepContext) -> None:

@@ -14,15 +14,6 @@ from nightloop.model.route import RouteDetails
 from nightloop.model.steps import Mode, Step
 
 
-class VerifyBaseline(Struct):
-    """What the task's verify commands did without the change."""
-
-    passed: list[str] = []
-    test_counts: dict[str, int] = field(name="tests", default_factory=dict)
-    wrote: list[str] = []  # The paths that they left behind.
-    from_cache: bool = field(name="remembered", default=False)  # The result was reused, so `wrote` is not known yet.
-
-
 class Attempt(Struct, kw_only=True, eq=False, tag_field="owner"):
     mode: ClassVar[Mode]
     is_unattended: ClassVar[bool] = False  # Nobody is there to ask, so the runner decides what it can.
@@ -40,7 +31,6 @@ class Attempt(Struct, kw_only=True, eq=False, tag_field="owner"):
     # Making the change.
     base: str = ""  # The commit that it started from.
     first_base: str = field(name="since", default="")  # The base of the task's first attempt.
-    baseline: VerifyBaseline | None = None
     plan: str = ""
     starts_clean: bool = False  # It does not go on from the last attempt's change.
     is_last_resort: bool = False  # Few attempts are left, so its workers use the fallback CLI, if there is one.
@@ -55,6 +45,8 @@ class Attempt(Struct, kw_only=True, eq=False, tag_field="owner"):
     # Checking it.
     flags: list[str] = []
     verify_hints: list[str] = []  # The flags that could explain a failing verify.
+    verify_writes: list[str] | None = None  # The paths that verify leaves behind on the base, once someone has asked.
+    proof: str = ""  # How verify fails on the old code, if it does.
     size: dict[str, int] = {}
     message: str = ""  # For its commit.
 

@@ -96,9 +96,6 @@ REVIEW_PLAN = _add(
         skip="plan",
     )
 )
-BASELINE = _add(
-    Step(id="baseline", function="attempt.check_steps:baseline", modes=_ALL_MODES, stage="baseline", label="baseline")
-)
 IMPLEMENT = _add(
     Step(
         id="implement",
@@ -163,6 +160,7 @@ MEASURE = _add(
 )
 
 # Stages that the pipeline does not run.
+OLD_CODE = _add(Step(id="old_code", stage="old_code", label="trying the old code"))
 LANDING = _add(Step(id="landing", stage="landing", label="landing", colour="land"))
 PROJECT_CHECK = _add(Step(id="check", stage="check", label="project check"))
 SETUP_AGENT = _add(

@@ -27,19 +27,10 @@ class Worker:
         runtime, attempt = self._runtime, self._attempt
         with runtime.pool.take() as workspace:
             advance = partial(runtime.pipeline.advance, attempt, workspace, before_step=self._before)
-            if not advance(last=steps.BEGIN):
+            if not advance(last=steps.REVIEW_PLAN):
                 return False
-            # At `-j 1` nothing overlaps, since a planner may run the tests too.
-            may_overlap = runtime.settings.jobs > 1 and not attempt.baseline
-            baseline = {attempt.task.verify: 0.0} if may_overlap and self._rehearsal.done() else {}
-            with runtime.checks.ahead(attempt.base, baseline, is_base=True) as has_ended:
-                if not advance(last=steps.REVIEW_PLAN):
-                    self._slots.give_up(attempt.id)
-                    return False
-                self._rehearsal.result()
-                if may_overlap and not (baseline and has_ended()):
-                    self._slots.give_up(attempt.id)
-                return advance()
+            self._rehearsal.result()
+            return advance()
 
     def _before(self, step: Step) -> None:
         if step.agent:

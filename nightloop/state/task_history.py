@@ -5,7 +5,6 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from nightloop.backlog.task import Task
-from nightloop.model.attempt import VerifyBaseline
 from nightloop.model.identity import TaskEdit, compare
 from nightloop.model.outcome import Outcome, Proposal, Rejection
 from nightloop.state import json_files
@@ -20,7 +19,6 @@ class TaskHistory(Struct):
 
     # For the next attempt.
     first_base: str = field(name="since", default="")
-    baseline: VerifyBaseline | None = None
     plan: str = ""  # Only a plan that the plan critic approved.
     repair: str = ""  # A commit on an old tip, which holds the change to go on from.
     rejections: list[Rejection] = field(name="findings", default_factory=list)
@@ -62,7 +60,7 @@ def of(project: Project, task: Task) -> TaskHistory:
     if edit is TaskEdit.OTHER_TASK:
         return TaskHistory(task.text, notes=history.notes)
     if edit is TaskEdit.REWRITE:
-        history.plan, history.first_base, history.baseline = "", "", None
+        history.plan, history.first_base = "", ""
         history.waived, history.accepted = [], ""
     history.text = task.text
     return history

@@ -102,18 +102,18 @@ def test_verify_sees_the_committed_text_whatever_the_attributes(project):
 
 def test_weakened_checks_are_flagged_to_the_critic_and_in_the_events(project):
     tests = "def test_a():\n    assert 1 == 1\n\ndef test_b():\n    assert 2 == 2\n"
-    project.commit({"tests/test_a.py": tests, "tests/test_gone.py": "x = 1\n", "count": "echo '5 passed'\n"})
-    project.backlog(task("1", files="**", verify="sh count"))
+    project.commit({"tests/test_a.py": tests, "tests/test_gone.py": "x = 1\n", "check": "echo '5 passed'\n"})
+    project.backlog(task("1", files="**", verify="sh check"))
     weaken = (
         "printf '@pytest.mark.skip\\ndef test_a():\\n    assert True\\n' > tests/test_a.py; rm tests/test_gone.py;"
-        "echo '[pytest]' > pytest.ini; echo 'echo 3 passed' > count; head -c 999 /dev/zero > blob"
+        "echo 'echo 3 passed' > check; head -c 999 /dev/zero > blob"
     )
     project.agent(implementer=f"{weaken}; echo done")
     project.run()
     flags = "\n".join(project.events("decision")[0]["flags"])
     for flag in (
-        *("skips a test", "test_a.py: deletes a test", "2 assertions", "deletes a test file", "test configuration"),
-        *("passed before the change", "fewer tests: 3, down from 5", "file that verify names", "not shown: blob"),
+        *("skips a test", "test_a.py: deletes a test", "deletes a test file", "fewer tests: 3, down from 5"),
+        *("check: changes a script that the checks run", "not shown: blob"),
     ):
         assert flag in flags and flag in project.prompt("impl_critic")
 

@@ -29,8 +29,6 @@ from nightloop.system.workspace import hooks
 
 def propose(context: StepContext) -> None:
     attempt = context.attempt
-    if attempt.baseline:
-        attempt.baseline.passed = []  # Here verify is meant to pass before the change, so that earns no flag.
     if _route(context).repeats_route:
         _take_up_stale_route(context)
     else:

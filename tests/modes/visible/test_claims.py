@@ -72,7 +72,7 @@ def test_submit_judges_by_the_task_as_claimed(project):
     claim(project, write={"t1.txt": "wrong\n"})
     for path in (project.state / "backlog.md", project.state / "current_transaction.json"):
         edit(path, "grep -x right t1.txt", "true")
-    edit(path, '"baseline"]', '"baseline", "snapshot", "gate", "commit_hooks", "verify", "review"]')
+    edit(path, '"begin"]', '"begin", "snapshot", "gate", "commit_hooks", "verify", "review"]')
     edit(project.state / "backlog.md", "- [ ]", "- [x]")
     for _ in range(2):
         assert "grep -x right" in project.cli("submit", code=1).stdout
