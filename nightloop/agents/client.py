@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from nightloop import providers
-from nightloop.agents import prompts
+from nightloop.agents import critics_copy, prompts
 from nightloop.agents.first_answers import FirstAnswers
 from nightloop.agents.limits import Limits
 from nightloop.agents.stop_signal import StopSignal
@@ -54,7 +54,8 @@ class AgentClient:
     ) -> CallOutcome:
         """Returns an answer, a timeout or "too large". Any other trouble is not the task's fault, and is raised.
 
-        `values` fill the prompt's template. An agent with no access to files gets an empty folder to run in.
+        `values` fill the prompt's template. An agent with no access to files gets an empty folder to run in. For one
+        with "test" access, first call `critics_copy.prepare` on the workspace.
         """
         agent = _agent_of(step)
         text = self._prompt(agent.prompt).render(**values)
@@ -164,6 +165,7 @@ def _agent_of(step: Step) -> Agent:
 
 def _in_workspace(request: Request, workspace: Workspace, attempt: Attempt | None) -> Request:
     """The agent must be able to run the task's verify, so it may read what those commands name."""
-    policy = workspace.policy(writable=request.access == "write")
+    is_copy = request.access == "test"
+    policy = critics_copy.policy(workspace) if is_copy else workspace.policy(writable=request.changes_files)
     policy |= workspace.config.named_by(*(attempt.task.verify if attempt else ()))
     return replace(request, env=workspace.environment(os.environ), root=workspace.seen_root, policy=policy)

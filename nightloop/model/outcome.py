@@ -79,6 +79,9 @@ class Verdict(Struct, omit_defaults=True):
     reason: str
     files: list[str] = []
     tasks: list[TaskPart] = []
+    probe: str = ""  # A shell script that fails while the defect is there.
+    summary: str = ""  # What the change does, for its commit or the pull request.
+    unchecked: str = ""  # What the critic could not check.
 
     @property
     def passed(self) -> bool:

@@ -27,7 +27,8 @@ class Agent(Struct, frozen=True):
     """How the model of a stage is called."""
 
     role: Role
-    access: Literal["none", "read", "write"]  # What its tools may do in the workspace.
+    # What its tools may do in the workspace. With "test" it has a shell, in a copy that `agents.critics_copy` readies.
+    access: Literal["none", "read", "test", "write"]
     prompt: str  # The name of a Markdown file in the top-level agents/ folder, without `.md`.
 
 

@@ -109,6 +109,10 @@ class Provider(ABC):
         """What the user should know before a night with this CLI."""
         return []
 
+    def instruction_names(self) -> Sequence[str]:
+        """The names of the files and folders in a project from which it takes instructions or settings."""
+        return ()
+
     def key_names(self) -> Sequence[str]:
         """The environment variables that may hold its credentials. Other commands never get them."""
         return ()

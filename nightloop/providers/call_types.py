@@ -10,7 +10,7 @@ from nightloop.system.sandbox.policy import Policy
 
 _CHARACTERS_PER_TOKEN = 4
 
-Access = Literal["none", "read", "write"]
+Access = Literal["none", "read", "test", "write"]
 Kind = Literal["answer", "limit", "transient", "needs_user", "timeout", "too_large", "bad_output"]
 Event = dict[str, Any]  # as `codex exec --json` prints them, whichever CLI runs
 
@@ -18,8 +18,8 @@ Event = dict[str, Any]  # as `codex exec --json` prints them, whichever CLI runs
 @dataclass(frozen=True)
 class Request:
     prompt: str  # the text that changes from call to call
-    instructions: str  # the fixed text: the system prompt of a stage that cannot write, or else the start of the prompt
-    access: Access  # what its tools may do in `cwd`; with "none" it gets no tools
+    instructions: str  # the fixed text: the start of the prompt with "write" access, or else the system prompt
+    access: Access  # what its tools may do in `cwd`; with "none" it gets no tools, and with "test" only a shell
     cwd: Path
     env: Mapping[str, str]  # the child's whole environment
     root: Path | None = None  # the checkout that holds `cwd`, where that is a subfolder
@@ -34,6 +34,10 @@ class Request:
     critic: bool = False
     keeps_thread: bool = False  # It joins the user's own threads, and so can read those of the same folder.
     lean: bool = True  # leave out what no stage needs: MCP servers, skills, sub-agents, web search
+
+    @property
+    def changes_files(self) -> bool:
+        return self.access in ("test", "write")
 
 
 @dataclass(frozen=True)

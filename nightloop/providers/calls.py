@@ -213,7 +213,7 @@ def _prepared(provider: Provider, request: Request, sandbox: Sandbox) -> Iterato
 
         request = replace(request, model=request.model or provider.settings.model(provider.name))
         call = provider.call(request, CallSite(sandbox.confined, sandbox.can_mount, folder))
-        only_cwd = Policy(writable=(request.cwd,)) if request.access == "write" else Policy(readable=(request.cwd,))
+        only_cwd = Policy(writable=(request.cwd,)) if request.changes_files else Policy(readable=(request.cwd,))
         own = Policy(
             readable=(*request.images, *scratch, *provider.credentials()),
             homes=provider.homes(),

@@ -21,6 +21,7 @@ _PRINT = ["claude", "--print", "--output-format", "stream-json", "--verbose"]
 _TOOLS = {
     # The tools are allowed by name too, because the user's settings can forbid the mode that skips permission checks.
     "write": ["--allowedTools", "Bash,Edit,Write,Read"],
+    "test": ["--allowedTools", "Bash", "--tools", "Bash", "--strict-mcp-config"],
     "read": ["--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob", "--strict-mcp-config"],
     "none": ["--tools", "", "--strict-mcp-config"],
 }
@@ -62,7 +63,7 @@ class Claude(Provider):
             settings["disableAllHooks"] = True  # A project's hooks could write files during a read-only stage.
         argv = [*_PRINT, *_TOOLS[request.access], "--settings", json.dumps(settings), *_flags(request)]
         env = dict(_ENV)
-        if request.access == "write":
+        if request.changes_files:
             # `acceptEdits` refuses files such as `.npmrc` and `.husky/*`. Nightloop's sandbox makes that needless.
             argv += ["--permission-mode", "bypassPermissions" if site.confined else "acceptEdits"]
             if site.confined and os.geteuid() == 0:
@@ -120,6 +121,9 @@ class Claude(Provider):
         replies = json_lines(installed.query(argv, f"{json.dumps(hello)}\n").stdout)
         listed = [entry["value"] for reply in replies for entry in dig(reply, "response", "response", "models") or ()]
         return installed.unique_names(_variable("ANTHROPIC_MODEL") or _settings().get("model"), *listed)
+
+    def instruction_names(self) -> tuple[str, ...]:
+        return ("CLAUDE.md", "CLAUDE.local.md", ".claude", ".mcp.json")
 
     def key_names(self) -> tuple[str, ...]:
         tokens = ("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_REFRESH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")

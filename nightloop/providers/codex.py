@@ -45,10 +45,8 @@ _CRITIC = {
     "project_doc_max_bytes": 0,
     "developer_instructions": "",
 }
-_NO_TOOLS = {
-    "features.shell_tool": False,
-    "features.view_image": False,
-}
+_ONLY_A_SHELL = {"features.view_image": False}
+_NO_TOOLS = {"features.shell_tool": False, **_ONLY_A_SHELL}
 _NO_SHELL = "On this machine you cannot read files. Work from the text you are given, and say what you assume."
 _SETTINGS = """
     config.toml *.config.toml managed_config.toml requirements.toml auth.json .env *.md rules skills prompts plugins
@@ -65,7 +63,7 @@ class Codex(Provider):
 
     def call(self, request: Request, site: CallSite) -> Call:
         # Inside Nightloop's sandbox, Codex's own would only block package registries and local services.
-        full_access = request.access == "write" or (site.confined and request.access == "read")
+        full_access = request.changes_files or (site.confined and request.access == "read")
         sandbox_mode = "danger-full-access" if full_access else "read-only"
         argv = ["codex", "exec", "--json", "--skip-git-repo-check", "-s", sandbox_mode]
         options = self._options(request)
@@ -73,7 +71,7 @@ class Codex(Provider):
         if request.access == "read" and not full_access and request.lean and not self._own_sandbox_works:
             options["features.shell_tool"] = False
             instructions = json_answers.joined(instructions, _NO_SHELL)
-        # A stage that cannot write replaces Codex's own system prompt, which is 18 KB about editing.
+        # A stage that makes no change replaces Codex's own system prompt, which is 18 KB about editing.
         if instructions and request.access != "write":
             options["model_instructions_file"] = str(site.save("instructions.md", json_answers.encoded(instructions)))
             instructions = ""
@@ -118,6 +116,8 @@ class Codex(Provider):
             options |= _READ_ONLY
         if request.critic:
             options |= _CRITIC
+        if request.access == "test":
+            options |= _ONLY_A_SHELL
         if request.access == "none":
             options |= _NO_TOOLS
         if request.effort:
@@ -187,6 +187,9 @@ class Codex(Provider):
         if self.settings.risk_mode != "safe" and not self._own_sandbox_works:
             notes.append("Codex's own sandbox cannot start here, so its planner gets no shell and reads no files.")
         return notes
+
+    def instruction_names(self) -> tuple[str, ...]:
+        return ("AGENTS.md", "AGENTS.override.md", ".codex", ".agents")
 
     def key_names(self) -> list[str]:
         custom_keys: list[str | None] = []

@@ -22,6 +22,10 @@ _MODEL_KEYS = """
     TOGETHER_API_KEY FIREWORKS_API_KEY COHERE_API_KEY CEREBRAS_API_KEY MOONSHOT_API_KEY DASHSCOPE_API_KEY ZAI_API_KEY
     OLLAMA_API_KEY LLM_API_KEY CURSOR_API_KEY AMP_API_KEY OPENCODE_API_KEY FACTORY_API_KEY
 """
+_OTHER_CLIS_INSTRUCTIONS = """
+    AGENT.md QWEN.md CRUSH.md copilot-instructions.md .cursor .cursorrules .windsurf .windsurfrules .clinerules .roo
+    .kiro .qwen .opencode opencode.json .goosehints .aider.conf.yml .factory
+"""
 _RESET = re.compile(r'"resets_at"\s*:\s*(\d{1,11}(?:\.\d+)?)\s*[,}]')
 
 
@@ -46,6 +50,9 @@ class Command(Provider):
             for path in inside:
                 command = re.sub(rf"(?<![\w/]){re.escape(str(path))}", f"{ELSEWHERE}\\g<0>", command)
         return Call(["sh", "-c", command], _prompt(request), env, policy)
+
+    def instruction_names(self) -> list[str]:
+        return _OTHER_CLIS_INSTRUCTIONS.split()
 
     def variables(self) -> list[str]:
         """It could be any vendor's CLI. The user means it to have a variable that the command spells out."""

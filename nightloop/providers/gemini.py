@@ -78,7 +78,7 @@ class Gemini(Provider):
             flags = shlex.split(self.settings.gemini_flags)
         except ValueError as error:
             raise UserError(f"Cannot read LOOP_GEMINI_FLAGS: {error}. Correct its quotes.") from error
-        if request.access == "write" and not any(re.match("-y$|--yolo|--approval-mode", flag) for flag in flags):
+        if request.changes_files and not any(re.match("-y$|--yolo|--approval-mode", flag) for flag in flags):
             flags += ["--approval-mode", "yolo"]
         if request.model:
             flags += [self.settings.gemini_model_flag, request.model]
@@ -117,6 +117,10 @@ class Gemini(Provider):
             notes.append("Your global ~/.gemini/GEMINI.md reaches every stage, the critics included.")
         return notes
 
+    def instruction_names(self) -> list[str]:
+        chosen = dig(_settings(), "context", "fileName") or []
+        return ["GEMINI.md", ".gemini", ".geminiignore", *([chosen] if isinstance(chosen, str) else chosen)]
+
     def key_names(self) -> tuple[str, ...]:
         return ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN")
 
@@ -151,7 +155,7 @@ def _policy(request: Request) -> str:
     rule = '[[rule]]\ntoolName = {}\ndecision = "{}"\npriority = {}\n'
     if request.access == "write":
         return rule.format(json.dumps(_UNUSED_TOOLS.split()), "deny", 998) if request.lean else ""
-    tools = _READ_TOOLS if request.access == "read" else _FEWEST_TOOLS
+    tools = {"test": ["run_shell_command"], "read": _READ_TOOLS, "none": _FEWEST_TOOLS}[request.access]
     return rule.format('"*"', "deny", 998) + rule.format(json.dumps(tools), "allow", 999)
 
 
