@@ -19,7 +19,7 @@ from nightloop.model.events import EventName
 from nightloop.model.exceptions import NoAnswer
 from nightloop.model.outcome import Verdict
 from nightloop.model.steps import Agent, Role, Step
-from nightloop.providers import CallOutcome, Request
+from nightloop.providers import Access, CallOutcome, Request, json_answers
 from nightloop.state.event_log import EventLog
 from nightloop.state.evidence import Evidence
 from nightloop.state.project import Project
@@ -43,6 +43,7 @@ class AgentClient:
         self._project, self._settings, self._sandbox, self._events = project, settings, sandbox, events
         self._stop = stop or StopSignal()
         self._first_answers = FirstAnswers(events)
+        self._on_host_network: set[str] = set()  # The CLIs of which the user has been told so.
 
     def ask(
         self,
@@ -51,14 +52,15 @@ class AgentClient:
         *,
         workspace: Workspace | None = None,
         attempt: Attempt | None = None,
+        postscript: str = "",
     ) -> CallOutcome:
         """Returns an answer, a timeout or "too large". Any other trouble is not the task's fault, and is raised.
 
         `values` fill the prompt's template. An agent with no access to files gets an empty folder to run in. For one
         with "test" access, first call `critics_copy.prepare` on the workspace.
         """
-        agent = _agent_of(step)
-        text = self._prompt(agent.prompt).render(**values)
+        agent = self.agent(step)
+        text = json_answers.joined(self._prompt(agent.prompt).render(**values), postscript)
         env = {"LOOP_STAGE": step.stage, "LOOP_ATTEMPT": "1", "LOOP_WORKER": str(workspace.worker if workspace else 1)}
         if attempt:
             env |= {"LOOP_TASK_ID": attempt.task.id, "LOOP_ATTEMPT": str(attempt.number)}
@@ -83,6 +85,20 @@ class AgentClient:
                 self.answers += 1
                 self.limits.answered(cli, outcome.quota_used)
                 return outcome
+            request.start_over()
+
+    def agent(self, step: Step) -> Agent:
+        """The step's agent, as the settings have it."""
+        agent = step.agent
+        assert agent, f"The row of the step {step.id} names no agent."
+        if agent.access != "test" or self._settings.review == "test":
+            return agent
+        is_overridden = (self._project.state / "agents" / f"{agent.prompt}.md").exists()
+        return Agent(agent.role, "none", agent.prompt if is_overridden else agent.prompt_without_shell or agent.prompt)
+
+    def postscript(self, *, timed_out: str = "", unproven: Mapping[str, str] | None = None) -> str:
+        """Tells a critic why it is asked again. It follows the prompt, so that a project's own template gets it too."""
+        return self._prompt("review_again").render(timed_out=timed_out, unproven=unproven).strip()
 
     def cli(self, step: Step) -> str:
         return self._choice(step).cli or self._settings.cli
@@ -115,7 +131,7 @@ class AgentClient:
 
     def _request(self, cli: str, step: Step, cwd: Path) -> Request:
         """Everything but the prompt."""
-        agent = _agent_of(step)
+        agent = self.agent(step)
         prompt = self._prompt(agent.prompt)
         # The stage's own model and effort were chosen for its own CLI, and would mean nothing to the fallback.
         choice = self._choice(step) if cli == self.cli(step) else StageChoice()
@@ -130,6 +146,7 @@ class AgentClient:
             model=choice.model or self._settings.model(cli),
             effort=choice.effort or prompt.effort,
             log=self._project.state / f"{cli}.log",
+            own_ports=agent.access == "test" and self._settings.sandbox_network != "host",
         )
 
     def _call(self, cli: str, step: Step, request: Request, attempt: Attempt | None) -> CallOutcome:
@@ -144,23 +161,26 @@ class AgentClient:
         with self._events.timed(step, attempt) as result:
             outcome = providers.ask(self.provider(cli), request, self._sandbox, show_activity, note_answer)
             result |= {"cli": cli, "model": request.model, "outcome": outcome.kind, **vars(outcome.usage)}
+        if outcome.needed_host_network and cli not in self._on_host_network:
+            self._on_host_network.add(cli)
+            self._events.notice(
+                f"A critic ({cli}) failed twice on a loopback of its own, and then answered on this machine's network. "
+                "If it can never reach its model from there, LOOP_SANDBOX_NETWORK=host saves those tries."
+            )
         if attempt:
             transcript = f"{request.instructions}\n{request.prompt}\n===== {outcome.kind} =====\n{outcome.text}\n"
             Evidence(self._project, attempt.id).write_transcript(step.stage, excerpt(transcript, _LONGEST_TRANSCRIPT))
         return outcome
 
 
-def verdict_in(answer: CallOutcome) -> Verdict:
+def verdict_in(answer: CallOutcome, access: Access = "test") -> Verdict:
     """Reads a critic's answer, which the provider has already checked against the schema."""
     verdict = msgspec.convert(answer.data, Verdict)
     if not (verdict.passed or verdict.reason):
         verdict.reason = "The critic gave no reason."
+    if access != "test":  # It could not have tried the script.
+        verdict.probe = ""
     return verdict
-
-
-def _agent_of(step: Step) -> Agent:
-    assert step.agent, f"The row of the step {step.id} names no agent."
-    return step.agent
 
 
 def _in_workspace(request: Request, workspace: Workspace, attempt: Attempt | None) -> Request:
@@ -168,4 +188,6 @@ def _in_workspace(request: Request, workspace: Workspace, attempt: Attempt | Non
     is_copy = request.access == "test"
     policy = critics_copy.policy(workspace) if is_copy else workspace.policy(writable=request.changes_files)
     policy |= workspace.config.named_by(*(attempt.task.verify if attempt else ()))
+    if is_copy:
+        request = replace(request, start_over=partial(critics_copy.renew, workspace))
     return replace(request, env=workspace.environment(os.environ), root=workspace.seen_root, policy=policy)

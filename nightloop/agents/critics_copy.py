@@ -7,6 +7,7 @@ The copy's git holds two commits and nothing else: the old code as HEAD~1 and th
 import os
 from contextlib import suppress
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from nightloop.agents import instruction_files
 from nightloop.system import files
@@ -18,6 +19,7 @@ from nightloop.system.workspace.patterns import reachable
 
 _KEPT_OF_GIT = ("HEAD", "config", "index", "info")
 _NOBODY = {"NAME": "Nightloop", "EMAIL": "nightloop@localhost", "DATE": "2000-01-01T00:00:00Z"}
+_COPIES: WeakKeyDictionary[Workspace, tuple[str, str]] = WeakKeyDictionary()  # The commit and base of each.
 
 
 def prepare(workspace: Workspace, commit: str, base: str) -> None:
@@ -33,6 +35,12 @@ def prepare(workspace: Workspace, commit: str, base: str) -> None:
         if instruction_files.is_one(path) and reachable(workspace.root, path):
             files.remove(workspace.root / path)
     _cut_off_history(workspace, head)
+    _COPIES[workspace] = commit, base
+
+
+def renew(workspace: Workspace) -> None:
+    """For another try at a call. The last one may have edited the code, or left the old code checked out."""
+    prepare(workspace, *_COPIES[workspace])
 
 
 def policy(workspace: Workspace) -> Policy:

@@ -1,5 +1,7 @@
 """Writes a task's commit message, in a form that the user's hooks accept."""
 
+import re
+import textwrap
 from collections.abc import Callable
 
 from nightloop.backlog.task import Task
@@ -13,21 +15,30 @@ from nightloop.system.workspace import Workspace, hooks
 _CONVENTIONAL = "chore: task {id}, {title}"
 _HOOKS = {"prepare-commit-msg": ("message",), "commit-msg": ()}  # In git's order, with what follows the file's name.
 _MESSAGE_FILE = ".git/COMMIT_EDITMSG"
+# The runner, or a host such as GitHub, would act on these words.
+_DIRECTIVE = re.compile(r"Loop-\w+:|This reverts commit|\[(\w+ ci|\w+ skip|skip \w+)\]|#\d|/issues/\d", re.IGNORECASE)
 PLAIN_TITLE = "Try the hook"
 
 
 def compose(
-    settings: Settings, task: Task, key: str, workspace: Workspace, network: Network, prepare: Callable[[], None]
+    settings: Settings,
+    task: Task,
+    key: str,
+    workspace: Workspace,
+    network: Network,
+    prepare: Callable[[], None],
+    summary: str = "",
 ) -> str:
     """`prepare` readies the workspace for the hooks. It is called only if there is one."""
     trailers = commits.trailers(task.id, key)
+    body = "" if _DIRECTIVE.search(summary) else textwrap.fill(summary, 72, break_on_hyphens=False)
     installed = [hook for hook in _HOOKS if hooks.installed(workspace, hook)]
     forms = [settings.commit_subject]
     if "LOOP_COMMIT_SUBJECT" not in settings.sources:
         forms.append(_CONVENTIONAL)
     for form in forms:
         subject = one_line(form.replace("{id}", task.id).replace("{title}", task.title.rstrip(".")), 100)
-        message = f"{subject}\n\n{trailers}"
+        message = "\n\n".join(filter(None, (subject, body, trailers)))
         if not installed:
             return message
         prepare()

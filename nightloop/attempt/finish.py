@@ -80,7 +80,8 @@ class Finisher:
     def _update_evidence(self, attempt: Attempt, ending: Ending) -> None:
         evidence = Evidence(self._project, attempt.id)
         if ending.outcome is not Outcome.PASS:
-            evidence.write(FINDINGS, f"{ending.outcome} at {ending.stage}: {ending.reason}\n\n{ending.output}")
+            shown = f"$ {ending.probe}\n{ending.output}" if ending.probe else ending.output
+            evidence.write(FINDINGS, f"{ending.outcome} at {ending.stage}: {ending.reason}\n\n{shown}")
         elif self._settings.evidence_prune_pass:
             evidence.drop_transcripts()
 
@@ -101,6 +102,7 @@ class Finisher:
             history.agent_notes = attempt.agent_notes if ending.repair or history.plan else []
             judged = fingerprints.judged(self._repo, attempt, ending, history.notes, self._events.run)
             rejection = Rejection(ending.outcome, ending.stage, excerpt(ending.reason, 4000), ending.output, judged)
+            rejection.probe = ending.probe
             history.rejections = [*history.rejections, rejection][-_REJECTIONS_KEPT:]
         history.repair, history.proposal = ending.repair, ending.proposal
         task_history.save(self._project, attempt.task.id, history)
@@ -137,6 +139,9 @@ class Finisher:
             flags=attempt.flags,
             proof=attempt.proof,
             notes=attempt.agent_notes,
+            review=attempt.review,
+            summary=attempt.summary,
+            unchecked=attempt.unchecked,
             applied=ending.is_applied or None,
             commit_hash=attempt.commit if ending.outcome is Outcome.PASS else "",
             branch=attempt.branch,

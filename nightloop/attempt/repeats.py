@@ -29,7 +29,7 @@ def recall_verdict(context: StepContext) -> None:
     outcome = Outcome.VOID if others_may_land and len(earlier) == 1 else Outcome.FAIL
     said = "The same change was refused on this tip already, so it was not judged again."
     reason = first.reason if said in first.reason else f"{first.reason}\n{said}"
-    raise context.end(outcome, reason, first.stage, output=first.output, is_repeat=True)
+    raise context.end(outcome, reason, first.stage, output=first.output, probe=first.probe, is_repeat=True)
 
 
 def choose_a_new_way(context: StepContext) -> None:

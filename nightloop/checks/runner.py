@@ -112,6 +112,17 @@ class CheckRunner:
         lead = leading_check.of(group, self._settings.checks)
         return lead.rest if lead and self._leaves_nothing.get(lead.check) else group
 
+    def probe(self, workspace: Workspace, commit: str, script: str, verify: Sequence[str] = ()) -> CheckResult:
+        """Runs a critic's script. A model wrote it, so it gets the outside paths that `verify` names, not its own."""
+        for alone in (False, True):
+            workspace.prepare(commit)
+            with self.turns.take(script, alone=alone) as turn:
+                policy = Policy(network=self.network, observer=turn)
+                result = self._run_one(workspace, script, 0, policy, granted_by=verify)
+            if not (result.problem and turn.had_company):
+                break
+        return replace(result, advice="")
+
     def leftovers(self, workspace: Workspace, commit: str, group: Sequence[str]) -> list[str]:
         """The paths that the commands write on a base."""
         results = self.known(commit, group)
@@ -263,10 +274,17 @@ class CheckRunner:
         return first
 
     def _run_one(
-        self, workspace: Workspace, command: str, timeout: float, policy: Policy, *, keep_caches: bool = False
+        self,
+        workspace: Workspace,
+        command: str,
+        timeout: float,
+        policy: Policy,
+        *,
+        keep_caches: bool = False,
+        granted_by: Sequence[str] | None = None,
     ) -> CheckResult:
         timeout = timeout or self._settings.verify_timeout
-        policy |= workspace.config.named_by(command)
+        policy |= workspace.config.named_by(*([command] if granted_by is None else granted_by))
         env = {"CI": "1"} if self.conditions.sets_ci else {}
         ran = workspace.shell(command, timeout, policy, env=env, keep_caches=keep_caches)
         if policy.network is Network.PRIVATE:

@@ -41,15 +41,22 @@ def main(
         raise click.UsageError("Give only one of --uncommitted, --commit and --base.")
     repo = Repo(project.root)
     if commit is not None:
-        change, what = review.of_commit(repo, commit)
+        change = review.of_commit(repo, commit)
     elif base is not None:
-        change, what = review.of_branch(repo, base)
+        change = review.of_branch(repo, base)
     else:
-        change, what = review.uncommitted(repo)
+        change = review.uncommitted(repo)
     settings = project.settings(wait=False)
     usual = settings.stages[steps.REVIEW.stage]
     critic = StageChoice(cli, effort=usual.effort) if cli and cli != (usual.cli or settings.cli) else usual
     settings = replace(settings, stages={steps.REVIEW.stage: critic._replace(model=model or critic.model)})
-    verdict = review.judge(project, settings, change, what, [intent] if intent else [])
-    say(json.dumps(msgspec.to_builtins(verdict)) if as_json else f"{verdict.outcome}: {verdict.reason}")
+    verdict, output = review.judge(project, settings, change, [intent] if intent else [])
+    if as_json:
+        say(json.dumps(msgspec.to_builtins(verdict) | ({"probe_output": output} if output else {})))
+    else:
+        say(f"{verdict.outcome}: {verdict.reason}")
+        if verdict.probe:
+            say(f"\nTo see it:\n{verdict.probe.rstrip()}\n\nThat gave:\n{output}")
+        if verdict.unchecked:
+            say(f"Not checked: {verdict.unchecked}")
     return 0 if verdict.passed else 1

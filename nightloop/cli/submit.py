@@ -13,7 +13,7 @@ def _announce(event: Event) -> None:
     if event["event"] == EventName.NOTICE:
         click.echo(plain(event["text"]))
     elif event["event"] == EventName.STAGE_START and event["stage"] == steps.REVIEW.stage:
-        click.echo("Starting the critic: a separate, read-only process that sees the task and the diff.")
+        click.echo("Starting the critic: a separate process that gets the task and the change, and can alter neither.")
 
 
 @click.command()

@@ -9,9 +9,17 @@ from msgspec import Struct, field
 from nightloop.backlog import Backlog, Task
 from nightloop.model import steps
 from nightloop.model.identity import TaskEdit, compare
-from nightloop.model.outcome import Ending, Rejection
+from nightloop.model.outcome import Ending, Rejection, Verdict
 from nightloop.model.route import RouteDetails
 from nightloop.model.steps import Mode, Step
+
+
+class OpenReview(Struct):
+    """What a review that is not over has been paid for."""
+
+    snapshot: str
+    verdicts: list[Verdict] = []
+    timed_out: str = ""  # How its critic ran out of time, if it did.
 
 
 class Attempt(Struct, kw_only=True, eq=False, tag_field="owner"):
@@ -49,6 +57,10 @@ class Attempt(Struct, kw_only=True, eq=False, tag_field="owner"):
     proof: str = ""  # How verify fails on the old code, if it does.
     size: dict[str, int] = {}
     message: str = ""  # For its commit.
+    open_review: OpenReview | None = None
+    review: str = ""  # The critic's reason for its PASS.
+    summary: str = ""  # Its account of the change.
+    unchecked: str = ""  # What it could not check.
 
     # Landing it.
     commit: str = ""

@@ -102,6 +102,7 @@ class Ending(Struct):
     is_applied: bool = False  # The runner has carried out its proposal, so it does not wait for the user.
     is_repeat: bool = False  # The same change had been refused on the same tip, and was not judged again.
     fail_count: int = 0
+    probe: str = ""  # The critic's script, which failed with `output`.
 
 
 class JudgedChange(Struct):
@@ -119,3 +120,4 @@ class Rejection(Struct):
     reason: str
     output: str = ""
     judged: JudgedChange | None = None
+    probe: str = ""  # The critic's script, which failed with `output`.

@@ -30,6 +30,7 @@ class Agent(Struct, frozen=True):
     # What its tools may do in the workspace. With "test" it has a shell, in a copy that `agents.critics_copy` readies.
     access: Literal["none", "read", "test", "write"]
     prompt: str  # The name of a Markdown file in the top-level agents/ folder, without `.md`.
+    prompt_without_shell: str = ""  # For LOOP_REVIEW=diff, which turns "test" access into "none".
 
 
 class Step(Struct, frozen=True, kw_only=True):
@@ -147,7 +148,7 @@ REVIEW = _add(
         stage="impl_critic",
         label="reviewing",
         colour="review",
-        agent=Agent(Role.CRITIC, "none", "impl_critic"),
+        agent=Agent(Role.CRITIC, "test", "impl_critic", prompt_without_shell="diff_critic"),
         skip="review",
     )
 )
@@ -163,6 +164,7 @@ MEASURE = _add(
 # Stages that the pipeline does not run.
 OLD_CODE = _add(Step(id="old_code", stage="old_code", label="trying the old code"))
 LANDING = _add(Step(id="landing", stage="landing", label="landing", colour="land"))
+PROBE = _add(Step(id="probe", stage="probe", label="critic's probe"))
 PROJECT_CHECK = _add(Step(id="check", stage="check", label="project check"))
 SETUP_AGENT = _add(
     Step(

@@ -113,6 +113,10 @@ class Provider(ABC):
         """The names of the files and folders in a project from which it takes instructions or settings."""
         return ()
 
+    def model_addresses(self) -> Sequence[str]:
+        """The texts that say where its model is, if the user has moved that. A port in them may be on this machine."""
+        return ()
+
     def key_names(self) -> Sequence[str]:
         """The environment variables that may hold its credentials. Other commands never get them."""
         return ()

@@ -1,7 +1,7 @@
 """The types for a request to an agent and for its outcome, which are the same for every vendor."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -34,6 +34,8 @@ class Request:
     critic: bool = False
     keeps_thread: bool = False  # It joins the user's own threads, and so can read those of the same folder.
     lean: bool = True  # leave out what no stage needs: MCP servers, skills, sub-agents, web search
+    own_ports: bool = False  # It gets a loopback of its own, with none of the user's services but its model's.
+    start_over: Callable[[], None] = lambda: None  # undoes what a failed try did, before the next one
 
     @property
     def changes_files(self) -> bool:
@@ -72,6 +74,8 @@ class CallOutcome:
     retry_after: float | None = None  # the seconds to wait, if the limit is only a rate limit
     signed_out: bool = False  # the service refused the CLI's sign-in
     out_of_credits: bool = False  # there are no credits to pay for use beyond the subscription
+    held_up_by: Literal["service", "commands", "unknown"] = "unknown"  # what a call that timed out was waiting for
+    needed_host_network: bool = False  # it answered only once it was run without `own_ports`
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,12 @@ from pathlib import Path
 from tenacity import RetryCallState, Retrying, retry_if_result, stop_after_attempt
 
 from nightloop.errors import UserError
-from nightloop.providers import events, installed, json_answers
+from nightloop.providers import events, installed, json_answers, local_models
 from nightloop.providers.base import Call, CallSite, Provider, Reader
 from nightloop.providers.call_types import CallOutcome, Event, Request, Usage
+from nightloop.providers.command_watch import CommandWatch
 from nightloop.system import files, process, reaper
-from nightloop.system.sandbox import Policy, Sandbox, SandboxResult
+from nightloop.system.sandbox import Network, Policy, Sandbox, SandboxResult, system_paths
 from nightloop.system.sandbox.tool_settings import PROXY_VARIABLES
 from nightloop.system.text import excerpt, one_line, plain
 
@@ -40,6 +41,12 @@ def ask(
     """
     tries: list[CallOutcome] = []
     closing_events: list[Event] = []  # those of the latest try, which are held back
+    has_reached_model = False
+
+    def note_answering() -> None:
+        nonlocal has_reached_model
+        has_reached_model = True
+        on_answering()
 
     def relay(event: Event) -> None:
         if event["type"] in ("turn.completed", "turn.failed"):
@@ -51,13 +58,21 @@ def ask(
         this_request = request
         if tries:
             on_event({"type": "error", "message": f"Trying again: {one_line(tries[-1].text)}"})
+            request.start_over()
         if tries and tries[-1].kind == "bad_output":
             note = f"Your last answer could not be used. {tries[-1].text}\nAnswer again, in full."
             this_request = replace(request, prompt=json_answers.joined(request.prompt, note))
+        # A CLI may ignore the proxy, or have its model on a local port that its settings do not show.
+        is_cut_off = not has_reached_model and [it.kind for it in tries] == ["transient"] * (TRIES - 1)
+        leaves_loopback = request.own_ports and sandbox.can_mount and is_cut_off
+        if leaves_loopback:
+            this_request = replace(this_request, own_ports=False)
         closing_events.clear()
         tokens = set(provider.stored_secrets())
-        outcome = json_answers.checked(_call_once(provider, this_request, sandbox, relay, on_answering), request.schema)
+        outcome = _call_once(provider, this_request, sandbox, relay, note_answering)
+        outcome = json_answers.checked(outcome, request.schema)
         if outcome.kind == "answer":
+            outcome = replace(outcome, needed_host_network=leaves_loopback)
             on_answering()  # For a CLI that does not stream, this is the first sign.
         elif outcome.out_of_credits:
             outcome = _limit_if_window_is_spent(provider, outcome)
@@ -142,6 +157,7 @@ def _call_once(
 ) -> CallOutcome:
     settings = provider.settings
     characters_of_work = 0  # the length of the messages and tool calls that the CLI has reported
+    commands = CommandWatch()
     with _prepared(provider, request, sandbox) as call:
         reader = provider.reader(request, call.threads)
         for event in reader.before():
@@ -152,6 +168,7 @@ def _call_once(
             for event in reader.feed(line):
                 if event["type"] == "item.completed" and event["item"].get("type") != "error":
                     characters_of_work += len(str(event["item"]))
+                commands.note(event)
                 on_event(event)
             if reader.model_answered:
                 on_answering()
@@ -166,8 +183,12 @@ def _call_once(
             timeout=settings.stage_timeout,
             silence=settings.silence_timeout if provider.streams else None,
             on_line=on_line if provider.streams else None,
+            only_ports=local_models.ports_in(provider.model_addresses()) if request.own_ports else None,
         )
         outcome = _outcome(provider, reader, result, on_event)
+    if outcome.kind == "timeout" and provider.streams:
+        limit = settings.stage_timeout if result.ending == "timeout" else settings.silence_timeout
+        outcome = commands.explain(outcome, limit)
     sandbox.secrets.learn(provider.stored_secrets(), f"{provider.name}'s sign-in")  # It may have a new token by now.
     if request.log and result.stderr:
         _log(request.log, result.stderr)
@@ -221,6 +242,9 @@ def _prepared(provider: Provider, request: Request, sandbox: Sandbox) -> Iterato
         )
         history = provider.history(request) if sandbox.confined and request.keeps_thread else Policy()
         policy = (request.policy or only_cwd) | own | history | call.policy
+        if request.own_ports:
+            databases = tuple(path for path in system_paths.readable() if system_paths.is_database_socket(str(path)))
+            policy = Policy(network=Network.PRIVATE, hidden=databases) | policy
         yield replace(call, env={**request.env, **call.env}, policy=policy)
 
 

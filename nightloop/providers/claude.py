@@ -125,6 +125,10 @@ class Claude(Provider):
     def instruction_names(self) -> tuple[str, ...]:
         return ("CLAUDE.md", "CLAUDE.local.md", ".claude", ".mcp.json")
 
+    def model_addresses(self) -> list[str]:
+        names = [*os.environ, *(dig(_settings(), "env") or ())]
+        return [str(_variable(name)) for name in names if re.fullmatch(r"ANTHROPIC_\w*URL", name)]
+
     def key_names(self) -> tuple[str, ...]:
         tokens = ("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_REFRESH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")
         return ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY", *tokens)

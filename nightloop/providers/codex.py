@@ -15,6 +15,7 @@ from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
 from nightloop.providers.call_types import Quota, Request
 from nightloop.providers.codex_stream import CodexStream
 from nightloop.providers.installed import dig
+from nightloop.providers.local_models import LOCAL_MODEL_SERVERS
 from nightloop.system.sandbox import Alias, Home, Policy, grants, toolchains
 
 _KEYS = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
@@ -190,6 +191,12 @@ class Codex(Provider):
 
     def instruction_names(self) -> tuple[str, ...]:
         return ("AGENTS.md", "AGENTS.override.md", ".codex", ".agents")
+
+    def model_addresses(self) -> list[str]:
+        config = account.config()
+        named = [str(value) for key, value in (config | account.model_provider()).items() if key.endswith("base_url")]
+        built_in = LOCAL_MODEL_SERVERS.get(config.get("model_provider", ""), "")
+        return [*named, built_in, *(os.environ.get(name, "") for name in ("OPENAI_BASE_URL", "CODEX_OSS_BASE_URL"))]
 
     def key_names(self) -> list[str]:
         custom_keys: list[str | None] = []

@@ -1,5 +1,6 @@
 """Any other CLI, as a shell command: the prompt on stdin, the answer on stdout."""
 
+import os
 import re
 import uuid
 from pathlib import Path
@@ -9,6 +10,7 @@ from nightloop.providers import events
 from nightloop.providers.base import Call, CallSite, Provider, Reader, Run
 from nightloop.providers.call_types import CallOutcome, Event, Request
 from nightloop.providers.json_answers import joined, schema_note
+from nightloop.providers.local_models import LOCAL_MODEL_SERVERS
 from nightloop.system.process import Result
 from nightloop.system.sandbox import Alias, Policy, grants, toolchains
 from nightloop.system.sandbox.policy import ELSEWHERE, elsewhere
@@ -26,6 +28,7 @@ _OTHER_CLIS_INSTRUCTIONS = """
     AGENT.md QWEN.md CRUSH.md copilot-instructions.md .cursor .cursorrules .windsurf .windsurfrules .clinerules .roo
     .kiro .qwen .opencode opencode.json .goosehints .aider.conf.yml .factory
 """
+_MODEL_ADDRESS = re.compile(r"\w*(_API_BASE|(OPENAI|ANTHROPIC|GEMINI|OLLAMA|LLM|LM_?STUDIO)\w*_(URL|HOST|ENDPOINT))")
 _RESET = re.compile(r'"resets_at"\s*:\s*(\d{1,11}(?:\.\d+)?)\s*[,}]')
 
 
@@ -53,6 +56,10 @@ class Command(Provider):
 
     def instruction_names(self) -> list[str]:
         return _OTHER_CLIS_INSTRUCTIONS.split()
+
+    def model_addresses(self) -> list[str]:
+        named = (value for name, value in os.environ.items() if _MODEL_ADDRESS.fullmatch(name))
+        return [os.path.expandvars(self.settings.agent_command), *named, *LOCAL_MODEL_SERVERS.values()]
 
     def variables(self) -> list[str]:
         """It could be any vendor's CLI. The user means it to have a variable that the command spells out."""

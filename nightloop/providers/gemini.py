@@ -121,6 +121,11 @@ class Gemini(Provider):
         chosen = dig(_settings(), "context", "fileName") or []
         return ["GEMINI.md", ".gemini", ".geminiignore", *([chosen] if isinstance(chosen, str) else chosen)]
 
+    def model_addresses(self) -> list[str]:
+        names = ("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "CODE_ASSIST_ENDPOINT")
+        saved = files.read_text(_home() / ".env").splitlines() if (_home() / ".env").is_file() else []
+        return [*(os.environ.get(name, "") for name in names), *(it for it in saved if any(n in it for n in names))]
+
     def key_names(self) -> tuple[str, ...]:
         return ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN")
 

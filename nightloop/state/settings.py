@@ -40,6 +40,9 @@ class Settings:
         "what becomes of a critic's proposal to widen a task's Files or to split it; empty is `wait`",
         choices=("apply", "wait"),
     )
+    review: str = _row(
+        "LOOP_REVIEW", "test", "whether the critic runs the change, or only reads its diff", choices=("test", "diff")
+    )
     jobs: int = _row("LOOP_JOBS", 4, "agents at work at once", least=1)
     verify_jobs: int = _row("LOOP_VERIFY_JOBS", 0, "checks at once; 0 for as many as is safe and fits the machine")
     risk_mode: str = _row("LOOP_RISK_MODE", "safe", "`unattended` has no sandbox", choices=("safe", "unattended"))
@@ -48,7 +51,7 @@ class Settings:
     sandbox_network: str = _row(
         "LOOP_SANDBOX_NETWORK",
         "",
-        "the loopback of checks; empty to let the rehearsal choose",
+        "the loopback of checks and the critic; empty to let the rehearsal choose",
         choices=("private", "host"),
     )
     pass_env: str = _row("LOOP_PASS_ENV", "", "variables that look secret, and that agents and checks get all the same")

@@ -47,3 +47,22 @@ def test_exec_review_is_the_same_command(project):
     project.write({"new.txt": "new\n"})
     project.agent(impl_critic="""printf '{"verdict": "PASS", "reason": "%s"}' "$LOOP_MODEL" """)
     assert project.cli("exec", "review", "--cli", "command", "-m", "big", LOOP_CLI="gemini").stdout == "PASS: big\n"
+
+
+def test_the_critic_runs_the_change_in_a_copy_and_its_probe_is_tried(project):
+    project.commit({"AGENTS.md": "old\n"})
+    project.write({"app.py": "VALUE = 2\n", "AGENTS.md": "new\n"})
+    look = '(cat app.py AGENTS.md; git show HEAD~1:app.py) > "$SCRATCH/seen"; rm app.py'
+    shown = verdict("FAIL", "It is 2.", probe="cat app.py; false", unchecked="the docs")
+    project.agent(impl_critic=f"{look}\n{in_turn(verdict('FAIL', probe='true'), shown)}")
+    said = project.cli("review", code=1).stdout
+    assert (project.scratch / "seen").read_text() == "VALUE = 2\nold\nVALUE = 1\n"
+    assert said.startswith("FAIL: It is 2.") and "VALUE = 2\n[exited 1]\nNot checked: the docs" in said
+    assert project.read("app.py") == "VALUE = 2\n"
+
+
+def test_work_in_a_repository_with_no_commit(project):
+    project.git("switch", "-q", "--orphan", "new")
+    project.write({"first.txt": "first\n"})
+    project.agent(impl_critic=f"test -f first.txt && {PASS}")
+    assert project.cli("review").stdout == "PASS: fine\n"

@@ -122,6 +122,8 @@ def briefing(project: Project, attempt: ClaimedAttempt, workspace: Workspace) ->
     lines += [f"It must also pass, or add no errors to, the check `{check}`." for check in project.settings().checks]
     lines += [f"The user says: {note}" for note in history.notes]
     lines += [f"An earlier attempt ended at {it.stage}: {it.reason}" for it in history.rejections[-REJECTIONS_SHOWN:]]
+    for last in (it for it in history.rejections[-1:] if it.probe):
+        lines.append(f"The critic's probe, which will be run again:\n{last.probe}\nIts output:\n{last.output}")
     if attempt.snapshot:
         lines.append("Earlier work is already in the files: `git diff HEAD` shows it.")
     if dirty := workspace.repo.dirty():

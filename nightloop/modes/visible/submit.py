@@ -99,6 +99,8 @@ def _report(runtime: Runtime, attempt: ClaimedAttempt) -> tuple[int, str]:
     findings = plain(
         f"{last.outcome}: task {task_id}, at {last.stage}. {last.reason}\n{excerpt(last.output, 2000)}"
     ).rstrip()
+    if last.probe:
+        findings += plain(f"\nThat is the output of the critic's probe, which will be run again:\n{last.probe}")
     task = project.backlog().tasks.get(task_id)
     if not (last.outcome.is_retried and task and task.state == "pending"):
         sealed_state.forget(project, task_id)

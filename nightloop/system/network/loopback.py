@@ -7,7 +7,7 @@ import select
 import socket
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, suppress
 from ipaddress import IPv4Address
 from typing import Self
@@ -29,7 +29,15 @@ SPARE_DESCRIPTORS = 128  # A flood of connections must leave the runner some for
 class PrivateLoopback:
     """Serves one command, which must run inside the `with` block. `env` has the user's own proxy settings."""
 
-    def __init__(self, servers: Servers, env: Mapping[str, str], *, relay_project_servers: bool = False) -> None:
+    def __init__(
+        self,
+        servers: Servers,
+        env: Mapping[str, str],
+        *,
+        relay_project_servers: bool = False,
+        only_ports: Collection[int] | None = None,
+    ) -> None:
+        self._only_ports = only_ports
         self._servers, self._env, self._relay_project_servers = servers, env, relay_project_servers
         listening = servers.listening()
         taken = {server.port for server in listening}
@@ -67,6 +75,8 @@ class PrivateLoopback:
             opened.close()
 
     def _allows(self, server: Server) -> bool:
+        if self._only_ports is not None:
+            return server.port in self._only_ports
         return self._relay_project_servers or not server.from_project
 
     def _accept(self) -> None:
@@ -112,6 +122,8 @@ class PrivateLoopback:
         server = self._servers.at(address, port)
         if not server:
             raise ConnectionRefusedError("nothing listens there")
+        if self._only_ports is not None and not self._allows(server):
+            raise PermissionError(f"{server} is not this command's own, so start one for it")
         if not self._allows(server):
             raise PermissionError(f"{server} runs from the checkout or a workspace, so it is not the code under test")
         while not self.may_connect():
