@@ -84,6 +84,12 @@ def _span(value: str) -> str:
     return f"`{value}`" if ticks == "`" else f"{ticks} {value} {ticks}"
 
 
+def on_one_line(script: str) -> str:
+    """A verify may be a script of several lines, and a new task holds only single lines."""
+    escaped = script.replace("\\", r"\\").replace("'", r"\'").replace("\n", r"\n")
+    return f"eval $'{escaped}'" if "\n" in script else script
+
+
 def task_list(ids: Iterable[str]) -> str:
     return ", ".join(f"Task {one_line(id)}" for id in dict.fromkeys(ids)) or "none"
 

@@ -37,7 +37,7 @@ def main(
 ) -> None:
     """Set a project up, and make its backlog. Running it again loses nothing."""
     from nightloop.cli.shared import init_checks, init_questions, init_steps
-    from nightloop.setup import repository
+    from nightloop.setup import draft_requests, repository
     from nightloop.state import known_projects
 
     dialogue = Dialogue(yes)
@@ -69,8 +69,7 @@ def main(
     runtime = init_checks.settle(dialogue, project, cli, check, use_agent=not no_agent)
     for note in runtime.agents.provider(cli).disclosures():
         say(note)
-    committed = [doc for doc in docs if repo.resolve(f"HEAD:{repo.prefix}{doc}")]
-    _make_backlog(dialogue, runtime, chosen, docs if named else committed, no_agent)
+    _make_backlog(dialogue, runtime, chosen, docs if named else draft_requests.plan_among(runtime, docs), no_agent)
     _say_what_becomes_of_proposals(project)
     _say_what_is_next(project)
 

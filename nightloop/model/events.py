@@ -14,6 +14,7 @@ class EventName(StrEnum):
     SERVICE = auto()
     LIMIT = auto()
     LIMIT_OVER = auto()
+    PLANNED = auto()
 
     # About one attempt.
     TASK_SELECTED = auto()

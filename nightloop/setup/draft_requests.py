@@ -7,8 +7,9 @@ from nightloop.backlog import Backlog, NewTask, Task, writing
 from nightloop.backlog.blocks import Block
 from nightloop.checks.greenfield import has_only_plans
 from nightloop.model.events import EventName
+from nightloop.queries import planning_documents
 from nightloop.run.runtime import Runtime
-from nightloop.setup import agent_answer, planning_documents, questions
+from nightloop.setup import agent_answer, questions
 from nightloop.setup.draft import Draft, ids_in
 from nightloop.setup.draft_rounds import AskOwner, DraftRequest, DraftRounds
 from nightloop.state.project import Project
@@ -17,6 +18,13 @@ from nightloop.system.text import excerpt, one_line
 BATCH_TASKS = 25
 BATCH_CHARACTERS = 60_000
 _OTHERS_SHOWN = 150
+
+
+def plan_among(runtime: Runtime, documents: Sequence[str]) -> list[str]:
+    """Of the documents that were found, the committed ones that say what is to be done."""
+    repo, tip = runtime.repo, runtime.delivery.destination.tip()
+    committed = [path for path in documents if repo.resolve(f"{tip}:{repo.prefix}{path}")]
+    return planning_documents.the_plan(committed, has_code=not has_only_plans(repo, tip))
 
 
 def plan(runtime: Runtime, paths: Sequence[str], ask_owner: AskOwner) -> Draft:
@@ -36,11 +44,13 @@ def plan(runtime: Runtime, paths: Sequence[str], ask_owner: AskOwner) -> Draft:
 
     values = {"kind": "plan", "documents": shown, "unshown": unshown, "greenfield": greenfield}
     values |= {"first_id": backlog.next_id() if taken else "1.1", "others": _others(_existing(project))}
+    values |= planning_documents.background(runtime.repo, tip, paths)
     if unshown:
         runtime.events.show(
             EventName.NOTICE, text=f"Too long for the prompt or not text, so the agent opens: {', '.join(unshown)}"
         )
     DraftRounds(runtime, ask_owner).work_on(DraftRequest(draft, values, shape))
+    runtime.events.emit(EventName.PLANNED, paths=paths)
     return draft
 
 
@@ -61,7 +71,7 @@ def add(runtime: Runtime, sentence: str, ask_owner: AskOwner) -> Draft:
         return [f"There are {len(tasks.tasks)} tasks. Write exactly one."] if len(tasks.tasks) > 1 else []
 
     values = {"kind": "add", "request": sentence, "first_id": id, "others": _others(_existing(runtime.project))}
-    DraftRounds(runtime, ask_owner).work_on(DraftRequest(draft, values, shape, rules))
+    DraftRounds(runtime, ask_owner).work_on(DraftRequest(draft, values | _background(runtime), shape, rules))
     return draft
 
 
@@ -82,13 +92,17 @@ def fill(runtime: Runtime, text: str, ask_owner: AskOwner) -> Draft:
         request = "\n".join(map(_stated, batch))
         part = Draft(project, "batch", request, taken.difference(task.id for task in batch))
         values = {"kind": "fill", "request": request, "others": _others(list(known.values()))}
-        rounds().work_on(DraftRequest(part, values, partial(_shape_batch, batch)))
+        rounds().work_on(DraftRequest(part, values | _background(runtime), partial(_shape_batch, batch)))
         known |= Backlog(part.text).tasks
         whole.parts.append(part)
     notes = [note for part in whole.parts for note in part.notes]
     whole.write(agent_answer.with_notes(notes, "".join(_filled(block, known) for block in imported.blocks)))
     whole.judge([finding for part in whole.parts for finding in part.findings or ()])
     return whole
+
+
+def _background(runtime: Runtime) -> dict[str, object]:
+    return planning_documents.background(runtime.repo, runtime.delivery.destination.tip(), ())
 
 
 def _batches(tasks: Iterable[Task]) -> Iterator[list[Task]]:
@@ -114,7 +128,7 @@ def _shape_batch(batch: list[Task], text: str) -> str:
     shaped = ""
     for task in batch:
         theirs = answered.get(task.id, task)
-        verify = tuple(dict.fromkeys([*task.verify, *map(_on_one_line, theirs.verify)]))
+        verify = tuple(dict.fromkeys([*task.verify, *map(writing.on_one_line, theirs.verify)]))
         new = NewTask(task.title, theirs.files, verify, (*task.depends, *theirs.depends), id=task.id)
         shaped += questions.carry_over(theirs, Backlog(writing.render(new, writing.Style()))).text
     return shaped
@@ -126,12 +140,6 @@ def _filled(block: Block, answered: dict[str, Task]) -> str:
     task = answered.get(block.task.id, block.task)
     one = Backlog(block.text).expand(task.id, task.files).add_verify(task.id, task.verify)
     return questions.carry_over(task, one.set_depends(task.id, [*block.task.depends, *task.depends])).text
-
-
-def _on_one_line(script: str) -> str:
-    """An agent may give verify as a fenced script, and a new task holds only single lines."""
-    escaped = script.replace("\\", r"\\").replace("'", r"\'").replace("\n", r"\n")
-    return f"eval $'{escaped}'" if "\n" in script else script
 
 
 def _existing(project: Project) -> list[Task]:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from nightloop.errors import UserError
 from nightloop.gates import secrets
-from nightloop.setup import gitignore, planning_documents
+from nightloop.queries import planning_documents
+from nightloop.setup import gitignore
 from nightloop.state.project import FOLDER
 from nightloop.system import checkout_update
 from nightloop.system.git import Git, GitError, Repo

@@ -3,7 +3,8 @@
 import pytest
 
 from nightloop.backlog import Backlog, lint
-from nightloop.setup import agent_answer, check_detection, gitignore, planning_documents
+from nightloop.queries import planning_documents
+from nightloop.setup import agent_answer, check_detection, gitignore
 from support.planning import TWO_TASKS
 from support.project import task
 
@@ -100,3 +101,17 @@ def test_ignoring_keeps_the_owners_rules_and_style(project):
     assert project.git("check-ignore", "keep.o", "other.o") == "other.o"
     assert b"\n" not in project.root.joinpath(".gitignore").read_bytes().replace(b"\r\n", b"")
     assert not gitignore.add_usual(project.root, ["main.c", "app.py"], [".env"])
+
+
+@pytest.mark.parametrize(
+    ("paths", "plan"),
+    [
+        (["SPEC.md", "docs/roadmap.md", "docs/architecture.md"], ["SPEC.md", "docs/roadmap.md"]),
+        (["docs/spec.md"], ["docs/spec.md"]),
+        ([], ["README.md"]),
+    ],
+)
+def test_beside_code_the_plan_is_told_from_the_manual(paths, plan):
+    paths = [*paths, "README.md", "docs/usage.md"]
+    assert planning_documents.the_plan(paths, has_code=True) == plan
+    assert sorted(planning_documents.the_plan(paths, has_code=False)) == sorted(paths)

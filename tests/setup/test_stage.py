@@ -119,3 +119,15 @@ def test_add_without_an_agent(project):
     (only,) = backlog(project).tasks.values()
     assert (only.state, only.files, only.verify) == ("pending", ("**",), ("make test",))
     assert not project.calls()
+
+
+def test_the_plan_and_the_contributing_guide_are_sent_and_the_manual_is_not(project):
+    manual = {f"docs/{name}.md": "A page of the manual.\n" * 2000 for name in ("usage", "api", "guide/features")}
+    project.commit({"TODO.md": "Write t1.\n", ".github/CONTRIBUTING.md": "Add a line to NEWS.\n", **manual})
+    set_up(project)
+    said = project.cli("init", "--yes", "--check", "true", "--backlog-source", "generated").stdout
+    assert "Planning from TODO.md." in said
+    for stage in ("setup_agent", "setup_critic"):
+        sent = prompt(project, stage)
+        assert "Write t1." in sent and "Add a line to NEWS." in sent and "A page of the manual" not in sent
+    assert "```paths\ndocs/guide/features.md\nREADME.md\n```" in prompt(project, "setup_agent")

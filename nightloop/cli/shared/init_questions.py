@@ -7,7 +7,8 @@ from pathlib import Path
 from nightloop import importers, providers
 from nightloop.cli.shared.dialogue import Dialogue, say
 from nightloop.errors import UserError
-from nightloop.setup import planning_documents, repository
+from nightloop.queries import planning_documents
+from nightloop.setup import repository
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS, Settings
 from nightloop.system.git import Git

@@ -47,7 +47,7 @@ def _sentence(event: Event) -> str:
             return f"A check used {event['service']}."
         case EventName.REFUND:
             return f"No failure is charged to task {some(event['tasks'])}: {reason}"
-        case EventName.ACTIVITY | EventName.STAGE_START | EventName.STAGE_END:
+        case EventName.ACTIVITY | EventName.STAGE_START | EventName.STAGE_END | EventName.PLANNED:
             return ""
         case EventName.NOT_STARTED:  # The command prints that error itself.
             return ""
