@@ -25,6 +25,7 @@ class WorkspaceConfig:
     setup_timeout: float
     checks: Sequence[str] = ()  # LOOP_CHECK and the named checks
     unaccepted: Sequence[str] = ()  # Proposed commands that are being rehearsed. The paths in them are not granted.
+    is_fresh: bool = False  # Nothing that the user has installed or built is given, so set-up does all of it.
     planned_files: Callable[[], Iterable[str]] = tuple  # Returns the Files of the tasks that are still to do.
 
     # Answers that one workspace works out for all.

@@ -36,6 +36,7 @@ _COMMON_MANIFESTS = ("package.json", "pyproject.toml", "requirements.txt", "setu
 class SetupFailed(Exception):
     def __init__(self, command: str, result: SandboxResult) -> None:
         super().__init__(f"The set-up command `{command}` failed. {result.advice}".rstrip())
+        self.command = command
         self.output = result.stdout + ("\nIt ran for longer than LOOP_STAGE_TIMEOUT." * (result.ending == "timeout"))
 
 

@@ -21,6 +21,9 @@ def of(workspace: "Workspace", users: Mapping[str, str]) -> dict[str, str]:
         name: _relocated(workspace, name, it) if _PATH_VARIABLES.fullmatch(name) else it for name, it in users.items()
     }
     env["LOOP_WORKER"] = str(workspace.worker)
+    if workspace.config.is_fresh and "PATH" in env:  # An activated environment's commands run on its own packages.
+        activated = {str(venv / "bin") for venv in dependencies.borrowed}
+        env["PATH"] = os.pathsep.join(entry for entry in env["PATH"].split(os.pathsep) if entry not in activated)
     env.pop("UV_PROJECT_ENVIRONMENT", None)
     # A build folder that is shared with the checkout holds programs that were built from the user's code.
     targets = sorted((path for path in dependencies.build_folders if os.path.basename(path) == "target"), key=len)

@@ -10,6 +10,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from nightloop.system.sandbox import Alias, Network, Policy, toolchains
@@ -41,7 +42,10 @@ def find(config: WorkspaceConfig, venv: Path | None = None) -> Interpreter | Non
         project = config.repo.top / config.repo.prefix
         policy = Policy(readable=(config.repo.top, *toolchains.behind([Path(program or "/")])))
         answer = _run(config, [program, "-c", _DESCRIBE], policy, project) if program else ""
-        config.interpreters[path] = Interpreter(*json.loads(answer.splitlines()[-1])) if answer else None
+        found = Interpreter(*json.loads(answer.splitlines()[-1])) if answer else None
+        if found and found.virtual and config.is_fresh:  # The same Python, with nothing installed.
+            found = replace(found, sites=[], scripts=[])
+        config.interpreters[path] = found
     return config.interpreters[path]
 
 
@@ -75,7 +79,7 @@ def layer(config: WorkspaceConfig, base: Interpreter, venv: Path, place: Placeme
             # A relative path in a .pth file is relative to that file, so it is made absolute for the copy.
             text = re.sub(r"(?m)^(?!#|import[ \t]|/)(?=\S)", (folder + "/").replace("\\", "\\\\"), text)
         (packages / name).write_bytes(os.fsencode(relocate(text)))
-    if base.virtual:
+    if base.virtual and base.sites:
         _copy_dist_info(base, packages, relocate)
     _copy_scripts(base, venv / "bin", seen / "bin/python")
     return True

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from nightloop.errors import UserError
 from nightloop.system import files
+from nightloop.system.manifests import BUILD_FOLDERS
 from nightloop.system.workspace import layered_venv, mirror, patterns, submodules, worktreeinclude
 from nightloop.system.workspace.config import WorkspaceConfig
 from nightloop.system.workspace.installers.common import AUXILIARY_FOLDERS
 from nightloop.system.workspace.installers.python import is_python
 from nightloop.system.workspace.interpreter import Interpreter
 from nightloop.system.workspace.placement import Placement
-from nightloop.system.workspace.user_checkout import Listing
+from nightloop.system.workspace.user_checkout import Listing, beside_manifests
 
 SPARE_VENV = ".venv-active"
 
@@ -43,7 +44,8 @@ class Supplies:
         for path, sample in checkout.substitutes.items():
             if blob := config.repo.resolve(f"{commit}:{sample}"):
                 offered[path] = Supply(blob, partial(self._substitute, blob))
-        for path in checkout.copied:
+        made = {*checkout.packages, *beside_manifests(listed, BUILD_FOLDERS)} if config.is_fresh else set()
+        for path in (path for path in checkout.copied if not any(patterns.within(path, it) for it in made)):
             # A folder of packages is copied only if the commit has the folder that it belongs in.
             if path not in checkout.packages or (root / path.partition("/.yarn")[0]).parent.is_dir():
                 offered[path] = Supply(checkout.digest(top / path), partial(self._copy, top / path))

@@ -65,6 +65,7 @@ class CommitToInstall:
         """
         top, users_manifests = self.config.repo.top, self.config.checkout.at_start.manifests
         paths = [path for path in paths if patterns.within(path, folder)]
+        present = present and not self.config.is_fresh
         unchanged = all(users_manifests.get(path) == self.listed.manifests[path] for path in paths)
         installed_since_edit = _newest(stamps) + _SLACK_SECONDS >= _newest([top / path for path in paths])
         optional = unchanged and (present or not self.program_exists(command))
