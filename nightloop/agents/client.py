@@ -141,6 +141,7 @@ class AgentClient:
             access=agent.access,
             critic=agent.role is Role.CRITIC,
             schema=prompts.verdict_schema() if agent.role is Role.CRITIC else None,
+            is_optional=agent.is_optional,
             cwd=cwd,
             env=os.environ,
             model=choice.model or self._settings.model(cli),

@@ -29,7 +29,10 @@ class Pipeline:
 
     def steps_for(self, mode: Mode) -> list[Step]:
         """Those that will really run."""
-        return [step for step in steps.of(mode) if step.skip not in self._skip]
+        return [step for step in steps.of(mode) if self.takes(step)]
+
+    def takes(self, step: Step) -> bool:
+        return step.skip not in self._skip
 
     def advance(
         self,

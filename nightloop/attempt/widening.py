@@ -14,8 +14,9 @@ from nightloop.model.outcome import Outcome, Verdict
 from nightloop.state import proposals, task_history
 from nightloop.state.project import Project
 from nightloop.system.text import one_line, some
+from nightloop.system.workspace.config import WorkspaceConfig
 
-MOST_PATHS, _MOST_WIDENINGS, _MOST_PARTS = 10, 3, 8
+MOST_PATHS, _MOST_WIDENINGS, MOST_PARTS = 10, 3, 8
 _HAS_NO_FOLDER = re.compile(r"[^/]*[*?{]|/*$")  # Such a pattern could match anything.
 
 
@@ -33,7 +34,7 @@ def as_the_owner_wrote_it(context: StepContext) -> Task:
 
 
 def reserved_among(context: StepContext, paths: Sequence[str]) -> list[str]:
-    reserved = ReservedPaths(context.workspace.config, context.attempt.base, context.attempt.task.verify)
+    reserved = _reserved(context)
     return [path for path in paths if path in reserved]
 
 
@@ -68,14 +69,11 @@ def split(context: StepContext, verdict: Verdict) -> None:
         raise ForTheOwner
     if context.history.is_part:
         raise ForTheOwner("It is a part of a split task already.")
-    if not 2 <= len(verdict.tasks) <= _MOST_PARTS:
-        raise ForTheOwner(f"Only a split into 2 to {_MOST_PARTS} parts is applied unasked.")
+    if not 2 <= len(verdict.tasks) <= MOST_PARTS:
+        raise ForTheOwner(f"Only a split into 2 to {MOST_PARTS} parts is applied unasked.")
     added = new_entries(task, [entry for part in verdict.tasks for entry in part.files])
     _require_harmless(context, added)
-    # A path in a verify command is shown to the sandbox, which only the owner may allow.
-    if set(config.named_by(*(part.verify for part in verdict.tasks)).readable) - set(
-        config.named_by(*task.verify).readable
-    ):
+    if names_more_outside(config, [part.verify for part in verdict.tasks], task.verify):
         raise ForTheOwner("A part's verify names a path outside the project.")
     with project.lock():
         _require_unedited(context)
@@ -90,13 +88,29 @@ def split(context: StepContext, verdict: Verdict) -> None:
     _record(context, verdict.reason, what="split", tasks=[child.id for child in children], paths=added)
 
 
+def names_more_outside(config: WorkspaceConfig, commands: Sequence[str], allowed: Sequence[str]) -> bool:
+    """A path in a verify command is shown to the sandbox, which only the owner may allow."""
+    return bool(set(config.named_by(*commands).readable) - set(config.named_by(*allowed).readable))
+
+
+def why_not_harmless(entries: Sequence[str], reserved: ReservedPaths, widened: Sequence[str] = ()) -> str:
+    """Why only the owner can add these to Files, beside those that are `widened` already. Empty if the runner can."""
+    if theirs := [entry for entry in entries if _HAS_NO_FOLDER.match(entry) or entry in reserved]:
+        return f"Only you can add {some(theirs)} to Files."
+    if len({*widened, *entries}) > MOST_PATHS:
+        return f"Only you can add more than {MOST_PATHS} paths to its Files."
+    return ""
+
+
+def _reserved(context: StepContext) -> ReservedPaths:
+    return ReservedPaths(context.workspace.config, context.attempt.base, context.attempt.task.verify)
+
+
 def _require_harmless(context: StepContext, entries: list[str]) -> None:
     if not is_on(context):
         raise ForTheOwner
-    if theirs := [*filter(_HAS_NO_FOLDER.match, entries), *reserved_among(context, entries)]:
-        raise ForTheOwner(f"Only you can add {some(theirs)} to Files.")
-    if len({*context.history.widened, *entries}) > MOST_PATHS:
-        raise ForTheOwner(f"Only you can add more than {MOST_PATHS} paths to its Files.")
+    if why := why_not_harmless(entries, _reserved(context), context.history.widened):
+        raise ForTheOwner(why)
 
 
 def _require_unedited(context: StepContext) -> None:

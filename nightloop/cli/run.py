@@ -29,10 +29,10 @@ def _deadline(_context: click.Context, _option: click.Parameter, text: str | Non
         raise click.BadParameter("give a time such as 07:00, 7am, 2030-01-31T07:00 or 8h.") from None
 
 
-def _skips(_context: click.Context, _option: click.Parameter, text: str) -> set[str]:
-    names = set(text.replace(",", " ").split())
+def _skips(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> set[str]:
+    names = set(" ".join(texts).replace(",", " ").split())
     if not names <= set(steps.SKIPPABLE):
-        raise click.BadParameter(f"only {' and '.join(steps.SKIPPABLE)} can be skipped. Gates and verify always run.")
+        raise click.BadParameter(f"only {', '.join(steps.SKIPPABLE)} can be skipped. Gates and verify always run.")
     return names
 
 
@@ -44,7 +44,7 @@ def _skips(_context: click.Context, _option: click.Parameter, text: str) -> set[
 @click.option("--wait/--no-wait", default=None, help="Sleep through a usage limit, or exit 2.")
 @click.option("--until", metavar="TIME", callback=_deadline, help="Stop by then: 07:00, 7am or 8h.")
 @click.option(
-    "--skip", metavar=",".join(steps.SKIPPABLE), default="", callback=_skips, help="Leave out those model stages."
+    "--skip", metavar=",".join(steps.SKIPPABLE), multiple=True, callback=_skips, help="Leave out those stages."
 )
 @click.option("--allow-red", is_flag=True, help="Start although the project check fails.")
 @with_project

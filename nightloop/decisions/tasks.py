@@ -8,6 +8,7 @@ from nightloop.decisions.arguments import checked_note, refuse_route
 from nightloop.errors import UserError, command
 from nightloop.model.actions import Accept, Answer, Retry, Skip
 from nightloop.model.events import EventName
+from nightloop.model.last_look import PROPOSED
 from nightloop.model.outcome import EndedAt, Outcome, Proposal, RefusedSecrets
 from nightloop.queries.readiness import Readiness, TaskTracker
 from nightloop.state import proposals, task_history
@@ -67,6 +68,8 @@ def accept(project: Project, decision: Accept) -> str:
             raise UserError(f"Task {task.id} did not ask for more files. Edit its Files in backlog.md.")
         if verdict == Outcome.SPLIT_TASK:
             return _split(project, task, history)
+        if verdict == PROPOSED:
+            return _take_on(project, task)
         if verdict == Outcome.BLOCKED and history.proposal.breaks:
             return _waive_earlier_verify(project, task, history)
         if history.proposal.refused and not landing and task.id not in readiness.doubts:
@@ -144,6 +147,12 @@ def _allow_paths(project: Project, task: Task, history: TaskHistory, paths: Sequ
     task_history.save(project, task.id, history)
     EventLog(project).emit(EventName.ACCEPT, task_id=task.id, what="scope", paths=list(paths))
     return f"Task {task.id} is pending again, and may also change: {', '.join(paths)}"
+
+
+def _take_on(project: Project, task: Task) -> str:
+    project.edit_backlog(lambda backlog: backlog.reopen(task.id))
+    EventLog(project).emit(EventName.ACCEPT, task_id=task.id, what="repair")
+    return f"Task {task.id} is pending, and the next run works on it."
 
 
 def _waive_earlier_verify(project: Project, task: Task, history: TaskHistory) -> str:

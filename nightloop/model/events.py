@@ -15,6 +15,7 @@ class EventName(StrEnum):
     LIMIT = auto()
     LIMIT_OVER = auto()
     PLANNED = auto()
+    LAST_LOOK = auto()
 
     # About one attempt.
     TASK_SELECTED = auto()

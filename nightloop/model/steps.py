@@ -31,6 +31,7 @@ class Agent(Struct, frozen=True):
     access: Literal["none", "read", "test", "write"]
     prompt: str  # The name of a Markdown file in the top-level agents/ folder, without `.md`.
     prompt_without_shell: str = ""  # For LOOP_REVIEW=diff, which turns "test" access into "none".
+    is_optional: bool = False  # The run can do without its answer, and a user's own agent may not know the stage.
 
 
 class Step(Struct, frozen=True, kw_only=True):
@@ -166,6 +167,17 @@ OLD_CODE = _add(Step(id="old_code", stage="old_code", label="trying the old code
 LANDING = _add(Step(id="landing", stage="landing", label="landing", colour="land"))
 PROBE = _add(Step(id="probe", stage="probe", label="critic's probe"))
 PROJECT_CHECK = _add(Step(id="check", stage="check", label="project check"))
+FRESH_CHECKS = _add(Step(id="fresh_checks", stage="fresh_checks", label="fresh clone", skip="final"))
+NIGHT_CRITIC = _add(
+    Step(
+        id="night_critic",
+        stage="night_critic",
+        label="last look",
+        colour="review",
+        agent=Agent(Role.CRITIC, "test", "night_critic", is_optional=True),
+        skip="final",
+    )
+)
 SETUP_AGENT = _add(
     Step(
         id="setup_agent",

@@ -33,6 +33,7 @@ class Request:
     # A critic judges independently, so it gets none of the project's instruction files.
     critic: bool = False
     keeps_thread: bool = False  # It joins the user's own threads, and so can read those of the same folder.
+    is_optional: bool = False  # A user's own agent may not know this stage.
     lean: bool = True  # leave out what no stage needs: MCP servers, skills, sub-agents, web search
     own_ports: bool = False  # It gets a loopback of its own, with none of the user's services but its model's.
     start_over: Callable[[], None] = lambda: None  # undoes what a failed try did, before the next one

@@ -66,7 +66,7 @@ class Command(Provider):
         return [*_MODEL_KEYS.split(), *re.findall(r"\$\{?(\w+)", self.settings.agent_command)]
 
     def reader(self, request: Request, threads: Path | None = None) -> Reader:
-        return _PlainOutputReader()
+        return _PlainOutputReader(may_not_know_the_stage=request.is_optional)
 
     def check(self, run: Run) -> None:
         if not self.settings.agent_command.strip():
@@ -83,6 +83,10 @@ def _prompt(request: Request) -> str:
 
 
 class _PlainOutputReader(Reader):
+    def __init__(self, *, may_not_know_the_stage: bool) -> None:
+        super().__init__()
+        self._may_not_know_the_stage = may_not_know_the_stage
+
     def before(self) -> list[Event]:
         return events.opening(str(uuid.uuid4()))
 
@@ -97,6 +101,8 @@ class _PlainOutputReader(Reader):
             text = "LOOP_AGENT_COMMAND reported a usage limit."
             return CallOutcome("limit", text, resets_at=float(reset[1]) if reset else None)
         output = one_line((result.stderr.strip() or result.stdout)[-300:]) or "no output"
+        if self._may_not_know_the_stage:  # Waiting would not help, and it may still serve every other stage.
+            return CallOutcome("bad_output", f"LOOP_AGENT_COMMAND exited with {result.code}: {output}")
         if result.code in (126, 127):
             return CallOutcome(
                 "needs_user", f"LOOP_AGENT_COMMAND cannot run ({output}). Install it, or correct the setting."

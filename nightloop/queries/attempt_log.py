@@ -4,8 +4,11 @@ import os
 import threading
 from contextlib import suppress
 
+import msgspec
+
 from nightloop.model.events import Event, EventName, RunStatus, time_of
 from nightloop.model.identity import same_title
+from nightloop.model.last_look import LastLook
 from nightloop.model.outcome import Outcome
 from nightloop.model.steps import Mode
 from nightloop.state import event_log
@@ -17,6 +20,7 @@ _PROGRESS = {
     EventName.STAGE_START,
     EventName.NO_ANSWER,
 }
+REMARKS = ("summary", "review", "unchecked", "proof")
 _NIGHT_GAP = 8 * 3600
 NIGHT_LENGTH = 24 * 3600
 # Events of format version 1 may lack `about_tasks`. Then only the start of the reason tells.
@@ -85,6 +89,11 @@ class LoggedAttempt:
         """What its agents said for the owner."""
         return list(self.end.get("notes", ()))
 
+    @property
+    def remarks(self) -> dict[str, str]:
+        """What its critic said of the change, and what its new tests did on the old code, by the event's fields."""
+        return {name: self.end[name] for name in REMARKS if name in self.end}
+
 
 class AttemptLog:
     def __init__(self, project: Project, *, stage_starts: bool = False) -> None:
@@ -101,6 +110,7 @@ class AttemptLog:
         self.by_task: dict[str, list[LoggedAttempt]] = {}  # The attempts at the last task that had each id.
         self.loose_stages: list[Event] = []  # Stages of no attempt, such as the setup agent's.
         self.other_events: list[Event] = []  # Limits, notices and the user's decisions.
+        self.last_looks: dict[str, LastLook] = {}  # By the tip that each looked at, oldest first.
         self.reopened: dict[str, LoggedAttempt] = {}  # By task id: the undone landing of a task that is not done since.
         self.unfinished_undos: set[str] = set()  # Task ids.
         self._inode = self._offset = 0
@@ -169,6 +179,8 @@ class AttemptLog:
             self.runs[event["run"]].end = event
         elif name == EventName.APPLIED and attempt:
             attempt.applied.append(event)
+        elif name == EventName.LAST_LOOK:
+            self.last_looks[event["look"]["tip"]] = msgspec.convert(event["look"], LastLook)
         elif name == EventName.ROUTE and attempt:  # An experiment's route has no name until its planner has answered.
             attempt.title = event["text"]
         else:

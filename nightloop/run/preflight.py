@@ -1,5 +1,6 @@
 """Tries everything that could stop a run for want of the user, before any change is written."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from nightloop.attempt import commit_message
@@ -9,7 +10,7 @@ from nightloop.backlog.task import Task
 from nightloop.errors import UserError, command
 from nightloop.landing.destinations import Branch
 from nightloop.model import withheld
-from nightloop.model.steps import Mode
+from nightloop.model.steps import Mode, Step
 from nightloop.run import withheld_variables
 from nightloop.run.runtime import Runtime
 from nightloop.state import control
@@ -18,8 +19,8 @@ from nightloop.system.text import some
 from nightloop.system.workspace import differences
 
 
-def check_the_machine(runtime: Runtime, mode: Mode) -> None:
-    """The repository, the sandbox, the CLIs and set-up."""
+def check_the_machine(runtime: Runtime, mode: Mode, closing: Sequence[Step] = ()) -> None:
+    """The repository, the sandbox, the CLIs and set-up. `closing` are the steps that follow the last attempt."""
     settings, events, agents, destination = (
         runtime.settings,
         runtime.events,
@@ -32,7 +33,7 @@ def check_the_machine(runtime: Runtime, mode: Mode) -> None:
         events.notice(warning)
 
     require_confinement(runtime.sandbox)
-    steps = runtime.pipeline.steps_for(mode)
+    steps = [*runtime.pipeline.steps_for(mode), *closing]
     agents.preflight(steps)
     for cli in agents.clis(steps):
         provider = agents.provider(cli)

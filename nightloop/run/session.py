@@ -5,59 +5,31 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from concurrent import futures
 from contextlib import suppress
 
 from nightloop.backlog import lint
-from nightloop.errors import EXIT_INTERRUPTED, Interrupted, UserError, command
+from nightloop.errors import EXIT_INTERRUPTED, Interrupted, UserError
 from nightloop.model.events import EventName, RunStatus
 from nightloop.model.exceptions import StopRun
-from nightloop.model.steps import Mode
-from nightloop.queries.readiness import Readiness
-from nightloop.run import preflight, pruning, recovery
+from nightloop.run import pruning, recovery
+from nightloop.run.backlog_run import BacklogRun
 from nightloop.run.runtime import Runtime
-from nightloop.run.scheduler import Scheduler
-from nightloop.run.shared_failures import SharedFailures
 from nightloop.state import control, run_lock
 from nightloop.state.project import StateGone
 from nightloop.state.tamper_guard import StateChanged
 from nightloop.system import awake, process, reaper
 from nightloop.system.git import Repo
 from nightloop.system.machine_failures import likely_cause
-from nightloop.system.text import excerpt, some
+from nightloop.system.text import excerpt
 from nightloop.system.workspace.dependencies import SetupFailed
-
-_QUICK_CHECK_SECONDS = 1.0  # A project check that is red at once costs no model call.
 
 
 def run_backlog(runtime: Runtime, *, iterations: float, deadline: float, allow_red: bool) -> StopRun:
     """Works through the backlog, and returns how the run ended."""
-    project = runtime.project
-    if problems := lint(project.backlog()):
+    if problems := lint(runtime.project.backlog()):
         lines = "".join(f"\n  {problem}" for problem in problems[:20])
         raise UserError(f"Fix .loop-agent/backlog.md, then run again:{lines}")
-    shared_failures = SharedFailures(runtime)
-
-    def work() -> StopRun:
-        readiness = recovery.restore_ticks(project, runtime.tracker, runtime.events)
-        if readiness.open_attempts or readiness.ready():
-            preflight.check_the_machine(runtime, Mode.RUN)
-            with futures.ThreadPoolExecutor(1) as background:
-                rehearsal = background.submit(preflight.rehearse, runtime, Mode.RUN, allow_red=allow_red)
-                # Open attempts may be past their planning, and may land at once.
-                can_plan = runtime.settings.jobs > 1 and runtime.settings.checks and not readiness.open_attempts
-                if futures.wait([rehearsal], _QUICK_CHECK_SECONDS if can_plan else None).done:
-                    rehearsal.result()
-                Scheduler(runtime, shared_failures, iterations, rehearsal).run()
-                rehearsal.result()
-            readiness = recovery.restore_ticks(project, runtime.tracker, runtime.events)
-        if readiness.unfinished() and control.read(project).stop:
-            return StopRun("Stopped, as you asked.", 0, RunStatus.STOPPED)
-        if readiness.unfinished() and shared_failures.set_aside:
-            return shared_failures.reason_to_stop()
-        return _what_is_left(readiness)
-
-    return session(runtime, work, deadline=deadline)
+    return session(runtime, BacklogRun(runtime, iterations, allow_red=allow_red).work, deadline=deadline)
 
 
 def session(
@@ -120,23 +92,6 @@ def _explain(error: BaseException, repo: Repo, deadline: float) -> StopRun:
         case OSError():
             return StopRun(f"{error}. Fix that and run the same command again.")
     return StopRun(str(error))
-
-
-def _what_is_left(readiness: Readiness) -> StopRun:
-    unfinished = readiness.unfinished()
-    if not unfinished:
-        skipped = [task.id for task in readiness.backlog.tasks.values() if task.skipped]
-        exception = f", except the skipped {some(skipped)}" if skipped else ""
-        return StopRun(f"All tasks are done{exception}.", 0, RunStatus.DONE)
-    held = [attempt for attempt in readiness.open_attempts if attempt.held]
-    for attempt in held:
-        if attempt.branch != readiness.branch:
-            return StopRun(f"Task {attempt.task.id} passed on {attempt.branch}. Run there to have it delivered.")
-    if readiness.ready():
-        reason = f"This run is over, with {len(unfinished)} of the tasks left. Run again to go on."
-        return StopRun(reason, 0, RunStatus.ITERATIONS)
-    why = held[-1].held if held else "They are blocked, or wait on a task that is blocked or not on this branch."
-    return StopRun(f"Tasks that need you: {some(unfinished)}. {why} See `{command('status')}`.", about_tasks=True)
 
 
 def _cancel_at(deadline: float) -> None:

@@ -10,6 +10,12 @@ from nightloop.state.project import Project
 from nightloop.state.task_history import TaskHistory
 
 
+class FailsLint(UserError):
+    def __init__(self, problems: str) -> None:
+        super().__init__(f"The proposal was not applied. {problems} Edit the task in backlog.md, and retry it.")
+        self.problems = problems
+
+
 def split(project: Project, task: Task, parts: Sequence[TaskPart], notes: list[str]) -> list[Task]:
     """Returns the new tasks. Each gets the user's `notes`."""
     before = project.backlog()
@@ -27,9 +33,7 @@ def edit_backlog(project: Project, edit: Callable[[Backlog], Backlog]) -> Backlo
         after = edit(before)
         known = {problem.message for problem in lint(before)}
         if new := [problem.message for problem in lint(after) if problem.message not in known]:
-            raise UserError(
-                f"The proposal was not applied. {' '.join(new[:5])} Edit the task in backlog.md, and retry it."
-            )
+            raise FailsLint(" ".join(new[:5]))
         return after
 
     return project.edit_backlog(checked_edit)

@@ -33,6 +33,7 @@ def parts(project: Project, attempt: LoggedAttempt) -> dict[str, str]:
     found["Findings"] = reason if output in found["Verify"] else findings  # The output is shown only once.
     found["Flags"] = "\n".join(attempt.flags)
     found["Notes"] = "\n".join(attempt.notes)
+    found |= {formatting.REMARK_TITLES[name]: text for name, text in attempt.remarks.items()}
     found["Decided for you"] = "\n".join(map(formatting.applied, attempt.applied))
     if attempt.end and not stored.folder.exists():
         found["Evidence"] = "Pruned (LOOP_EVIDENCE_KEEP_RUNS)."

@@ -1,6 +1,7 @@
 """Numbers, times and states as people read them."""
 
 import time
+from collections.abc import Mapping
 
 from nightloop.model import steps
 from nightloop.model.events import Event
@@ -18,6 +19,12 @@ _OUTCOMES = {
     Outcome.SPLIT_TASK: "asks to be split",
     Outcome.ERROR: "met an error",
 }
+REMARK_TITLES = {"summary": "Summary", "review": "Critic", "unchecked": "Not checked", "proof": "Proof"}
+
+
+def remarks(said: Mapping[str, str], *names: str) -> list[str]:
+    """An attempt's remarks, each under its title: those that are named, or else all."""
+    return [f"{REMARK_TITLES[name]}: {said[name]}" for name in names or said if name in said]
 
 
 def stage(name: str) -> str:

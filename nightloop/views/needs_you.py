@@ -6,6 +6,7 @@ from msgspec import Struct, structs
 
 from nightloop.model import steps
 from nightloop.model.actions import Accept, Action, Answer, Retry, Skip, Undo, invoke
+from nightloop.model.last_look import PROPOSED
 from nightloop.model.outcome import Outcome, TaskPart
 from nightloop.state import task_history
 from nightloop.state.project import Project
@@ -74,6 +75,9 @@ def _blocked(project: Project, row: TaskRow) -> Need:
     if row.doubt:
         choices = "Accept it if that work is enough, or retry it to have it done as it now reads."
         return Need("reworded", f"{reason} {choices}", Accept(task.id), otherwise=Retry(task.id))
+    if task.verdict == PROPOSED:
+        asked = (f"Files: {', '.join(task.files)}", *(f"Verify: {command}" for command in task.verify))
+        return Need("repair", reason, Accept(task.id), otherwise=Skip(task.id), details=asked)
     if task.verdict == Outcome.NO_CHANGE:
         return Need("no_change", reason, Accept(task.id), otherwise=Retry(task.id, "what is missing"))
     if task.verdict == Outcome.SCOPE_EXPAND:

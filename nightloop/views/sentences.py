@@ -7,7 +7,8 @@ from nightloop.model import withheld
 from nightloop.model.events import EventName, RunStatus, time_of
 from nightloop.model.steps import Mode
 from nightloop.system.text import one_line, some
-from nightloop.views.formatting import amount, applied, clock, count, duration, stage
+from nightloop.views import last_look
+from nightloop.views.formatting import amount, applied, clock, count, duration, remarks, stage
 from nightloop.views.summary import Summary
 
 _HOW_IT_ENDED: dict[str, str] = {
@@ -68,6 +69,8 @@ def running(summary: Summary) -> Iterator[str]:
         else:
             doing = "claimed" if attempt.mode is Mode.VISIBLE else "waiting"
         yield f"{attempt.task.id} {doing}, attempt {attempt.number}: {attempt.task.title}"
+    if summary.live and summary.last_look and not (summary.last_look.is_over or summary.working):
+        yield "The last look"
 
 
 def waiting(summary: Summary) -> Iterator[str]:
@@ -99,5 +102,22 @@ def decided(summary: Summary) -> list[str]:
 
 
 def notes(summary: Summary) -> list[str]:
-    """What the agents said for the owner about the night's landings."""
-    return [f"Task {it.attempt.task_id}: {note}" for it in summary.landed for note in it.attempt.notes]
+    """What the agents said for the owner about blocked tasks and the night's landings, and what no critic checked."""
+    said = [(row.task.id, note) for row in summary.rows.values() if not row.skipped for note in row.open_notes]
+    for attempt in (it.attempt for it in summary.landed):
+        said += [(attempt.task_id, note) for note in (*attempt.notes, *remarks(attempt.remarks, "unchecked"))]
+    return [f"Task {task_id}: {note}" for task_id, note in said]
+
+
+def red_checks(summary: Summary) -> list[str]:
+    """The checks that the night broke, but for those that a need states already."""
+    return [str(red) for red in summary.broken_checks if not any(red.headline in it.reason for it in summary.needs)]
+
+
+def nights_summary(summary: Summary) -> str:
+    return last_look.summary(summary.last_look)
+
+
+def of_last_look(summary: Summary) -> list[str]:
+    cut_off = ["It was cut off. The next run goes on with it."] if summary.look_is_cut_off else []
+    return [*cut_off, *last_look.lines(summary.last_look)]

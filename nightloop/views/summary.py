@@ -11,11 +11,12 @@ from msgspec import Struct
 from nightloop.backlog import lint
 from nightloop.checks import conditions
 from nightloop.errors import UserError
-from nightloop.model.actions import Action, EditFile, Resume, invoke
+from nightloop.model.actions import Action, EditFile, Resume, Undo, invoke
 from nightloop.model.attempt import Attempt
 from nightloop.model.events import Event, EventName
+from nightloop.model.last_look import LastLook, RedCheck
 from nightloop.model.steps import Mode
-from nightloop.queries import cost
+from nightloop.queries import cost, night_work
 from nightloop.queries.attempt_log import LoggedAttempt
 from nightloop.queries.cost import Cost
 from nightloop.queries.readiness import TaskTracker
@@ -127,7 +128,26 @@ class Summary:
     @cached_property
     def needs(self) -> list[Need]:
         of_tasks = needs_you.of_tasks(self.project, self.rows, self.log.unfinished_undos, self.run_again)
-        return [*self._project_needs(), *of_tasks]
+        mending = {red.repair for red in self.broken_checks}
+        needs = [*self._project_needs(), *of_tasks]
+        return sorted(needs, key=lambda need: need.kind != "fresh_clone" and need.task_id not in mending - {""})
+
+    @cached_property
+    def last_look(self) -> LastLook | None:
+        """The night's."""
+        ids = {attempt.id for attempt in self.night}
+        return next((it for it in reversed(self.log.last_looks.values()) if not ids.isdisjoint(it.attempts)), None)
+
+    @cached_property
+    def broken_checks(self) -> list[RedCheck]:
+        """Those that went red in a fresh clone. A defect stays here after its night, until a fresh clone passes."""
+        of_the_night = self.last_look.broken if self.last_look else []
+        earlier = [red for red in night_work.broken_checks(self.readiness) if red.is_defect]
+        return [*of_the_night, *(red for red in earlier if red not in of_the_night)]
+
+    @property
+    def look_is_cut_off(self) -> bool:
+        return bool(self.last_look and not (self.last_look.is_over or self.live))
 
     @property
     def health(self) -> str:
@@ -147,7 +167,8 @@ class Summary:
             return "limit"
         if self.experiment and self.experiment.awaits_result and not (self.live or self.ready):
             return "evidence"
-        return "agent" if self.live or self.working or self.ready or self.experiment else "nobody"
+        has_work = self.live or self.working or self.ready or self.experiment or self.look_is_cut_off
+        return "agent" if has_work else "nobody"
 
     @property
     def severity(self) -> str:
@@ -174,7 +195,7 @@ class Summary:
             return self.needs[0].action
         if self.live or self.working:
             return invoke("status", "--watch")
-        if self.ready:
+        if self.ready or self.look_is_cut_off:
             return self.run_again
         if self.experiment:
             return self.experiment.next_action
@@ -194,6 +215,9 @@ class Summary:
         return bool(logged.last.get("run") == self.run.id and logged.last["event"] != EventName.NO_ANSWER)
 
     def _project_needs(self) -> Iterator[Need]:
+        for red in () if self.live else night_work.unmended(self.readiness):
+            undo = Undo(red.task_id) if red.task_id else None
+            yield Need("fresh_clone", f"{red} Commit a fix, and a run checks again.", self.run_again, otherwise=undo)
         if self.control.paused:
             yield Need("paused", "The project is paused, so no task starts.", Resume())
         if self.run and self.health == "failed":

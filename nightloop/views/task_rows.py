@@ -53,6 +53,12 @@ class TaskRow(Struct):
         return self.held or self.task.failure_summary
 
     @property
+    def open_notes(self) -> list[str]:
+        """What the agents of a task that is blocked or waits for another attempt said for the owner."""
+        attempts = () if self.state == "done" else self.attempts
+        return list(dict.fromkeys(note for attempt in attempts for note in attempt.notes))
+
+    @property
     def cost(self) -> Cost:
         return cost.of_attempts(self.attempts)
 

@@ -54,6 +54,7 @@ class Project:
         self.scratch.mkdir(parents=True, exist_ok=True)
         self.env = {"LOOP_CLI": "command", "SCRATCH": str(self.scratch), "LOOP_SANDBOX_PATHS": str(self.scratch)}
         self.prefix = []  # What comes before the command, such as a change of user.
+        self.takes_last_look = False  # Most tests land two tasks, and are about something else.
         self.agent()
 
     @classmethod
@@ -121,7 +122,12 @@ class Project:
         return result.stdout.strip()
 
     def cli(self, *arguments, code=0, stdin="", **env):
+        arguments = self._completed(arguments)
         return nightloop(*arguments, cwd=self.root, env=self.env | env, stdin=stdin, code=code, prefix=self.prefix)
+
+    def _completed(self, arguments):
+        skips = arguments[:1] == ("run",) and not self.takes_last_look
+        return (*arguments, "--skip", "final") if skips else arguments
 
     def run(self, *arguments, i=20, code=0, **env):
         return self.cli("run", "-i", i, *arguments, code=code, **env)
@@ -130,7 +136,7 @@ class Project:
         """The command in the background. Its output goes to `scratch/output`."""
         with (self.scratch / "output").open("a") as output:
             return subprocess.Popen(
-                [*NIGHTLOOP, *map(str, arguments)],
+                [*NIGHTLOOP, *map(str, self._completed(arguments))],
                 cwd=self.root,
                 env={**os.environ, **self.env, **{name: str(value) for name, value in env.items()}},
                 stdin=subprocess.PIPE,

@@ -33,7 +33,7 @@ def check(summary: Summary, kind: Kind, task_ids: list[str]) -> None:
 def _fits(summary: Summary, kind: Kind, need: Need) -> bool:
     row = summary.rows[need.task_id]
     if kind is Accept:  # Letting a secret through, waiving a verify and calling a task done each take the task's id.
-        return need.kind in ("scope", "split") and need.action == Accept(need.task_id)
+        return need.kind in ("scope", "split", "repair") and need.action == Accept(need.task_id)
     if (
         kind is Retry
     ):  # A retry would discard a proposal, redo what the user reverted, or run on the setup agent's guess.

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from nightloop.queries.attempt_log import LoggedRun
+from nightloop.model.last_look import LastLook, NightReview
+from nightloop.queries.attempt_log import REMARKS, LoggedRun
 from nightloop.state.json_files import VERSION
 from nightloop.state.project import Project
 from nightloop.state.rewards import Reward
@@ -38,7 +39,9 @@ def status(summary: Summary) -> Any:
             "attempts": len(summary.night),
             "decided": sentences.decided(summary),
             "tokens": summary.tokens,
+            "summary": sentences.nights_summary(summary),
         },
+        "last_look": summary.last_look and _last_look(summary.last_look),
         "tasks": [_task(row) for row in summary.rows.values()],
         "experiment": summary.experiment and summary.experiment.brief(),
         "runs": [_run(run) for run in list(summary.log.runs.values())[-20:]],
@@ -86,7 +89,34 @@ def _task(row: TaskRow) -> dict[str, Any]:
         "tokens": cost.tokens,
         "size": landing and {key: landing.end.get(key, 0) for key in ("files", "added", "removed")},
         "flags": landing.flags if landing else [],
-        "notes": row.attempts[-1].notes if row.attempts else [],
+        "notes": landing.notes if landing else row.open_notes,
+        **{name: landing.remarks.get(name, "") if landing else "" for name in REMARKS},
+    }
+
+
+def _last_look(look: LastLook) -> dict[str, Any]:
+    review = look.review or NightReview()
+    return {
+        "finished": look.is_over,
+        "base": look.base,
+        "checked": look.checked or None,
+        "red": [
+            {
+                "commands": red.commands,
+                "reason": str(red),
+                "commit": red.commit or None,
+                "task_id": red.task_id or None,
+                "repair": red.repair or None,
+            }
+            for red in look.red
+        ],
+        "flaky": look.flaky,
+        "no_answer": review.no_answer,
+        "review": review.findings,
+        "unchecked": review.unchecked,
+        "ideas": review.ideas,
+        "tasks": look.tasks,
+        "unwritten": look.unwritten,
     }
 
 

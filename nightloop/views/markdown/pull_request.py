@@ -5,7 +5,7 @@ from nightloop.model import steps
 from nightloop.model.landed_location import Place
 from nightloop.queries import commits
 from nightloop.system.git import Repo
-from nightloop.views import formatting, redaction
+from nightloop.views import formatting, last_look, redaction
 from nightloop.views.markdown import report
 from nightloop.views.summary import Landed, Summary
 
@@ -33,12 +33,22 @@ def body(summary: Summary, base: str = "") -> str:
         )
     # A reason can quote an agent or a command's output, so only the state is given.
     rows = [row for row in summary.rows.values() if row.state != "done"]
-    unfinished = [f"Task {row.task.id}: {safe(row.task.title)} ({row.label})" for row in rows[:_UNFINISHED_LISTED]]
+    unfinished = [
+        f"Task {row.task.id}: {safe(row.task.title)} ({row.label})"
+        + "".join(f"\n  - Note: {safe(note)}" for note in row.open_notes)
+        for row in rows[:_UNFINISHED_LISTED]
+    ]
     if len(rows) > _UNFINISHED_LISTED:
         unfinished.append(f"and {len(rows) - _UNFINISHED_LISTED} more")
     one_each = "" if any(summary.readiness.location(it.attempt).shares_commit for it in landed) else ", one commit each"
+    ids = {it.attempt.id for it in landed}
+    looks = [look for look in summary.log.last_looks.values() if not ids.isdisjoint(look.attempts)]
+    # The label keeps a model's first word from being read as a heading or a list.
+    summaries = "".join(f"\nSummary: {safe(text)}\n" for text in map(last_look.summary, looks) if text)
     return (
         f"Nightloop landed {formatting.count(len(landed), 'task')}{one_each}.\n"
+        + summaries
+        + report.section("Last look", map(safe, last_look.for_reviewers(looks[-1]) if looks else ()))
         + report.section("Changes", map(item, landed))
         + report.section("Decided during the run", map(safe, _decisions(summary, landed)))
         + report.section("Not done", unfinished)

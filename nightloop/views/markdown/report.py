@@ -32,7 +32,9 @@ def landed_item(it: Landed, text: Callable[[str], str] = escape) -> str:
     facts = f"{formatting.size(attempt.end)}, {tries}, {spent}"
     flags = "".join(f"\n  - Flag: {text(flag)}" for flag in attempt.flags)
     notes = "".join(f"\n  - Note: {text(note)}" for note in attempt.notes)
-    return f"Task {attempt.task_id}: {text(attempt.title)} ({it.commit[:7] or 'uncommitted'}; {facts}){flags}{notes}"
+    remarks = "".join(f"\n  - {text(remark)}" for remark in formatting.remarks(attempt.remarks))
+    name = f"Task {attempt.task_id}: {text(attempt.title)}"
+    return f"{name} ({it.commit[:7] or 'uncommitted'}; {facts}){flags}{notes}{remarks}"
 
 
 def report(summary: Summary) -> str:
@@ -46,15 +48,20 @@ def report(summary: Summary) -> str:
         + f"\n  - {typed(need.action)}"
         for need in summary.needs
     )
+    open_notes = (f"Task {id}: {note}" for id, row in summary.rows.items() for note in row.open_notes)
     return "".join(
         [
             f"# {escape(summary.project.root.name)}\n\n{escape(sentences.last_run(summary))}\n",
             f"{escape(sentences.tally(summary))}\n",
+            section("Red in a fresh clone", map(escape, sentences.red_checks(summary))),
             section("Needs you", needs),
+            section("The night", map(escape, filter(None, [sentences.nights_summary(summary)]))),
+            section("Last look", map(escape, sentences.of_last_look(summary))),
             section("Landed", map(landed_item, summary.landed)),
+            section("Notes on open tasks", map(escape, open_notes)),
             section("Decided for you", map(escape, sentences.decided(summary))),
             section("Experiment", map(escape, summary.experiment.report_lines() if summary.experiment else ())),
-            section("Running", (f"Task {escape(line)}" for line in sentences.running(summary))),
+            section("Running", (f"Task {escape(line)}" for line in sentences.running(summary) if summary.working)),
             section("Waiting", map(escape, sentences.waiting(summary))),
             section("Ready", (f"Task {row.task.id}: {escape(row.task.title)}" for row in summary.ready[:20])),
             section("Withheld", map(escape, sentences.withheld_variables(summary))),

@@ -1,12 +1,15 @@
 """A run's events in words: one plain line each."""
 
+import msgspec
+
 from nightloop.model import steps
 from nightloop.model.events import Event, EventName
+from nightloop.model.last_look import LastLook
 from nightloop.model.outcome import Outcome
 from nightloop.model.steps import Mode
 from nightloop.queries.cost import tokens
 from nightloop.system.text import one_line, plain, some
-from nightloop.views import formatting
+from nightloop.views import formatting, last_look
 
 _NOTABLE_SECONDS = 10  # A quicker stage gets no line, or such lines would bury the outcomes.
 
@@ -15,6 +18,8 @@ def describe(event: Event) -> str:
     """Empty for an event that is not worth a line. What the runner says to the user is kept whole."""
     if event["event"] in (EventName.NOTICE, EventName.RUN_COMPLETE):
         return plain(event.get("text") or event.get("reason", ""))
+    if event["event"] == EventName.LAST_LOOK:
+        return plain(last_look.news(msgspec.convert(event["look"], LastLook), event.get("news", "")))
     return one_line(_sentence(event), 2000)
 
 

@@ -11,7 +11,8 @@ from nightloop.views.terminal.layout import UNBOUNDED, cells, fit, pad, paint, w
 
 Item = list[str]  # Lines that are shown together or not at all.
 
-_NEEDS_YOU, _LANDED = "Needs you", "Landed"
+_RED, _NEEDS_YOU, _LANDED = "Red in a fresh clone", "Needs you", "Landed"
+_THE_NIGHT, _LAST_LOOK = "The night", "Last look"  # These are prose, so their lines are not counted.
 _SHORTEST_NAME = 22  # Columns of figures are dropped until a task's name has this much room.
 
 
@@ -26,9 +27,13 @@ def render(summary: Summary, width: int, height: int) -> str:
         foot.append(f"Then: {command_lines.from_here(summary.run_again, summary.project)}")
 
     most_lines = 2 if height < UNBOUNDED // 2 else UNBOUNDED
+    nights_summary = wrap(sentences.nights_summary(summary), width, "  ", most_lines + 1)
     sections = [
+        (_RED, "red", [wrap(line, width, "  ", most_lines + 1) for line in sentences.red_checks(summary)]),
         (_NEEDS_YOU, "red", [need_lines(summary, need, width, most_lines) for need in summary.needs]),
-        (_LANDED, "green", _landed(summary.landed, width)),
+        (_THE_NIGHT, "green", [nights_summary] if nights_summary else []),
+        (_LANDED, "green", _landed(summary.landed, width, most_lines, with_remarks=True)),
+        (_LAST_LOOK, "blue", [wrap(line, width, "  ", most_lines) for line in sentences.of_last_look(summary)]),
         ("Decided for you", "blue", [wrap(line, width, "  ", most_lines) for line in sentences.decided(summary)]),
         ("Notes", "blue", [wrap(line, width, "  ", most_lines) for line in sentences.notes(summary)]),
         ("Running", "cyan", [wrap(line, width, "  ", 1) for line in sentences.running(summary)]),
@@ -38,10 +43,14 @@ def render(summary: Summary, width: int, height: int) -> str:
     ]
     sections = [(name, colour, items) for name, colour, items in sections if items]
     room = height - len(head) - len(foot) - 2 * len(sections)
-    shown = _share_out({name: items for name, _, items in sections}, room, width)
+    wanted = {name: items for name, _, items in sections}
+    if _LANDED in wanted and sum(len(item) for items in wanted.values() for item in items) > room:
+        wanted[_LANDED] = _landed(summary.landed, width, most_lines, with_remarks=False)
+    shown = _share_out(wanted, room, width)
     body = []
     for name, colour, items in sections:
-        body += ["", paint(f"{name} ({len(items)})", fg=colour, bold=True), *shown[name]]
+        heading = name if name in (_THE_NIGHT, _LAST_LOOK) else f"{name} ({len(items)})"
+        body += ["", paint(heading, fg=colour, bold=True), *shown[name]]
     return "\n".join([*head, *body, *foot])
 
 
@@ -60,7 +69,7 @@ def need_lines(summary: Summary, need: Need, width: int, most_lines: int = UNBOU
     return [*lines, last_line]
 
 
-def _landed(landed: Sequence[Landed], width: int) -> list[Item]:
+def _landed(landed: Sequence[Landed], width: int, most_lines: int, *, with_remarks: bool) -> list[Item]:
     """The flagged ones come first, since the end of the list may be cut."""
     landed = sorted(landed, key=lambda it: not it.attempt.flags)
     names = [one_line(f"{it.attempt.task_id} {it.attempt.title}", 60) for it in landed]
@@ -84,10 +93,12 @@ def _landed(landed: Sequence[Landed], width: int) -> list[Item]:
     for row, it in enumerate(landed):
         figures = "".join(f"  {column[row]:>{wide}}" for column, wide in zip(columns, widths, strict=False))
         flags = wrap(f"! {'; '.join(it.attempt.flags)}", width, "    ", 1) if it.attempt.flags else []
+        remarks = formatting.remarks(it.attempt.remarks, "summary", "review", "proof") if with_remarks else []
         items.append(
             [
                 f"  {pad(names[row], name_width)}{paint(figures, dim=True)}",
                 *(paint(flag, fg="yellow") for flag in flags),
+                *(paint(line, dim=True) for remark in remarks for line in wrap(remark, width, "    ", most_lines)),
             ]
         )
     return items
@@ -96,9 +107,9 @@ def _landed(landed: Sequence[Landed], width: int) -> list[Item]:
 def _share_out(sections: dict[str, list[Item]], room: int, width: int) -> dict[str, list[str]]:
     """Every section is sure of one line. The landings are the long one, so they get what the others leave."""
     shown: dict[str, list[str]] = {}
-    for name in sorted(sections, key=lambda name: name == _LANDED):
+    for name in sorted(sections, key=lambda name: (name == _LANDED, name == _LAST_LOOK)):
         still_to_come = len(sections) - len(shown) - 1
-        shown[name] = _cut(sections[name], room - still_to_come, width, at_least=1 if name == _NEEDS_YOU else 0)
+        shown[name] = _cut(sections[name], room - still_to_come, width, at_least=int(name in (_RED, _NEEDS_YOU)))
         room -= len(shown[name])
     return shown
 
