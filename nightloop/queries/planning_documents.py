@@ -36,7 +36,7 @@ def is_plan(path: str) -> bool:
 
 
 def choose(paths: Iterable[str]) -> list[str]:
-    """Returns the documents that a plan may be among: first those named as plans, then general ones such as the README."""
+    """Returns the documents that may hold the plan: those named as plans, then general ones such as the README."""
     documents = sorted(filter(_is_document, paths), key=_nearest_first)
     plans = list(filter(is_plan, documents))
     general = [path for path in documents if "/" not in path or _DOCS_FOLDER.match(path)] or documents
