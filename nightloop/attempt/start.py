@@ -1,7 +1,7 @@
 """Opens an attempt at a task, with what the task's earlier attempts left for it."""
 
 import os
-from typing import Any, TypeVar
+from typing import Any
 
 from nightloop.backlog.task import Task
 from nightloop.model import steps
@@ -13,10 +13,10 @@ from nightloop.state.evidence import Evidence
 from nightloop.state.journal import Journal
 from nightloop.state.project import Project
 
-A = TypeVar("A", bound=Attempt)
 
-
-def open_attempt(project: Project, events: EventLog, kind: type[A], task: Task, branch: str, **own_fields: Any) -> A:
+def open_attempt[A: Attempt](
+    project: Project, events: EventLog, kind: type[A], task: Task, branch: str, **own_fields: Any
+) -> A:
     """The caller makes sure, under the project's lock, that the task has no open attempt."""
     with Journal(project).edit() as state:
         if Evidence(project, state.next_id).folder.exists():  # That folder is LoopDex's, or the journal was lost.

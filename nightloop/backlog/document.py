@@ -14,11 +14,11 @@ from nightloop.system.files import read_text
 from nightloop.system.text import one_line
 
 
-def load(path: Path) -> "Backlog":
+def load(path: Path) -> Backlog:
     return within_limits(path, read_text(path))
 
 
-def within_limits(path: Path, text: str) -> "Backlog":
+def within_limits(path: Path, text: str) -> Backlog:
     if problem := over_limit(text):
         raise UserError(f"{path}: {problem}")
     return Backlog(text)
@@ -67,50 +67,50 @@ class Backlog:
         last = max(([int(part) for part in id.split(".")[:2]] for id in (*self.tasks, *self.indexed)), default=[0])
         return (".".join(map(str, [*last[:-1], number])) for number in count(last[-1] + 1))
 
-    def fail(self, id: str, count: int, summary: str = "", evidence: str = "") -> "Backlog":
+    def fail(self, id: str, count: int, summary: str = "", evidence: str = "") -> Backlog:
         """`count` is absolute, so that doing this again after a crash changes nothing."""
         said = {"Last failure summary": _line(summary, 300), "Evidence path": _line(evidence)}
         return self.edit(id, {"Fail count": str(count), **said})
 
-    def block(self, id: str, reason: str, verdict: str = "", evidence: str = "") -> "Backlog":
+    def block(self, id: str, reason: str, verdict: str = "", evidence: str = "") -> Backlog:
         said = {"Blocked reason": _line(reason), "Last verdict": _line(verdict)}
         return self.edit(id, said | ({"Evidence path": _line(evidence)} if evidence else {}), "blocked")
 
-    def skip(self, id: str, reason: str) -> "Backlog":
+    def skip(self, id: str, reason: str) -> Backlog:
         return self.block(id, reason, SKIPPED)
 
-    def reopen(self, id: str) -> "Backlog":
+    def reopen(self, id: str) -> Backlog:
         cleared: dict[str, str | None] = dict.fromkeys(syntax.LOOP_FIELDS[1:])
         return self.edit(id, cleared | ({"Fail count": "0"} if self.task(id).fail_count else {}), "pending")
 
-    def complete(self, id: str) -> "Backlog":
+    def complete(self, id: str) -> Backlog:
         return self if id in self.done_ids and id not in self.tasks else self.edit(id, {}, "done")
 
-    def expand(self, id: str, files: Iterable[str]) -> "Backlog":
+    def expand(self, id: str, files: Iterable[str]) -> Backlog:
         old = self.task(id).files
         return self.set_files(id, [*old, *new]) if (new := [path for path in files if path not in old]) else self
 
-    def set_files(self, id: str, files: Iterable[str]) -> "Backlog":
+    def set_files(self, id: str, files: Iterable[str]) -> Backlog:
         return self.edit(id, {"Files": spans(dict.fromkeys(files))})
 
-    def set_depends(self, id: str, ids: Iterable[str]) -> "Backlog":
+    def set_depends(self, id: str, ids: Iterable[str]) -> Backlog:
         return self.edit(id, {"Depends": task_list(ids)})
 
-    def add_verify(self, id: str, commands: Iterable[str]) -> "Backlog":
+    def add_verify(self, id: str, commands: Iterable[str]) -> Backlog:
         new = [command for command in commands if command not in self.task(id).verify]
         return self._extend(id, "".join(self._style(id).field("Verify", spans([command])) for command in new))
 
-    def note(self, id: str, text: str, name: str = "Note") -> "Backlog":
+    def note(self, id: str, text: str, name: str = "Note") -> Backlog:
         """Adds free text, such as the answer to a question, to what the task's agents will read."""
         return self._extend(id, self._style(id).passage(name, text))
 
-    def edit(self, id: str, fields: Mapping[str, str | None], state: State | None = None) -> "Backlog":
+    def edit(self, id: str, fields: Mapping[str, str | None], state: State | None = None) -> Backlog:
         """Values are written as they are: each must be one line. None removes the field."""
         text = self._text_of(id)
         text = writing.with_fields(text, fields, self._newline) if fields else text
         return self._replace({id: writing.with_state(text, state) if state else text})
 
-    def add(self, new: Iterable[NewTask] | str, heading: str = "") -> "Backlog":
+    def add(self, new: Iterable[NewTask] | str, heading: str = "") -> Backlog:
         """Appends tasks, or Markdown that holds some. A NewTask without an id gets the next free one."""
         if isinstance(new, str):
             text = "".join(line.rstrip("\r\n") + self._newline for line in syntax.lines_of(new.lstrip(syntax.BOM)))
@@ -119,7 +119,7 @@ class Backlog:
             text = "".join(writing.render(task._replace(id=task.id or next(ids)), style) for task in new)
         return self._append(text, heading) if text else self
 
-    def precede(self, id: str, new: Sequence[NewTask]) -> "Backlog":
+    def precede(self, id: str, new: Sequence[NewTask]) -> Backlog:
         """Puts tasks in front of this one, which then waits for them."""
         depends = self.task(id).depends
         new = [task._replace(id=free, depends=depends) for task, free in zip(new, self._free_ids(id), strict=False)]
@@ -129,7 +129,7 @@ class Backlog:
     def _free_ids(self, parent: str) -> Iterable[str]:
         return (id for n in count(1) if (id := f"{parent}.{n}") not in self.tasks and id not in self.indexed)
 
-    def split(self, id: str, parts: Sequence[NewTask]) -> "Backlog":
+    def split(self, id: str, parts: Sequence[NewTask]) -> Backlog:
         """Puts ID.1, ID.2, ... in the task's place, in a chain. The last must also pass the task's own verify."""
         parent, children = self.task(id), list[NewTask]()
         if not parts:
@@ -155,7 +155,7 @@ class Backlog:
                 )
         return self._replace(texts)
 
-    def compact(self) -> tuple["Backlog", str]:
+    def compact(self) -> tuple[Backlog, str]:
         """The backlog with done tasks reduced to ids in its index, and their text, to append to the archive."""
         done = {at: task.id for at, (_, _, task) in enumerate(self.blocks) if task and task.state == "done"}
         if not done:
@@ -166,7 +166,7 @@ class Backlog:
         kept = compaction.without(self.blocks, list(done))
         return Backlog(compaction.with_entries(kept, ids, bullet, self._newline)), archived
 
-    def unarchive(self, id: str, archive: "Backlog") -> "Backlog":
+    def unarchive(self, id: str, archive: Backlog) -> Backlog:
         """The task is pending again, whether or not it had been compacted yet."""
         backlog = Backlog(compaction.without_entry(self.blocks, id))
         if id not in self.tasks and id not in archive.tasks:
@@ -188,17 +188,17 @@ class Backlog:
         id = id or next(reversed(self.tasks), "")
         return writing.style_of(self._text_of(id) if id else "", self._newline)
 
-    def _replace(self, changes: Mapping[str, str]) -> "Backlog":
+    def _replace(self, changes: Mapping[str, str]) -> Backlog:
         texts = [block.text for block in self.blocks]
         for id, text in changes.items():
             texts[self._places[id]] = text
         return Backlog("".join(texts))
 
-    def _extend(self, id: str, lines: str) -> "Backlog":
+    def _extend(self, id: str, lines: str) -> Backlog:
         old = self._text_of(id)
         return self._replace({id: writing.like(old, syntax.ended(old, self._newline) + lines)})
 
-    def _append(self, text: str, heading: str) -> "Backlog":
+    def _append(self, text: str, heading: str) -> Backlog:
         newline = self._newline
         if any(block.kind == "unclosed" for block in self.blocks):
             raise UserError("The backlog ends inside a code fence or comment, which would hide a new task. Close it.")

@@ -44,7 +44,7 @@ class NewTask(NamedTuple):
     skipped: str = ""  # the reason, for a task that starts out set aside
 
     @classmethod
-    def from_json(cls, spec: Mapping[str, object]) -> "NewTask":
+    def from_json(cls, spec: Mapping[str, object]) -> NewTask:
         """From a proposal's JSON, in which one text may stand for a list of one."""
 
         def texts(*keys: str) -> tuple[str, ...]:

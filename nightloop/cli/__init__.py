@@ -95,7 +95,7 @@ def main() -> NoReturn:
     except click.ClickException as error:
         error.show()
         sys.exit(EXIT_USAGE)  # click's own 2 would read as a usage limit
-    except (click.Abort, Interrupted):
+    except click.Abort, Interrupted:
         sys.exit(EXIT_INTERRUPTED)
     except (UserError, OSError) as error:
         from nightloop.system.text import plain

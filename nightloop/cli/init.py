@@ -74,7 +74,7 @@ def main(
     _say_what_is_next(project)
 
 
-def _make_backlog(dialogue: Dialogue, runtime: "Runtime", source: str | Path, docs: list[str], no_agent: bool) -> None:
+def _make_backlog(dialogue: Dialogue, runtime: Runtime, source: str | Path, docs: list[str], no_agent: bool) -> None:
     from nightloop import importers
     from nightloop.cli.shared import import_steps, init_questions
     from nightloop.model import steps
@@ -96,7 +96,7 @@ def _make_backlog(dialogue: Dialogue, runtime: "Runtime", source: str | Path, do
         _plan(dialogue, runtime, docs)
 
 
-def _plan(dialogue: Dialogue, runtime: "Runtime", docs: list[str]) -> None:
+def _plan(dialogue: Dialogue, runtime: Runtime, docs: list[str]) -> None:
     from nightloop.backlog import Backlog
     from nightloop.cli.shared import init_steps
     from nightloop.setup import agent_answer, draft_requests, gitignore, repository

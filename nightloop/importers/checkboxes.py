@@ -17,7 +17,7 @@ class Checkbox:
     line: Line
     text: str  # including the lines that it wraps onto
     heading: Line | None
-    parent: "Checkbox | None"
+    parent: Checkbox | None
     body: list[str]  # the lines under it, other than nested checkboxes
 
     def as_item(self, id: str, title: str) -> Item:

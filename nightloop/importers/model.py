@@ -16,8 +16,8 @@ class Item:
     details: str = ""
     criteria: list[str] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)  # never run unless the user accepts them
-    after: Sequence["Item"] = ()  # the tasks that come before it in the order that the format implies
-    parent: "Item | None" = None
+    after: Sequence[Item] = ()  # the tasks that come before it in the order that the format implies
+    parent: Item | None = None
     priority: float = 0  # lower goes first
     aside: str = ""  # why the source does not want it worked on, such as "cancelled"
     optional: bool = False

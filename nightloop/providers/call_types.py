@@ -51,11 +51,11 @@ class Usage:
     estimated: bool = False  # from the length of the text, for a CLI that reports none
 
     @classmethod
-    def estimate(cls, characters_sent: int, characters_received: int) -> "Usage":
+    def estimate(cls, characters_sent: int, characters_received: int) -> Usage:
         sent, received = (math.ceil(count / _CHARACTERS_PER_TOKEN) for count in (characters_sent, characters_received))
         return cls(sent, 0, received, estimated=True)
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(
             self.input_tokens + other.input_tokens,
             self.cached_tokens + other.cached_tokens,

@@ -86,5 +86,5 @@ def _expiry(token: str) -> float:
     """Returns the time at which a JWT expires, in epoch seconds."""
     try:
         return float(json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["exp"])
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return math.inf  # If the token has in fact expired, the call is refused, and that leads to a refresh.

@@ -41,7 +41,7 @@ class Turn(NamedTuple):
 
 
 class AppServer:
-    def __init__(self, socket: "ClientConnection", version: str) -> None:
+    def __init__(self, socket: ClientConnection, version: str) -> None:
         self.version = version
         self._socket = socket
         self._ids = itertools.count(2)

@@ -46,7 +46,7 @@ def parse_json(text: str) -> Any:
     """Returns None if the text is not JSON."""
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 
@@ -62,7 +62,7 @@ def config(path: Path) -> dict[str, Any]:
     try:
         text = path.read_text("utf-8-sig")
         value = tomllib.loads(text) if path.suffix == ".toml" else json.loads(_COMMENT.sub(r"\1", text))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return value if isinstance(value, dict) else {}
 

@@ -45,7 +45,7 @@ def checked(outcome: CallOutcome, schema: Schema | None) -> CallOutcome:
     try:
         data = _last_json(outcome.text, "[" if schema.get("type") == "array" else "{")
         problem = mismatch(data, schema)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return replace(outcome, kind="bad_output", text=f"The answer held no whole JSON: {one_line(outcome.text)}")
     if problem:
         return replace(outcome, kind="bad_output", text=f"The answer did not fit the schema at {problem}")

@@ -33,7 +33,7 @@ def mismatch(data: Any, schema: Schema) -> str:
     return one_line(f"{errors[0].json_path}: {errors[0].message}") if errors else ""
 
 
-def validator(schema: Schema) -> "Validator":
+def validator(schema: Schema) -> Validator:
     """Returns a validator for the schema. Raises UserError if the schema itself is invalid."""
     return _validator(json.dumps(schema))
 
@@ -62,7 +62,7 @@ def strict(schema: Any) -> Any:
 
 
 @lru_cache(maxsize=32)
-def _validator(text: str) -> "Validator":
+def _validator(text: str) -> Validator:
     import jsonschema
     import referencing
 
@@ -76,7 +76,7 @@ def _validator(text: str) -> "Validator":
     return validator_class(schema, registry=referencing.Registry())
 
 
-def _drop_refused_nulls(data: Any, errors: Iterable["ValidationError"]) -> None:
+def _drop_refused_nulls(data: Any, errors: Iterable[ValidationError]) -> None:
     for error in errors:
         _drop_refused_nulls(data, error.context or ())
         if error.instance is None and error.absolute_path:

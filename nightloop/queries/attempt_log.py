@@ -115,7 +115,7 @@ class AttemptLog:
         self.unfinished_undos: set[str] = set()  # Task ids.
         self._inode = self._offset = 0
 
-    def refresh(self) -> "AttemptLog":
+    def refresh(self) -> AttemptLog:
         """Folds in the events that any process has added since the last call."""
         with self._reading, suppress(FileNotFoundError), self._project.events_file.open("rb") as file:
             status = os.fstat(file.fileno())

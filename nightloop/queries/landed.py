@@ -35,7 +35,7 @@ class Whereabouts(Struct):
 class LandedChanges:
     """Caches its answer until a branch moves, since starting git would double the time that `status` takes."""
 
-    def __init__(self, project: Project, repo: "Repo | None" = None) -> None:
+    def __init__(self, project: Project, repo: Repo | None = None) -> None:
         """A run passes its `repo`, and keeps the cache in memory only: an agent could have edited the file."""
         self._project, self._repo = project, repo
         self._file = None if repo else project.state / "landed.json"
@@ -107,7 +107,7 @@ class _OtherBranch(Struct):
     is_remote_copy: bool  # Of the branch that we look from, as origin/main is of main.
 
 
-def _other_branches(repo: "Repo", branch: str, missing: Sequence[LoggedAttempt]) -> list[_OtherBranch]:
+def _other_branches(repo: Repo, branch: str, missing: Sequence[LoggedAttempt]) -> list[_OtherBranch]:
     """The branches that may hold these changes, the likeliest first."""
 
     def listed(*options: str) -> list[list[str]]:
@@ -127,7 +127,7 @@ def _other_branches(repo: "Repo", branch: str, missing: Sequence[LoggedAttempt])
     return list(distinct.values())
 
 
-def _ref_storage(repo: "Repo") -> list[str]:
+def _ref_storage(repo: Repo) -> list[str]:
     """The files and folders of which at least one changes when any branch is made, moved or deleted."""
     paths = [repo.git_dir / "HEAD", repo.common_dir / "packed-refs", repo.common_dir / "refs"]
     paths += [folder / "reftable/tables.list" for folder in (repo.git_dir, repo.common_dir)]

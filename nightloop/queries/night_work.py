@@ -21,7 +21,7 @@ def latest_look(log: AttemptLog, branch: str) -> LastLook | None:
     return next((look for look in reversed(log.last_looks.values()) if look.branch == branch), None)
 
 
-def not_looked_at(repo: "Repo", readiness: Readiness) -> list[LandedTask]:
+def not_looked_at(repo: Repo, readiness: Readiness) -> list[LandedTask]:
     """What this run landed, with the runs before it that were cut short. Repairs that ran unasked get no look."""
     log = readiness.log
     since = max((run.end["timestamp"] for run in log.runs.values() if _had_nothing_left(run)), default="")
@@ -50,7 +50,7 @@ def repairs_of(look: LastLook, readiness: Readiness) -> list[str]:
     return [task.id for task in map(readiness.task, look.tasks) if task and task.source.startswith(look.source)]
 
 
-def landed(repo: "Repo", readiness: Readiness, attempt_ids: set[int]) -> list[LandedTask]:
+def landed(repo: Repo, readiness: Readiness, attempt_ids: set[int]) -> list[LandedTask]:
     """Those of the attempts whose change this branch holds, oldest first."""
     found = []
     for attempt in readiness.log.landings:

@@ -165,7 +165,7 @@ class TaskTracker:
     """Gives the current Readiness. It remembers what it has read, so that a run can ask again and again."""
 
     def __init__(
-        self, project: Project, branch: str = "", repo: "Repo | None" = None, *, stage_starts: bool = False
+        self, project: Project, branch: str = "", repo: Repo | None = None, *, stage_starts: bool = False
     ) -> None:
         """With no `branch`, it looks from the branch of the run that is going, or else from the checked-out one."""
         self._project, self._branch = project, branch

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct, field
 
 from nightloop.model.attempt import Attempt, ClaimedAttempt, ExperimentAttempt, RunAttempt
 from nightloop.state import json_files
 from nightloop.state.project import Project
-
-A = TypeVar("A", bound=Attempt)
 
 
 class PendingMove(Struct):
@@ -46,7 +44,7 @@ class Journal:
     def attempts(self) -> list[Attempt]:
         return list(self.read().attempts.values())
 
-    def attempts_of(self, kind: type[A]) -> list[A]:
+    def attempts_of[A: Attempt](self, kind: type[A]) -> list[A]:
         return [attempt for attempt in self.attempts() if isinstance(attempt, kind)]
 
     def attempt_at(self, task_id: str) -> Attempt | None:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -10,10 +10,8 @@ from nightloop.errors import UserError
 
 VERSION = 1
 
-T = TypeVar("T")
 
-
-def load(path: Path, kind: type[T]) -> T:
+def load[T](path: Path, kind: type[T]) -> T:
     """A file that is missing gives the defaults of `kind`. So does one with no version, which is LoopDex's."""
     try:
         data = dict(json.loads(path.read_bytes(), object_hook=_without_empty_objects)) if path.exists() else {}

@@ -63,7 +63,7 @@ class Project:
         self._shared_backlog: SharedFile | None = None
 
     @classmethod
-    def find(cls, folder: str | None = None) -> "Project":
+    def find(cls, folder: str | None = None) -> Project:
         """The named folder. With none, looks upward for a state folder, a repository's top, or state that was lost."""
         if folder:
             if not os.path.isdir(folder):
@@ -90,13 +90,13 @@ class Project:
         return Backup(self.state, self.private / "backup")
 
     @cached_property
-    def guard(self) -> "TamperGuard":
+    def guard(self) -> TamperGuard:
         from nightloop.state.tamper_guard import TamperGuard
 
         others = (self.config_file, self.archive_file, self.board_file, self.events_file, self.journal_file)
         return TamperGuard(self.backlog_file, others, self.private / "trusted", self.lock)
 
-    def settings(self, **flags: object) -> "Settings":
+    def settings(self, **flags: object) -> Settings:
         from nightloop.state import config
 
         return config.load(self.config_file, flags)

@@ -86,7 +86,7 @@ class Settings:
     def model(self, cli: str) -> str:
         return getattr(self, f"{cli}_model", "")
 
-    def with_only_check(self, name: str, command: str) -> "Settings":
+    def with_only_check(self, name: str, command: str) -> Settings:
         if name == "LOOP_CHECK":
             return replace(self, check=command, named_checks={})
         return replace(self, check="", named_checks={name: command})

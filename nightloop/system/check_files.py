@@ -43,7 +43,7 @@ class CommitFiles:
         self._blobs: dict[str, str] = {}  # Of the files that differ from the commit.
         self._texts: dict[str, str] = {}
 
-    def after(self, edits: Sequence[FileChange]) -> "CommitFiles":
+    def after(self, edits: Sequence[FileChange]) -> CommitFiles:
         """The files with a change on top. Nothing that it leaves alone is asked of git again."""
         files, old = CommitFiles(self._repo, self._commit), {entry.old_path for entry in edits}
         files._blobs = {entry.path: entry.blobs[1] for entry in edits if entry.blobs[1]}

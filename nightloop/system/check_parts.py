@@ -114,7 +114,7 @@ def _package_parts(path: str, text: str, words: list[str], tools: set[str]) -> I
     try:
         manifest = dict(json.loads(text))
         scripts = dict(manifest.get("scripts", {}))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return  # The check itself will fail on that.
     if any(map(_PACKAGE_RUNNER.fullmatch, tools)):
         named = {word.removeprefix("npm:") for word in words}

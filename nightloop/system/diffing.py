@@ -103,7 +103,7 @@ def _as_text(repo: Repo, old: str, new: str, entry: FileChange) -> FileChange:
 
     A single NUL in a comment makes git treat source code as binary, which would hide it from the gates.
     """
-    before, after = map(_lines_of_text, (repo, repo), entry.blobs, entry.sizes)
+    before, after = map(_lines_of_text, (repo, repo), entry.blobs, entry.sizes, strict=True)
     if after is None or (before is None and entry.status == "D"):
         return entry
     gained = after - (before or 0)

@@ -93,7 +93,7 @@ def remove(path: Path) -> None:
     """Removes a file, link or folder, however deep or read-only it is. Links are never followed."""
     try:
         is_folder = stat.S_ISDIR(path.lstat().st_mode)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return
     if not is_folder:
         path.unlink()

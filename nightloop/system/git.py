@@ -125,7 +125,7 @@ class Git:
         """The fields of a command that was given -z."""
         return self(*arguments, stdin=stdin).split("\0")[:-1]
 
-    def chunks(self, *arguments: str) -> Generator[bytes, None, None]:
+    def chunks(self, *arguments: str) -> Generator[bytes]:
         """The output a megabyte at a time. Raises GitError on failure. If the reader stops early, so does git."""
         with self.start(*arguments) as child, _deadline(child.pid, arguments):
             child.stdin.close()
@@ -159,7 +159,7 @@ class Git:
 class Repo:
     """The repository that holds a project. Paths are relative to its top."""
 
-    def __init__(self, project: Path, confine_filters: Callable[["Repo"], list[str]] = lambda repo: []) -> None:
+    def __init__(self, project: Path, confine_filters: Callable[[Repo], list[str]] = lambda repo: []) -> None:
         """`confine_filters` returns the settings under which git may run a checkout's clean and smudge filters."""
         reply = Git(project).attempt(
             "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--show-prefix"

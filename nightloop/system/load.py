@@ -14,7 +14,7 @@ class Load(NamedTuple):
     cores: float = 0.0
     memory: int = 0  # In bytes.
 
-    def at_least(self, other: "Load") -> "Load":
+    def at_least(self, other: Load) -> Load:
         return Load(max(self.cores, other.cores), max(self.memory, other.memory))
 
 

@@ -71,7 +71,7 @@ def _with_both_additions(repo: Repo, path: str, commit: str, onto: str) -> str:
 def _union(ours: str, theirs: str) -> str:
     """What both begin with, such as a new heading, is kept once."""
     first, second = ours.splitlines(keepends=True), theirs.splitlines(keepends=True)
-    start = len(list(takewhile(bool, map(str.__eq__, first, second))))
+    start = len(list(takewhile(bool, map(str.__eq__, first, second, strict=False))))
     if start and first[start:] and second[start:] and not (first[-1].strip() or second[-1].strip()):
         first.pop()  # Under one heading, the two entries need no blank line between them.
     return "".join([*first, *second[start:]])

@@ -121,7 +121,7 @@ def _clear(token: str) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _marked(variable: str, mark: str) -> "list[psutil.Process]":
+def _marked(variable: str, mark: str) -> list[psutil.Process]:
     import psutil
 
     found = []

@@ -12,7 +12,7 @@ def summary(look: LastLook | None) -> str:
 
 
 def lines(look: LastLook | None) -> list[str]:
-    """All but the summary and the checks that the night broke, which each view puts first. The weightiest come first."""
+    """All but the summary and the checks that the night broke, which each view puts first. The gravest come first."""
     if not look:
         return []
     review = look.review or NightReview()

@@ -76,8 +76,8 @@ def _blocked(project: Project, row: TaskRow) -> Need:
         choices = "Accept it if that work is enough, or retry it to have it done as it now reads."
         return Need("reworded", f"{reason} {choices}", Accept(task.id), otherwise=Retry(task.id))
     if task.verdict == PROPOSED:
-        asked = (f"Files: {', '.join(task.files)}", *(f"Verify: {command}" for command in task.verify))
-        return Need("repair", reason, Accept(task.id), otherwise=Skip(task.id), details=asked)
+        fields = (f"Files: {', '.join(task.files)}", *(f"Verify: {command}" for command in task.verify))
+        return Need("repair", reason, Accept(task.id), otherwise=Skip(task.id), details=fields)
     if task.verdict == Outcome.NO_CHANGE:
         return Need("no_change", reason, Accept(task.id), otherwise=Retry(task.id, "what is missing"))
     if task.verdict == Outcome.SCOPE_EXPAND:

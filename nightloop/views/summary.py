@@ -118,7 +118,7 @@ class Summary:
         return [row for row in rows if row.state == "pending"]
 
     @cached_property
-    def experiment(self) -> "ExperimentSummary | None":
+    def experiment(self) -> ExperimentSummary | None:
         if not self.project.board_file.exists():
             return None
         from nightloop.views.experiment_summary import ExperimentSummary

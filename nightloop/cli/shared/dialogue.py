@@ -48,7 +48,7 @@ def exits_at_a_limit(function: Callable[..., int | None]) -> Callable[..., int |
     return wrapper
 
 
-def open_setup_runtime(project: Project, **flags: object) -> "Runtime":
+def open_setup_runtime(project: Project, **flags: object) -> Runtime:
     """For the setup stage, which says what it is doing and never sleeps through a limit."""
     from nightloop.run.runtime import open_runtime
 
@@ -57,7 +57,7 @@ def open_setup_runtime(project: Project, **flags: object) -> "Runtime":
     return runtime
 
 
-def accept(draft: "Draft") -> None:
+def accept(draft: Draft) -> None:
     from nightloop.setup import questions
 
     still_open = questions.in_draft(draft.text)
@@ -98,7 +98,7 @@ class Dialogue:
                 return known.get(reply.lower(), reply)
             say(f"Type a number from 1 to {len(names)}.")
 
-    def answer(self, question: "Question", title: str) -> str:
+    def answer(self, question: Question, title: str) -> str:
         """Empty if the setup agent's question stays open."""
         if not self.asks:
             return ""
@@ -109,7 +109,7 @@ class Dialogue:
         reply = plain(str(click.prompt("Your answer", default=no_answer))).strip()
         return "" if reply.lower() == no_answer else reply
 
-    def approve(self, draft: "Draft") -> None:
+    def approve(self, draft: Draft) -> None:
         """Shows the draft until the person accepts it. Otherwise raises UserError, and the draft stays."""
         kept = f"Nothing was added. The draft is kept in {draft.name}"
         again = "Edit it or leave it to the agent, and run the same command again."
@@ -148,7 +148,7 @@ def _pick(choices: tuple[str, ...], default: str) -> str:
             return found[0]
 
 
-def _show(draft: "Draft", findings: list[str], heading: str) -> None:
+def _show(draft: Draft, findings: list[str], heading: str) -> None:
     """As the runner reads it, with every command whole."""
     from nightloop.backlog import Backlog
     from nightloop.setup import agent_answer
@@ -168,7 +168,7 @@ def _show(draft: "Draft", findings: list[str], heading: str) -> None:
     say("\n".join(lines))
 
 
-def _wording(task: "Task") -> list[str]:
+def _wording(task: Task) -> list[str]:
     """Its description, its criteria and any other words that its agents will go by, as they are written."""
     from nightloop.backlog import syntax
     from nightloop.backlog.fields import fields_of

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _NOTHING_NEW = "Nothing is new in that file."
 
 
-def take(dialogue: Dialogue, runtime: "Runtime", reading: importers.Reading) -> None:
+def take(dialogue: Dialogue, runtime: Runtime, reading: importers.Reading) -> None:
     """The setup stage fills in Files and verify commands."""
     from nightloop.setup import draft_requests
 

@@ -59,6 +59,6 @@ def _waves(source: Source) -> dict[str, int]:
         waves, _ = json.JSONDecoder(parse_float=str).raw_decode(code, start.end())
         listed = [wave["tasks"] if isinstance(wave, dict) else wave for wave in waves]
         return {str(id): number for number, ids in enumerate(listed) for id in ids}
-    except (ValueError, TypeError, KeyError, RecursionError):
+    except ValueError, TypeError, KeyError, RecursionError:
         source.notes.append("The waves cannot be read, so the tasks go in file order.")
         return {}

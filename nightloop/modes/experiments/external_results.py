@@ -142,7 +142,7 @@ def _values(board: Board, texts: tuple[str, ...]) -> dict[str, list[float]]:
         for word in numbers.replace(",", " ").split():
             try:
                 found.setdefault(names[name], []).append(metric_output.usable(float(word)))
-            except (ValueError, metric_output.Unreadable):
+            except ValueError, metric_output.Unreadable:
                 raise UserError(
                     f"{one_line(word, 40)} is no result. Give finite numbers; nothing was recorded."
                 ) from None

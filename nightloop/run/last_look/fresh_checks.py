@@ -50,7 +50,7 @@ class FreshChecks:
     def _checks(self) -> list[_Check]:
         """Without LOOP_CHECK, the tasks' own verify stands in for it, as it does when they land."""
         settings = self._runtime.settings
-        checks = {(command,): _Check((command,)) for command in settings.checks}
+        checks: dict[tuple[str, ...], _Check] = {(command,): _Check((command,)) for command in settings.checks}
         if not settings.check:
             histories = {it: task_history.load(self._runtime.project, it.attempt.task_id) for it in self._landed}
             waived = {verify for history in histories.values() for verify in history.waived}

@@ -5,13 +5,12 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from nightloop.system import reaper
 from nightloop.system.network.origin import Origin, is_database
 from nightloop.system.python_editables import editables
 
-_T = TypeVar("_T")
 _VIRTUAL_MACHINES = ("java", "beam.smp")  # Their arguments name the real program.
 
 
@@ -25,10 +24,10 @@ def inspect(pid: int, folders: Sequence[Path]) -> Origin | None:
     """Returns None if the process has gone."""
     import psutil
 
-    def ask(question: Callable[[], _T], default: _T) -> _T:
+    def ask[T](question: Callable[[], T], default: T) -> T:
         try:
             return question()
-        except (psutil.Error, OSError):
+        except psutil.Error, OSError:
             return default
 
     try:

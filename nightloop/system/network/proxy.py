@@ -47,7 +47,7 @@ class HttpProxy:
             else:
                 self._relay.join(client, server, to_server=request.body, to_client=b"HTTP/1.1 200 OK" + _END_OF_HEAD)
 
-    def _open(self, request: "_Request") -> tuple[socket.socket, proxy_settings.UpstreamProxy | None]:
+    def _open(self, request: _Request) -> tuple[socket.socket, proxy_settings.UpstreamProxy | None]:
         # The name is resolved even if the user has a proxy, since that may run on this machine and lead back to it.
         addresses = _resolve(request.host)
         if here := list(filter(is_this_machine, addresses)):
@@ -131,7 +131,7 @@ def _resolve(host: str) -> list[Address]:
     """A connection to 0.0.0.0 or :: arrives at the loopback, so that is returned in their place."""
     try:
         found = [parse_address(str(entry[4][0])) for entry in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return []
     loopback = {4: "127.0.0.1", 6: "::1"}
     return [parse_address(loopback[address.version]) if address.is_unspecified else address for address in found]

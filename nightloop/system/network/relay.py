@@ -118,7 +118,7 @@ class _Direction:
             self._unsent = self._unsent[self._sink.send(self._unsent) :]
         except BlockingIOError:
             pass
-        except (OSError, EOFError):  # The other direction goes on, since an answer may still be on its way.
+        except OSError, EOFError:  # The other direction goes on, since an answer may still be on its way.
             self.open = False
             with suppress(OSError):
                 self._sink.shutdown(socket.SHUT_WR)

@@ -30,7 +30,7 @@ class Mounts:
     def __init__(self, rules: dict[str, _Rule] | None = None) -> None:
         self._rules = dict(rules or {"/tmp": _Rule("empty", ("--tmpfs", "/tmp"))})
 
-    def with_policy(self, policy: Policy) -> "Mounts":
+    def with_policy(self, policy: Policy) -> Mounts:
         mounts = Mounts(self._rules)
         mounts._add(policy)
         if policy.temp:

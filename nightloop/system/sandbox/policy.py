@@ -67,7 +67,7 @@ class Policy:
     installs: bool = False  # It gets the package managers' credentials.
     observer: CommandObserver | None = None
 
-    def __or__(self, other: "Policy") -> "Policy":
+    def __or__(self, other: Policy) -> Policy:
         """What either grants and hides. The network is this one's."""
         return Policy(
             writable=self.writable + other.writable,

@@ -97,7 +97,7 @@ class Workspace:
         """`prepare`, leaving the dependencies as they are. Returns the paths that it removed."""
         try:
             return self._restore(commit, head or commit)
-        except (OSError, GitError):
+        except OSError, GitError:
             # An agent can leave files that cannot be reset, and every later task would meet them.
             self.replace()
             return self._restore(commit, head or commit)

@@ -134,6 +134,6 @@ def _ninja_rules(data: bytes) -> dict[str, list[str]]:
             else:
                 target, _, _, *inputs = struct.unpack(f"{size // 4}I", body)
                 rules[paths[target]] = [paths[number] for number in inputs]
-    except (struct.error, IndexError, ValueError):
+    except struct.error, IndexError, ValueError:
         return {}
     return rules

@@ -68,7 +68,7 @@ class BuildsOfTheRun:
 class CarriedBuilds:
     """For one group of commands on one commit."""
 
-    def __init__(self, workspace: "Workspace", commit: str, commands: Sequence[str], how: object) -> None:
+    def __init__(self, workspace: Workspace, commit: str, commands: Sequence[str], how: object) -> None:
         self._workspace, self._root, self._builds = workspace, workspace.root, workspace.config.builds
         self._commit, self._commands = commit, commands
         common = workspace.place.as_seen, workspace.dependencies.identity, how

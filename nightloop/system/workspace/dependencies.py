@@ -59,7 +59,7 @@ class _Provided(msgspec.Struct):
 
 
 class Dependencies:
-    def __init__(self, workspace: "Workspace") -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._config, self._root = workspace, workspace.config, workspace.root
         self._file = workspace.folder / "provided.json"
         self._provided = _Provided()

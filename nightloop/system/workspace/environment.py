@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _PATH_VARIABLES = re.compile(r"(?!LOOP_)\w*(?:PATH|PROJECT_ROOT|PROJECT_DIR)|PERL5LIB|RUBYLIB|BUNDLE_GEMFILE|GEM_HOME")
 
 
-def of(workspace: "Workspace", users: Mapping[str, str]) -> dict[str, str]:
+def of(workspace: Workspace, users: Mapping[str, str]) -> dict[str, str]:
     root, dependencies = workspace.seen_root, workspace.dependencies
     env = {
         name: _relocated(workspace, name, it) if _PATH_VARIABLES.fullmatch(name) else it for name, it in users.items()
@@ -52,7 +52,7 @@ def of(workspace: "Workspace", users: Mapping[str, str]) -> dict[str, str]:
     return env
 
 
-def _relocated(workspace: "Workspace", name: str, value: str) -> str:
+def _relocated(workspace: Workspace, name: str, value: str) -> str:
     """Redirects the paths in a variable from the user's checkout to a workspace that does not cover it.
 
     PYTHONPATH and NODE_PATH are always redirected, so that code is never imported from the checkout. In other

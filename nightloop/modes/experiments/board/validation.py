@@ -38,7 +38,7 @@ def validate(board: BoardSection) -> None:
         first.section.entries[first.key].fail(_message(first))
 
 
-def _locate(error: "ValidationError", board: BoardSection) -> _Mistake:
+def _locate(error: ValidationError, board: BoardSection) -> _Mistake:
     """Finds the key that an error is about, and the section that holds it."""
     keyword = str(error.validator)
     # These two keywords fail on a whole section, and the error names the key only in its prose.

@@ -39,14 +39,14 @@ class Entry:
     def fail(self, problem: str) -> NoReturn:
         raise UserError(f"{self.file}, line {self.line}: {self.name or 'the board'} {problem}")
 
-    def fail_as_repeat_of(self, earlier: "Entry") -> NoReturn:
+    def fail_as_repeat_of(self, earlier: Entry) -> NoReturn:
         self.fail(f"is on line {earlier.line} too. Keep one of them.")
 
-    def absent(self, key: str) -> "Entry":
+    def absent(self, key: str) -> Entry:
         """Returns an entry for a key that this one lacks, so that a message about the key can name a line."""
         return replace(self, node=None, name=self._name_of(key))
 
-    def pairs(self) -> dict[str, "Entry"]:
+    def pairs(self) -> dict[str, Entry]:
         """Returns the entries by key, as typed. An entry's own keys override those that it merges in with `<<`."""
         if self.is_given and not self.has_keys:
             self.fail("must be `key: value` lines, indented below it.")
@@ -67,7 +67,7 @@ class Entry:
                 own[key.value] = entry
         return merged | own
 
-    def items(self) -> list["Entry"]:
+    def items(self) -> list[Entry]:
         """Returns the items of a list, without the empty ones. A single value stands for a list of one."""
         if isinstance(self.node, SequenceNode):
             items = [replace(self, node=node, line=_line_of(node)) for node in self._children()]
@@ -90,7 +90,7 @@ class Entry:
             return [line.strip() for line in typed.splitlines() if line.strip()]
         return self.text().splitlines()
 
-    def _pairs_to_merge(self, merge: "Entry") -> dict[str, "Entry"]:
+    def _pairs_to_merge(self, merge: Entry) -> dict[str, Entry]:
         if any(key.value == _MERGE_KEY for key, _ in merge.node.value):
             merge.fail("merges a merge. Write the keys out.")
         return replace(merge, name=self.name).pairs()
