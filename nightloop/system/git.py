@@ -148,7 +148,8 @@ class Git:
         self("--literal-pathspecs", *arguments, stdin="\0".join(paths))
 
     def start(self, *arguments: str) -> Any:
-        options: dict[str, Any] = {"as_process": True, "start_new_session": True}
+        # The options are the runner's own, and GitPython refuses some of them, such as `--pathspec-from-file=-`.
+        options: dict[str, Any] = {"as_process": True, "start_new_session": True, "allow_unsafe_options": True}
         wrapper = self._git.execute([*self._argv, *arguments], istream=subprocess.PIPE, env=self._env, **options)
         # GitPython's wrapper kills git when it is collected, and prints a traceback if that is as Python exits.
         # git ends by itself once its input is closed.
