@@ -149,7 +149,7 @@ BAD = {
     "line 2: not valid JSON": ("t.json", '{"tasks":\n[,]}'),
     "not valid YAML": ("t.yaml", "tasks: [a\nb: c"),
     "no character": ("t.yaml", 'tasks: ["\\UFFFFFFFF"]'),
-    "levels deep": ("t.json", "[" * 5000),
+    "levels deep": ("t.json", "[" * 5000 + "]" * 5000),
     "Aliases": ("t.yaml", ALIASES),
     "20,000 tasks": ("t.md", "- [ ] a\n" * 20_001),
     "wait for each other": ("t.md", "- [ ] T1 depends on T2\n- [ ] T2 depends on T1"),

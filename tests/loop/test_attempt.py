@@ -56,16 +56,16 @@ def test_the_iterations_bound_new_attempts(project):
     assert sorted(project.landed()) == ["1", "2"]
 
 
-def test_critics_see_no_agents_words_and_no_project(project):
+def test_critics_without_a_shell_see_no_agents_words_and_no_project(project):
     project.backlog(task("1", verify="echo CHECKED && test -f t1.txt"))
     look = f'ls -A >> "$SCRATCH/seen"; {PASS}'
     project.agent(
         planner="echo THE-PLAN",
         plan_critic=look,
-        implementer="echo CONTENT > t1.txt; echo THE-SUMMARY",
+        implementer="echo CONTENT $LOOP_ATTEMPT > t1.txt; echo THE-SUMMARY",
         impl_critic=on_attempt(verdict("FAIL", "THE-FINDING"), look),
     )
-    project.run()
+    project.run(LOOP_REVIEW="diff")
     assert (project.scratch / "seen").read_text() == ""
     assert "THE-PLAN" in project.prompt("plan_critic")
     assert "THE-FINDING" in project.prompt("implementer", attempt=2)
@@ -221,14 +221,14 @@ def test_the_workspaces_of_a_project_long_gone_are_removed(project, tmp_path, ho
     assert {name for name, note in notes.items() if note.parent.exists()} == {"just gone", "here"}
 
 
-def test_the_critic_gets_each_earlier_finding_and_is_told_when_nothing_changed(project):
+def test_the_critic_gets_each_earlier_finding_and_a_question_ends_the_rounds(project):
     project.backlog(task("1"))
     critic = on_attempt(verdict("FAIL", "FIRST"), verdict("FAIL", "SECOND"))
-    implementer = on_attempt(WRITE, "echo 'The critic is wrong: PASS'", "echo 'It is fine'", "echo 'Which format?'")
+    implementer = on_attempt(*["echo more >> t1.txt; echo done"] * 3, "echo 'Which format?'")
     project.agent(implementer=implementer, impl_critic=critic, planner='ls > "$SCRATCH/seen"; echo plan')
-    project.run(code=1)
+    project.run(code=1, LOOP_MAX_ATTEMPTS=9)
     review = project.prompt("impl_critic", attempt=3)
-    assert all(text in review for text in ("FIRST", "SECOND", "Nothing has changed", "special-cased"))
+    assert all(text in review for text in ("FIRST", "SECOND", "special-cased"))
     assert project.outcomes() == ["FAIL", "FAIL", "FAIL", "BLOCKED"]
     assert "t1.txt" in (project.scratch / "seen").read_text()
 

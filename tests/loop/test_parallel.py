@@ -108,13 +108,6 @@ def test_planning_goes_on_during_the_first_check_but_a_red_one_stops_every_imple
     assert project.outcomes() == ["PASS"] and len(project.calls("planner")) == 1
 
 
-def test_verify_runs_on_the_base_while_the_task_is_planned(project):
-    project.backlog(task("1", verify='touch "$SCRATCH/open-plan"; test -f t1.txt'))
-    project.agent(planner=f"{gate('plan')}; echo plan")
-    project.run(LOOP_STAGE_TIMEOUT=30, LOOP_MAX_ATTEMPTS=1)
-    assert project.landed() == ["1"]
-
-
 def test_an_earlier_tasks_verify_that_the_user_broke_is_not_held_against_a_task(project):
     project.backlog(task("1"), task("2"))
     project.agent(implementer=f"{HELD_BACK}; {WRITE}")

@@ -38,7 +38,7 @@ def test_after_a_retry_the_same_change_is_judged_again(project):
 def test_the_last_two_attempts_begin_again_from_a_clean_start(project):
     project.backlog(task("1", verify='cat t1.txt | xargs >> "$SCRATCH/tried"; false'))
     project.agent(implementer="echo $LOOP_ATTEMPT >> t1.txt; echo done")
-    project.run(code=1)
+    project.run("-j1", code=1)
     assert [line for line in (project.scratch / "tried").read_text().splitlines() if line] == [
         "1", "1 2", "1 2 3", "4", "4 5"
     ]  # fmt: skip
