@@ -1,9 +1,11 @@
 """Runs verify on the old code with only the change's tests added. A failure there proves that they test the change."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from nightloop.attempt.context import StepContext
+from nightloop.backlog.task import Task
 from nightloop.checks import lost_tests
 from nightloop.checks.result import CheckResult, failure
 from nightloop.model import steps
@@ -44,17 +46,23 @@ class OldCode:
         with self._context.timed(steps.OLD_CODE) as event:
             old = self._with_its_tests() if self._has_tests else self._on_the_base()
             event["outcome"] = "failed" if failure(old) else "passed"
-            for before, after in zip(self._counted_before(results), results, strict=False):
-                attempt.flags += lost_tests.flags(attempt.task, self._change, before, after)
+            # The old code has had the same tests, so there new tests cannot make up for lost ones.
+            attempt.flags += self._lost(self._counted_before(results), results) or self._lost(old, results)
         if not attempt.in_backlog:
             return ""
         if self._is_only_tests:
+            if _asks_for_code(attempt.task):
+                attempt.flags.append("Changes only tests, though the task's Files name code too")
             return "The change touches only tests, so there is no old code to try them on."
         if failed := failure(old):
             where = "With only the change's tests added to the old code" if self._has_tests else "On the old code"
             attempt.proof = one_line(f"{where}, verify fails: {failed.reason}", 400)
             return attempt.proof
         return self._without_proof(old, results)
+
+    def _lost(self, before: list[CheckResult], after: list[CheckResult]) -> list[str]:
+        pairs = [(old, new) for old in before for new in after if old.command == new.command]
+        return [flag for pair in pairs for flag in lost_tests.flags(self._attempt.task, self._change, *pair)]
 
     def _without_proof(self, old: list[CheckResult], results: list[CheckResult]) -> str:
         change, unproven = self._change, "so verify does not show that the change does anything."
@@ -95,9 +103,13 @@ class OldCode:
         is_counted_later = any(it.counts for it in checks.known(base, (self._context.tools.settings.check,)))
         if is_counted_later or not any(result.counts for result in results):
             return []
-        if changed_tests.edits_old_tests(self._change):
-            return self._on_the_base()
-        return checks.known(self._commit, self._verify)  # It has all the old tests, and the old ways to run them.
+        return self._on_the_base() if changed_tests.edits_old_tests(self._change) else []
+
+
+def _asks_for_code(task: Task) -> bool:
+    """A task for tests may list the code too, in case they find a fault."""
+    names_code = any(changed_tests.is_code(path) and re.fullmatch(r"[^*]+\.\w+", path) for path in task.files)
+    return names_code and not re.search(r"(?i)test|\bspecs?\b|\bcover", task.title)
 
 
 def _tests_run(results: list[CheckResult]) -> int:

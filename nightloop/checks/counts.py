@@ -16,7 +16,7 @@ _LABELS = {
     "|incomplete|filtered out|expected failures",
     "total": "total|tests run|tests? completed|tests?|examples?|runs|specs?|doctests?|propert(?:y|ies)",
     "other": "errors?|warnings?|assertions?|suites|cancelled|measured|notifications?|files|reruns?|subtests passed"
-    "|deprecations|risky|snapshots?",
+    "|deprecations|risky|flakes|snapshots?",
 }
 _LABEL = "|".join(f"(?P<{kind}>{words})" for kind, words in _LABELS.items())
 _NUMBER_FIRST = re.compile(rf"\b(?P<number>\d+) (?:{_LABEL})\b", re.I)
@@ -30,6 +30,7 @@ _AFTER = re.compile(r"(?:;? finished)? in \d[\d.]* ?m?s.*|\(\d[\d.]* ?\w*\)|, Du
 _CTEST = re.compile(r"(?m)^\d+% tests passed(?:, \d+ tests failed)? out of (\d+)$")
 _CTEST_SKIP = re.compile(r"(?m)^\s+\d+ - .* \((Skipped|Disabled)\)$")
 _PROVE_SKIP = re.compile(r"(?m)^\S+ \.+ skipped: ")
+_FAILED_SUBTEST = re.compile(r"(?m)^SUBFAILED")  # pytest counts a subtest only when it fails.
 _NOTHING_RAN = re.compile(
     r"(?mi)^[=\s]*(?:\[\w+\] )?(?:no tests ran|No tests? (?:files |were )?found|No tests to run)"
     r"|\[no test(s to run| files)\]"
@@ -65,7 +66,7 @@ def read(output: str) -> TestCounts | None:
         return TestCounts(1, unit="remembered results")
     if reports := [*_tallies(output), *_ctest(output)]:
         skipped = sum(report.skipped for report in reports) + len(_PROVE_SKIP.findall(output))
-        return TestCounts(sum(report.ran for report in reports), skipped)
+        return TestCounts(sum(report.ran for report in reports) - len(_FAILED_SUBTEST.findall(output)), skipped)
     for patterns in _SINGLE_TESTS:
         ran, skipped = (len(re.findall(pattern, output, re.M)) for pattern in patterns)
         if ran or skipped:

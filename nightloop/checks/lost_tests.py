@@ -41,7 +41,8 @@ def _loss(before: CheckResult, after: CheckResult) -> str:
         return "" if before.problem else f"{_SILENT}, and ran {old.ran} before"
     if new.unit != old.unit and new.ran:
         return ""
-    if new.skipped > old.skipped:
+    may_have_stopped_early = before.problem and new.ran > old.ran
+    if new.skipped > old.skipped and not may_have_stopped_early:
         return f"{_SKIPPED}: {new.skipped}, up from {old.skipped}"
     return f"{_FEWER} {old.unit}: {new.ran}, down from {old.ran}" if new.ran < old.ran else ""
 
@@ -50,9 +51,8 @@ def _is_wanted(task: Task, change: Change, loss: str) -> bool:
     wishes = Wishes(task)
     if loss.startswith(_SKIPPED):
         return wishes.for_tests(SKIP)
-    shrunk = [
-        entry
-        for entry in change.entries
-        if may_hold_tests(entry.old_path) and len(declarations(entry.removed)) > len(declarations(entry.added))
-    ]
+    # A row in a table of cases is a test too, with no declaration of its own.
+    tests = [entry for entry in change.entries if may_hold_tests(entry.old_path)]
+    shrunk = [entry for entry in tests if len(declarations(entry.removed)) > len(declarations(entry.added))]
+    shrunk = shrunk or [entry for entry in tests if len(entry.removed) > len(entry.added)]
     return wishes.for_tests(REMOVE) or (bool(shrunk) and all(is_removal_wanted(wishes, entry) for entry in shrunk))

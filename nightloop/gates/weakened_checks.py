@@ -30,7 +30,7 @@ def check(task: Task, change: Change) -> Iterator[Finding]:
     messages = [
         f"{part.path}: changes {_described(part)}"
         for part in _changed_parts(task, change)
-        if not wishes.names(posixpath.basename(part.path), part.name if part.is_settings else "", *_phrases(part))
+        if not _is_wanted(wishes, part)
     ]
     for entry in change.entries:
         is_hook = entry.path.endswith("conftest.py") and any(map(_PYTEST_HOOK.search, entry.added))
@@ -75,15 +75,21 @@ def _described(part: CheckPart) -> str:
     return f"`{part.name}`, which the checks run" if part.name else "a script that the checks run"
 
 
-def _phrases(part: CheckPart) -> list[str]:
-    """A target's name alone, such as "test", is in too many tasks."""
-    return [f"{quote}{part.name}{quote} {noun}" for quote in ("", "`") for noun in ("target", "script") if part.name]
+def _is_wanted(wishes: Wishes, part: CheckPart) -> bool:
+    """A target's name alone, such as "test", is in too many tasks. So is that of a file which holds much else."""
+    name = posixpath.basename(part.path)
+    phrases = [f"{quote}{part.name}{quote} {noun}" for quote in ("", "`") for noun in ("target", "script")]
+    if part.name and wishes.names(*phrases, part.name if part.is_settings else ""):
+        return True
+    is_whole_file = not part.name or (part.is_settings and part.name in name.lower())
+    return wishes.names(name) and (is_whole_file or wishes.names(part.name, "tests", "checks"))
 
 
 def _weaker_ci(change: Change) -> Iterator[str]:
     """No check here runs these, so no report can show the effect."""
     entries = [entry for entry in change.entries if _RUNS_ELSEWHERE.search(entry.old_path)]
-    keeps_testing = any(_RUNS_TESTS.search(line) for entry in entries for line in entry.added)
+    # The command may have moved into a matrix, as in `task: [test:node, test:edge]`.
+    keeps_testing = any(_RUNS_TESTS.search(line.replace("[", "run ")) for entry in entries for line in entry.added)
     for entry in (entry for entry in entries if entry.status != "A"):
         if not keeps_testing and any(map(_RUNS_TESTS.search, entry.removed)):
             yield f"{entry.old_path}: drops a step that runs tests"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 from nightloop.system.change import Change, FileChange
@@ -16,14 +17,16 @@ _TEST_PATH = re.compile(
 _DOCUMENT = re.compile(r"\.(md|rst|adoc)$|(^|/)(LICEN[CS]E|README|CHANGE|NEWS|AUTHORS)[^/]*$")
 _TOOLING = re.compile(r"(^|/)\.(?!\./)")
 _DECLARATION = re.compile(
-    r"^\s*((async )?def test|func (Test|test|Fuzz|Example)|#\[(\w+::)?(rs)?test\b|@(Parameterized)?[Tt]est\b"
-    r"|\[(Fact|Theory|Test|TestMethod)\]|(public )?function test|TEST(_\w+)?\(|Scenario\b"
+    r"^\s*((async )?def test|func (Test|test\w*\(\)|Fuzz|Example)|#\[(\w+::)?(rs)?test\b"
+    r"|@(Parameterized)?[Tt]est\b|\[(Fact|Theory|Test|TestMethod)\]|(public )?function test|TEST(_\w+)?\(|Scenario\b"
     r"|(await )?(\w+\.test|[xf]?it|x?test|specify|subtest)(\.\w+)*(\s*\(\s*['\"`]| ['\"]|\.each\b|\($))"
 )
 _ASSERTION = re.compile(
     r"(?i)^(?!\s*(import|from|use|using|#|//|/?\*)|.*\brequire\().*"
     r"(\b(\w+_)?assert|\bexpect(_\w+)?\s*[({]|\.should\b|\.raises\b|\bt\.(Error|Fatal|is\b|ok\b|\w*equal)|\brequire\.)"
 )
+_COMMENT = re.compile(r"^\s*(#(?!\[)|//|/\*).*|\s(#|//) .*")
+_MOST_LINES_IN_A_STATEMENT = 30
 _IS_INERT = re.compile(r"\s*($|#(?!\[)|//|/?\*|(import|from|use|using|require)\b|.*\brequire\()")
 
 
@@ -68,10 +71,10 @@ def adds_tests(change: Change) -> bool:
     entries = [entry for entry in change.entries if may_hold_tests(entry.path) or may_hold_tests(entry.old_path)]
     added = [line for entry in entries for line in entry.added]
     removed = [line for entry in entries for line in entry.removed]
-    if len(declarations(added)) > len(declarations(removed)):
+    if any(len(kind(added)) > len(kind(removed)) for kind in (declarations, assertions)):
         return True
-    tests = [entry for entry in entries if is_test(entry.path)]
-    only_grew = not any(entry.removed for entry in tests)
+    tests = [entry for entry in entries if is_test(entry.path) and not entry.path.endswith("conftest.py")]
+    only_grew = all(_IS_INERT.match(line) for entry in tests for line in entry.removed)
     return only_grew and not all(_IS_INERT.match(line) for entry in tests for line in entry.added)
 
 
@@ -80,11 +83,19 @@ def edits_old_tests(change: Change) -> bool:
     return any(entry.status != "A" and may_hold_tests(entry.old_path) for entry in change.entries)
 
 
-def not_among(lines: Iterable[str], others: Iterable[str]) -> list[str]:
-    """The lines that `others` do not hold in any layout, so that a formatter's work changes nothing."""
-    text = _squeezed("".join(others))
-    return [line for line in lines if _squeezed(line) not in text]
+class Statements:
+    """Code that is recognised in any layout, so that a formatter's work changes nothing. Comments are not code."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self._known = {hash(text) for texts in _starting_at_each(lines) for text in texts}
+
+    def lacking(self, lines: list[str]) -> list[str]:
+        """The lines that start nothing which is here. `a == 1` is not found in `a == 1 or True`."""
+        pairs = zip(lines, _starting_at_each(lines), strict=True)
+        return [line for line, texts in pairs if self._known.isdisjoint(map(hash, texts))]
 
 
-def _squeezed(code: str) -> str:
-    return re.sub(r"""[\s'"`,;(){}]""", "", code)
+def _starting_at_each(lines: list[str]) -> Iterator[Iterator[str]]:
+    """For each line: itself, then itself with the next, and so on."""
+    bare = [re.sub(r"""[\s'"`,;(){}]""", "", _COMMENT.sub("", line)) for line in lines]
+    return (accumulate(bare[start : start + _MOST_LINES_IN_A_STATEMENT]) for start in range(len(bare)))

@@ -67,6 +67,21 @@ def test_the_project_check_is_not_run_on_the_old_code_when_the_rest_of_verify_fa
     assert "`sh tests/new.sh` exited 1" in proof and len(runs(suite)) == 2
 
 
+def test_only_tests_for_a_task_that_names_code_are_flagged(suite):
+    suite.backlog(task("1", title="Raise the value", files="app.py, tests/", verify="sh suite.sh"))
+    suite.agent(implementer="echo true > tests/new.sh; echo done")
+    suite.run("--skip", "plan")
+    assert suite.events("decision")[0]["flags"] == ["Changes only tests, though the task's Files name code too"]
+
+
+def test_new_tests_do_not_make_up_for_those_that_the_code_leaves_out(project):
+    case = "import unittest, app\nclass A(unittest.TestCase):\n    def test_it(self): assert app.VALUE {}\n"
+    project.commit({"tests/test_a.py": case.format("") + "if app.VALUE == 2: del A\n"})
+    change = f"echo 'VALUE = 2' > app.py; echo '{case.format('== 2')}' > tests/test_b.py"
+    proof, flags = night(project, change, UNITTEST)
+    assert proof and flags == [f"`{UNITTEST}` ran fewer tests: 1, down from 2"]
+
+
 def test_a_missing_script_is_no_proof(project):
     proof, _ = night(project, "echo 'VALUE = 2' > app.py; echo true > check_value.sh", "sh check_value.sh")
     assert proof == ""
