@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
 from nightloop.backlog.fields import fields_of
 from nightloop.backlog.syntax import LOOP_FIELDS, VERIFY
@@ -53,7 +54,8 @@ class Wishes:
 
     def for_what_is_in(self, verbs: str, lines: Iterable[str]) -> bool:
         """Whether it asks to do that to something which these lines name, as in "Remove the XML export"."""
-        parts = set(re.findall(r"[a-z\d]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join(lines)).lower()))
+        words = re.findall(r"[a-z\d]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join(lines)).lower())
+        parts = {*words, *map("".join, pairwise(words))}  # "TokenParser" is in `test_token_parser`.
         named = {part for it in self._objects_of(verbs) for part in re.findall(r"[a-z\d]{3,}", _head(it))}
         return bool(named & parts - _SAYS_LITTLE - {"the", "all", "old", "for"})
 

@@ -57,6 +57,7 @@ FILES = {
         (".github/workflows/ci.yml", "  - run: make test\n", "", "", "drops a step that runs tests"),
         ("tests/test_a.py", TEST[:48], "", "", "deletes a test"),
         ("tests/test_a.py", TEST[:48], "", "Remove the XML export", ""),
+        ("tests/test_a.py", TEST[:48], "", "Remove XmlExport", ""),
         ("tests/test_a.py", TEST[:48], "", "Remove the race in the XML export", "deletes a test"),
         ("tests/test_a.py", TEST[:48], "", "Fix it, and do not delete tests", "deletes a test"),
         ("tests/test_a.py", "def test_other", "@pytest.mark.skip\ndef test_other", "", "skips a test"),
