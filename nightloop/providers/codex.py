@@ -119,6 +119,11 @@ class Codex(Provider):
             options |= _CRITIC
         if request.access == "test":
             options |= _ONLY_A_SHELL
+            # A trusted project's settings can name a server or a file that the change has edited.
+            folders = (
+                it for it in (request.cwd, *request.cwd.parents) if it.is_relative_to(request.root or request.cwd)
+            )
+            options["projects"] = {str(folder): {"trust_level": "untrusted"} for folder in folders}
         if request.access == "none":
             options |= _NO_TOOLS
         if request.effort:

@@ -44,6 +44,10 @@ class Gemini(Provider):
     def call(self, request: Request, site: CallSite) -> Call:
         argv = ["gemini", "--output-format", "stream-json", "--skip-trust", *self._flags(request)]
         env = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_SANDBOX": "false", "NO_BROWSER": "true"}
+        if request.access == "test":
+            # A trusted project's settings can name a hook or a context file that the change has edited. Gemini reads
+            # this variable for its settings, and only then does `--skip-trust` set it for its tools.
+            env["GEMINI_CLI_TRUST_WORKSPACE"] = "false"
         # `--policy` replaces the user's own folder of policies, so that folder is passed too.
         if policy := _policy(request):
             argv += ["--policy", str(site.save("policy.toml", policy.encode())), "--policy", str(_home() / "policies")]
