@@ -16,7 +16,7 @@ from nightloop.state.project import Project
 from nightloop.state.settings import Settings
 from nightloop.system import reaper
 from nightloop.system.change import in_project
-from nightloop.system.sandbox import Network, Policy
+from nightloop.system.sandbox import Network, Policy, own_ports
 from nightloop.system.text import one_line, plain, quoted_output, some
 from nightloop.system.workspace import Workspace
 from nightloop.system.workspace.pool import Pool
@@ -113,12 +113,15 @@ class CheckRunner:
         return lead.rest if lead and self._leaves_nothing.get(lead.check) else group
 
     def probe(self, workspace: Workspace, commit: str, script: str, verify: Sequence[str] = ()) -> CheckResult:
-        """Runs a critic's script. A model wrote it, so it gets the outside paths that `verify` names, not its own."""
+        """Runs a critic's script. A model wrote it, so it gets the outside paths that `verify` names, not its own.
+
+        The critic tried it where the user's services were absent. On their ports it must not meet them now.
+        """
+        network = Policy() if self._settings.sandbox_network == "host" else own_ports.policy()
         for alone in (False, True):
             workspace.prepare(commit)
             with self.turns.take(script, alone=alone) as turn:
-                policy = Policy(network=self.network, observer=turn)
-                result = self._run_one(workspace, script, 0, policy, granted_by=verify)
+                result = self._run_one(workspace, script, 0, network | Policy(observer=turn), granted_by=verify)
             if not (result.problem and turn.had_company):
                 break
         return replace(result, advice="")

@@ -16,7 +16,7 @@ from nightloop.providers.base import Call, CallSite, Provider, Reader
 from nightloop.providers.call_types import CallOutcome, Event, Request, Usage
 from nightloop.providers.command_watch import CommandWatch
 from nightloop.system import files, process, reaper
-from nightloop.system.sandbox import Network, Policy, Sandbox, SandboxResult, system_paths
+from nightloop.system.sandbox import Policy, Sandbox, SandboxResult, own_ports
 from nightloop.system.sandbox.tool_settings import PROXY_VARIABLES
 from nightloop.system.text import excerpt, one_line, plain
 
@@ -183,7 +183,6 @@ def _call_once(
             timeout=settings.stage_timeout,
             silence=settings.silence_timeout if provider.streams else None,
             on_line=on_line if provider.streams else None,
-            only_ports=local_models.ports_in(provider.model_addresses()) if request.own_ports else None,
         )
         outcome = _outcome(provider, reader, result, on_event)
     if outcome.kind == "timeout" and provider.streams:
@@ -243,8 +242,7 @@ def _prepared(provider: Provider, request: Request, sandbox: Sandbox) -> Iterato
         history = provider.history(request) if sandbox.confined and request.keeps_thread else Policy()
         policy = (request.policy or only_cwd) | own | history | call.policy
         if request.own_ports:
-            databases = tuple(path for path in system_paths.readable() if system_paths.is_database_socket(str(path)))
-            policy = Policy(network=Network.PRIVATE, hidden=databases) | policy
+            policy = own_ports.policy(local_models.ports_in(provider.model_addresses())) | policy
         yield replace(call, env={**request.env, **call.env}, policy=policy)
 
 

@@ -1,5 +1,7 @@
 """The script with which a critic shows a defect, and what else it says."""
 
+import socket
+
 from support.planning import in_turn, prompt
 from support.project import PASS, gate, on_attempt, task, verdict
 
@@ -45,6 +47,17 @@ def test_a_probe_gets_the_paths_that_verify_names_and_not_those_that_it_names(pr
     project.run(code=1, LOOP_MAX_ATTEMPTS=1)
     findings = project.read(".loop-agent/evidence/loop-1/findings.md")
     assert "granted words" in findings and "private words" not in findings and "LOOP_SANDBOX_READ" not in findings
+
+
+def test_a_probe_has_ports_of_its_own_where_verify_has_the_users_service(project):
+    with socket.create_server(("127.0.0.1", 0)) as service:
+        port = service.getsockname()[1]
+        connect = f"(exec 3<>/dev/tcp/127.0.0.1/{port})"
+        listen = f"python3 -c 'import socket; socket.create_server((\"127.0.0.1\", {port}))'"
+        project.backlog(task(1, verify=f"test -f t1.txt && {connect}"))
+        project.agent(impl_critic=verdict("FAIL", probe=f"! {connect} && {listen} && exit 7"))
+        project.run(code=1, LOOP_MAX_ATTEMPTS=1)
+    assert "[exited 7]" in project.read(".loop-agent/evidence/loop-1/findings.md")
 
 
 def test_a_kill_during_the_probe_does_not_pay_for_the_verdict_again(project):

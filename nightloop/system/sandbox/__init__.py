@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -63,12 +63,8 @@ class Sandbox:
         silence: float | None = None,
         merge_stderr: bool = False,
         on_line: Callable[[str], bool | None] | None = None,
-        only_ports: Collection[int] | None = None,
     ) -> SandboxResult:
-        """`process.run`, under `policy`. `cwd` is the path that the command sees, and the policy must show it.
-
-        With `only_ports`, a private loopback leads to the local servers on those ports, and to no others.
-        """
+        """`process.run`, under `policy`. `cwd` is the path that the command sees, and the policy must show it."""
         env, hide = {**self.environment(env, policy), "PWD": str(cwd)}, self.secrets.hide
         loopback, temp = None, None
         with ExitStack() as stack:
@@ -80,7 +76,7 @@ class Sandbox:
                 proxies = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
                 relays_all = policy.network is Network.PRIVATE_WITH_PROJECT_SERVERS
                 loopback = PrivateLoopback(
-                    self.servers, {**env, **proxies}, relay_project_servers=relays_all, only_ports=only_ports
+                    self.servers, {**env, **proxies}, relay_project_servers=relays_all, only_ports=policy.only_ports
                 )
                 if policy.observer:
                     loopback.may_connect = policy.observer.may_use_services

@@ -63,6 +63,7 @@ class Policy:
     workspace: Alias | None = None  # It covers the checkout. Only aliases can lead inside it.
     temp: Path | None = None  # A temp folder that it shares with other commands. By default it gets a new one.
     network: Network = Network.HOST
+    only_ports: frozenset[int] | None = None  # A private loopback then leads to no local server on another port.
     variables: tuple[str, ...] = ()  # The withheld variables that it gets all the same.
     installs: bool = False  # It gets the package managers' credentials.
     observer: CommandObserver | None = None
@@ -79,6 +80,7 @@ class Policy:
             workspace=self.workspace or other.workspace,
             temp=self.temp or other.temp,
             network=self.network,
+            only_ports=self.only_ports,
             variables=self.variables + other.variables,
             installs=self.installs or other.installs,
             observer=self.observer or other.observer,
