@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import pytest
 
@@ -29,3 +30,22 @@ def ask(work):
         return providers.ask(provider, request, sandbox, ([] if events is None else events).append)
 
     return ask
+
+
+@pytest.fixture
+def answer_for(model, home, monkeypatch):
+    """Makes the stand-in the user's HTTPS proxy, with a certificate for the given hosts that every CLI trusts."""
+
+    def answer_for(*hosts):
+        key, certificate = home / "key.pem", home / "certificate.pem"
+        names = "subjectAltName=" + ",".join(f"DNS:{host}" for host in hosts)
+        make = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=decoy", "-addext", names]
+        make += ["-addext", "basicConstraints=CA:FALSE"]
+        subprocess.run([*make, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+        model.tls.load_cert_chain(certificate, key)
+        for name in ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"):
+            monkeypatch.setenv(name, str(certificate))
+        for name in ("HTTPS_PROXY", "https_proxy"):
+            monkeypatch.setenv(name, model.url)
+
+    return answer_for

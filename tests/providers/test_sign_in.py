@@ -2,7 +2,6 @@
 
 import base64
 import json
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -86,16 +85,9 @@ def test_codex_gives_its_billing_and_quota_for_free(chatgpt, model):
 
 
 @pytest.fixture
-def claude_token_file(model, home, monkeypatch):
+def claude_token_file(answer_for, home, monkeypatch):
     """Where Claude Code keeps its token. The stand-in answers for the address at which that is refreshed."""
-    key, certificate = home / "key.pem", home / "certificate.pem"
-    names = "subjectAltName=DNS:platform.claude.com,DNS:api.anthropic.com"
-    make = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=decoy", "-addext", names]
-    subprocess.run([*make, "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    model.tls.load_cert_chain(certificate, key)
-    monkeypatch.setenv("NODE_EXTRA_CA_CERTS", str(certificate))
-    for name in ("HTTPS_PROXY", "https_proxy"):  # its token address is fixed
-        monkeypatch.setenv(name, model.url)
+    answer_for("platform.claude.com", "api.anthropic.com")
     monkeypatch.delenv("CLAUDE_CODE_OAUTH_TOKEN")
     (home / ".claude").mkdir()
     return home / ".claude/.credentials.json"
