@@ -139,13 +139,13 @@ class Codex(Provider):
 
     @cached_property
     def _features(self) -> set[str]:
-        listing = installed.query(["codex", "features", "list"])
+        listing = account.query("features", "list")
         return set(re.findall(r"^(\S+) .* (?:true|false)$", listing.stdout, re.M)) if listing.ok else set()
 
     @cached_property
     def _own_sandbox_works(self) -> bool:
         """Whether Codex's own sandbox can start here. If it cannot, every command of a read-only turn would fail."""
-        return "bwrap: " not in installed.query(["codex", "sandbox", "--", "true"]).stderr
+        return "bwrap: " not in account.query("sandbox", "--", "true").stderr
 
     def reader(self, request: Request, threads: Path | None = None) -> Reader:
         return CodexStream(request.cwd, threads or account.home() / "sessions")
@@ -166,7 +166,7 @@ class Codex(Provider):
             return f"Codex uses your model provider `{account.config()['model_provider']}`, on that provider's terms."
         if os.environ.get("CODEX_API_KEY"):
             return "Codex bills the metered API key in CODEX_API_KEY, and no subscription."
-        status = installed.query(["codex", "login", "status"])
+        status = account.query("login", "status")
         if not status.ok:
             return "Codex is not signed in."
         if "ChatGPT" in status.stderr:
@@ -174,7 +174,8 @@ class Codex(Provider):
         return "Codex bills the metered API key that it has stored, and no subscription."
 
     def models(self) -> list[str]:
-        catalog = dig(installed.parse_json(installed.query(["codex", "debug", "models"]).stdout), "models") or []
+        account.refresh(lasting=60)  # Only a live token gets the account's own list.
+        catalog = dig(installed.parse_json(account.query("debug", "models").stdout), "models") or []
         listed = sorted((entry for entry in catalog if entry["visibility"] == "list"), key=lambda e: e["priority"])
         return installed.unique_names(account.config().get("model"), *(entry["slug"] for entry in listed))
 

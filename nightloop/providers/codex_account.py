@@ -18,6 +18,7 @@ from nightloop.providers import installed
 from nightloop.providers.call_types import Quota
 from nightloop.providers.codex_server import HANDSHAKE
 from nightloop.providers.installed import dig, json_lines
+from nightloop.system.process import Result
 
 NOWHERE = "about:blank"
 NO_REFRESH = {"CODEX_REFRESH_TOKEN_URL_OVERRIDE": NOWHERE}
@@ -45,6 +46,11 @@ def uses_openai() -> bool:
 
 def uses_login() -> bool:
     return uses_openai() and not os.environ.get("CODEX_API_KEY")
+
+
+def query(*arguments: str) -> Result:
+    """Even `features list` would refresh an expired token, and two at once would spend the same refresh token."""
+    return installed.query(["codex", *arguments], env=NO_REFRESH)
 
 
 def refresh(lasting: float = math.inf) -> bool:

@@ -1,10 +1,11 @@
 """Asks an installed CLI about itself, and reads its configuration."""
 
 import json
+import os
 import re
 import shutil
 import tomllib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,12 +35,25 @@ def _numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
 
 
-def query(argv: Sequence[str], stdin: str = "", until: Callable[[str], bool] | None = None) -> process.Result:
+def query(
+    argv: Sequence[str],
+    stdin: str = "",
+    until: Callable[[str], bool] | None = None,
+    env: Mapping[str, str] | None = None,
+) -> process.Result:
     """Runs a CLI command that starts no agent. It runs in `/`, so that no project's settings apply.
 
     If `until` is given, stdin stays open until it returns True for a line of the output.
     """
-    return process.run(argv, cwd=Path("/"), stdin=stdin, timeout=30, on_line=until, hold_stdin=bool(until))
+    return process.run(
+        argv,
+        cwd=Path("/"),
+        env={**os.environ, **(env or {})},
+        stdin=stdin,
+        timeout=30,
+        on_line=until,
+        hold_stdin=bool(until),
+    )
 
 
 def parse_json(text: str) -> Any:
