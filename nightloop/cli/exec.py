@@ -81,12 +81,14 @@ def main(project: Project, words: tuple[str, ...], as_json: bool, output: Path |
     sandbox = make_sandbox(project, settings)
     request = replace(request, policy=in_users_folder(sandbox, request.cwd, writable=request.access == "write"))
     process.cancel_on_signals()
+    printer = _EventPrinter()
     try:
         require_confinement(sandbox)
         if not provider.streams:  # the others say what is wrong as fast as a check would
             providers.preflight(provider, [request], sandbox)
-        outcome = providers.ask(provider, request, sandbox, _print_event if as_json else _print_progress)
+        outcome = providers.ask(provider, request, sandbox, printer.show if as_json else _print_progress)
     except Interrupted:
+        printer.close_tool_calls()
         click.echo("nightloop: interrupted", err=True)
         return EXIT_FAILED
     if outcome.kind != "answer":
@@ -177,8 +179,22 @@ def _final_message(outcome: CallOutcome, request: Request) -> str:
     return outcome.text if request.schema is None else json.dumps(outcome.data, ensure_ascii=False)
 
 
-def _print_event(event: Event) -> None:
-    click.echo(json_answers.encoded(json.dumps(event, ensure_ascii=False, separators=(",", ":"))))
+class _EventPrinter:
+    def __init__(self) -> None:
+        self._open_calls: dict[str, Event] = {}
+
+    def show(self, event: Event) -> None:
+        match event:
+            case {"type": "item.started", "item": {"type": "tool_call", "id": str(call)}}:
+                self._open_calls[call] = event
+            case {"type": "item.completed", "item": {"id": str(call)}}:
+                self._open_calls.pop(call, None)
+        click.echo(json_answers.encoded(json.dumps(event, ensure_ascii=False, separators=(",", ":"))))
+
+    def close_tool_calls(self) -> None:
+        """Codex does so when it is interrupted, but by then nothing reads its output."""
+        for started in list(self._open_calls.values()):
+            self.show({**started, "type": "item.completed"})
 
 
 def _print_progress(event: Event) -> None:

@@ -50,7 +50,7 @@ def test_the_same_lines_file_and_exit_code_as_codex(case, model, work, tmp_path)
         with subprocess.Popen(argv, cwd=work, text=True, **pipes) as child:
             for line in child.stdout:
                 lines.append(re.sub(r"[0-9a-f]{8}-[0-9a-f-]{27}", "ID", line))
-                if case == "interrupt" and "item.started" in line:
+                if case == "interrupt" and '"command_execution"' in line and "item.started" in line:
                     child.send_signal(signal.SIGINT)
         return lines, child.returncode, last.read_text() if last.exists() else None
 
@@ -73,6 +73,7 @@ def test_a_turn_with_an_image_then_a_resumed_one_with_a_schema(cli, model, work,
     flags = ["--cli", cli, "--json", "-s", "workspace-write", "-i", "../a shot, 1.png"]
     first = events(nightloop("exec", *flags, "/review tulips", cwd=work).stdout)
     tools = ["item.started", "item.completed"] * (2 if cli == "gemini" else 1)
+    first = [it for it in first if it.get("item", {}).get("type") != "tool_call"]  # Newer Codex wraps each call in one.
     kinds = ["thread.started", "turn.started", *tools, "item.completed", "turn.completed"]
     assert [event["type"] for event in first] == kinds
     assert first[-2]["item"]["text"] == "Made it." and (work / "made").exists()
