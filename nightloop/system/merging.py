@@ -3,10 +3,10 @@
 import os
 import posixpath
 import re
-from itertools import takewhile
+from collections.abc import Callable
 from typing import NamedTuple
 
-from nightloop.system import reaper
+from nightloop.system import list_entries, reaper
 from nightloop.system.git import Git, Repo
 
 _PROSE = r"(\.(md|mdx|markdown|rst|txt|adoc|org))"
@@ -19,6 +19,9 @@ _ITEMS = re.compile(r"\s*+(?:[-*+] .*\n(?:[ \t]+\S.*\n)*+\s*+|\|.*\|\s*+)++")
 _HUNK = re.compile(r"^<{97} ours\r?\n(.*?)^\|{97} base\r?\n(.*?)^={97}\r?\n(.*?)^>{97} theirs\r?\n", re.M | re.S)
 
 CONFLICT_MARKER = re.compile(r"(<{7,}|>{7,}) [0-9a-f]{40}")  # git labels each side with its commit.
+
+# Gets a path and a conflict's ours, base and theirs. Returns the text to put there, or None if it takes a reader.
+_Settle = Callable[[str, str, str, str], str | None]
 
 
 class MergedTree(NamedTuple):
@@ -33,8 +36,30 @@ def is_list(path: str) -> bool:
 
 
 def merge(repo: Repo, commit: str, onto: str) -> MergedTree:
+    return _replay(repo, commit, onto, _keep_both_additions)
+
+
+def revert(repo: Repo, commit: str, onto: str) -> MergedTree:
+    """Takes a commit's change out of `onto`, even where later entries of a list stand right beside its own."""
+    inverse = repo.commit(repo.tree(f"{commit}^"), commit, "Inverse")
+    return _replay(repo, inverse, onto, _take_out_addition)
+
+
+def _keep_both_additions(path: str, ours: str, base: str, theirs: str) -> str | None:
+    return list_entries.joined(ours, theirs) if not base and _are_entries(path, ours, theirs) else None
+
+
+def _take_out_addition(path: str, ours: str, base: str, theirs: str) -> str | None:
+    return list_entries.without(ours, base) if not theirs and _are_entries(path, ours, base) else None
+
+
+def _are_entries(path: str, *texts: str) -> bool:
+    return is_list(path) or all(map(_ITEMS.fullmatch, texts))
+
+
+def _replay(repo: Repo, commit: str, onto: str, settle: _Settle) -> MergedTree:
     tree, conflicts = repo.replay(commit, onto)
-    texts = {path: text for path in conflicts if (text := _with_both_additions(repo, path, commit, onto))}
+    texts = {path: text for path in conflicts if (text := _settled(repo, path, commit, onto, settle))}
     if texts:
         with reaper.scratch() as folder:
             git = Git(repo.top, {"GIT_INDEX_FILE": str(folder / "index")}, ("core.splitIndex=false",))
@@ -46,8 +71,8 @@ def merge(repo: Repo, commit: str, onto: str) -> MergedTree:
     return MergedTree(tree, [path for path in conflicts if path not in texts])
 
 
-def _with_both_additions(repo: Repo, path: str, commit: str, onto: str) -> str:
-    """The merged text, with the newer addition last. Empty if the conflict is anything more than that."""
+def _settled(repo: Repo, path: str, commit: str, onto: str, settle: _Settle) -> str:
+    """The merged text. Empty unless every conflict in it could be settled."""
     if not (is_list(path) or _DOCUMENT.fullmatch(posixpath.basename(path))):
         return ""
     sides = {"ours": onto, "base": f"{commit}^", "theirs": commit}
@@ -60,18 +85,6 @@ def _with_both_additions(repo: Repo, path: str, commit: str, onto: str) -> str:
             # Without this, adding to a file that lacks its last newline would count as changing its last line.
             ending = "" if text.endswith("\n") or not text else "\r\n" if "\r\n" in text else "\n"
             (folder / name).write_bytes(os.fsencode(text + ending))
-        git = Git(folder)
-        marked = git.attempt("merge-file", "-p", "--diff3", "--marker-size=97", *sides).out
-        for ours, base, theirs in _HUNK.findall(marked):
-            if base or not (is_list(path) or (_ITEMS.fullmatch(ours) and _ITEMS.fullmatch(theirs))):
-                return ""
-    return _HUNK.sub(lambda hunk: _union(hunk[1], hunk[3]), marked)
-
-
-def _union(ours: str, theirs: str) -> str:
-    """What both begin with, such as a new heading, is kept once."""
-    first, second = ours.splitlines(keepends=True), theirs.splitlines(keepends=True)
-    start = len(list(takewhile(bool, map(str.__eq__, first, second, strict=False))))
-    if start and first[start:] and second[start:] and not (first[-1].strip() or second[-1].strip()):
-        first.pop()  # Under one heading, the two entries need no blank line between them.
-    return "".join([*first, *second[start:]])
+        marked = Git(folder).attempt("merge-file", "-p", "--diff3", "--marker-size=97", *sides).out
+    texts = {hunk: settle(path, *hunk) for hunk in _HUNK.findall(marked)}
+    return "" if None in texts.values() else _HUNK.sub(lambda hunk: texts[hunk.groups()] or "", marked)
