@@ -15,6 +15,7 @@ from nightloop.state import run_lock, task_history
 from nightloop.state.event_log import EventLog
 from nightloop.state.project import Project
 from nightloop.state.task_history import TaskHistory
+from nightloop.system import merging
 from nightloop.system.git import Repo
 from nightloop.system.text import one_line, some
 
@@ -121,8 +122,7 @@ def _refuse_if_built_on(readiness: Readiness, task_id: str) -> None:
 def _make_revert(runtime: Runtime, commit: str, tip: str, subject: str) -> str:
     """A new commit on `tip`, or empty if there is nothing left to revert. No branch moves."""
     repo = runtime.repo
-    inverse = repo.commit(repo.tree(f"{commit}^"), commit, "Inverse")
-    tree, conflicts = repo.replay(inverse, tip)
+    tree, conflicts = merging.revert(repo, commit, tip)
     if conflicts:
         raise UserError(
             f"Later commits changed the same lines of {some(conflicts)}, so nothing was undone. Undo those first, "
