@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from nightloop.backlog.task import Task
 from nightloop.gates.secrets import is_secret_file
 from nightloop.system import check_files
 from nightloop.system.change import SYMLINK, in_project
@@ -24,9 +25,10 @@ _IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
 
 
 class ReservedPaths:
-    def __init__(self, config: WorkspaceConfig, commit: str, verify: Iterable[str]) -> None:
+    def __init__(self, config: WorkspaceConfig, commit: str, verify: Iterable[str], tasks: Iterable[Task] = ()) -> None:
+        """`verify` is that of the task which wants the paths. The backlog's other `tasks` have checks too."""
         self._config, self._files = config, CommitFiles(config.repo, commit)
-        self._verify = verify
+        self._verify, self._tasks = verify, tasks
         self._hooks = in_project(config.repo, posixpath.normpath(config.lent_git.hooks_path)) + "/"
 
     def __contains__(self, path: str) -> bool:
@@ -43,7 +45,12 @@ class ReservedPaths:
         config, starters = self._config, (self._hooks, ".husky/", ".pre-commit-config", ".github/workflows/")
         installed = (path for path in config.repo.common_dir.glob("hooks/*") if path.is_file() and not path.suffix)
         commands = [*config.checks, config.setup, *self._verify, *(it.read_text(errors="replace") for it in installed)]
-        found = check_files.behind(self._files, commands, [path for path in modes if path.startswith(starters)])
+        others = "\n".join({command: None for task in self._tasks for command in task.verify})
+        scripts = [
+            *(path for path in modes if path.startswith(starters)),
+            *check_files.tooling(others, "", self._files),
+        ]
+        found = check_files.behind(self._files, commands, scripts)
         # A test is for the critic to judge, as any other test is, unless it is the project's whole check.
         found -= {path for path in found if ONE_TEST.search(path) and not any(path in it for it in config.checks)}
         waiting = [*filter(_INSTRUCTIONS.search, modes), *(path for path in found if modes[path] == SYMLINK)]

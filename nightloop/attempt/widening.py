@@ -1,8 +1,10 @@
 """With LOOP_PROPOSALS=apply, carries out a critic's proposal that a colleague would not wake the owner for."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from nightloop.attempt.context import StepContext
 from nightloop.attempt.reserved_paths import ReservedPaths
@@ -34,6 +36,8 @@ def as_the_owner_wrote_it(context: StepContext) -> Task:
 
 
 def reserved_among(context: StepContext, paths: Sequence[str]) -> list[str]:
+    if not paths:  # As for nearly every change, which then costs no reading of the backlog.
+        return []
     reserved = _reserved(context)
     return [path for path in paths if path in reserved]
 
@@ -78,13 +82,10 @@ def split(context: StepContext, verdict: Verdict) -> None:
     with project.lock():
         _require_unedited(context)
         try:
-            children = proposals.split(project, task, verdict.tasks, context.history.notes)
+            is_the_owners = partial(_lies_within, as_the_owner_wrote_it(context).files)
+            children = proposals.split(project, task, verdict.tasks, context.history.notes, is_the_owners)
         except UserError as error:
             raise ForTheOwner("Its parts do not pass lint.") from error
-        owners = as_the_owner_wrote_it(context)
-        for child in children:
-            if entries := [entry for entry in child.files if not covers(owners.files, entry)]:
-                _note_widening(project, child, entries)
     _record(context, verdict.reason, what="split", tasks=[child.id for child in children], paths=added)
 
 
@@ -102,8 +103,15 @@ def why_not_harmless(entries: Sequence[str], reserved: ReservedPaths, widened: S
     return ""
 
 
+def _lies_within(files: Sequence[str], entry: str) -> bool:
+    """`src/*` matches the names `src/**` and `src/deep`, but not what those cover as entries."""
+    may_reach_deeper = "**" in entry or not posixpath.splitext(entry)[1]
+    return entry in files or (covers(files, entry) and (not may_reach_deeper or covers(files, f"{entry}/*/*")))
+
+
 def _reserved(context: StepContext) -> ReservedPaths:
-    return ReservedPaths(context.workspace.config, context.attempt.base, context.attempt.task.verify)
+    attempt, backlog = context.attempt, context.tools.project.backlog_or_empty()
+    return ReservedPaths(context.workspace.config, attempt.base, attempt.task.verify, backlog.tasks.values())
 
 
 def _require_harmless(context: StepContext, entries: list[str]) -> None:

@@ -16,13 +16,27 @@ class FailsLint(UserError):
         self.problems = problems
 
 
-def split(project: Project, task: Task, parts: Sequence[TaskPart], notes: list[str]) -> list[Task]:
-    """Returns the new tasks. Each gets the user's `notes`."""
-    before = project.backlog()
-    after = edit_backlog(project, lambda backlog: backlog.split(task.id, list(map(_new_task, parts))))
-    children = [child for child in after.tasks.values() if child.id not in before.tasks]
-    for child in children:
-        task_history.save(project, child.id, TaskHistory(child.text, notes=notes, is_part=True))
+def split(
+    project: Project,
+    task: Task,
+    parts: Sequence[TaskPart],
+    notes: list[str],
+    is_the_owners: Callable[[str], bool] = lambda entry: True,
+) -> list[Task]:
+    """Returns the new tasks. Each gets the user's `notes`. Entries that are not the owner's count as widened."""
+    children: list[Task] = []
+
+    def with_parts(before: Backlog) -> Backlog:
+        after = before.split(task.id, list(map(_new_task, parts)))
+        children[:] = [child for child in after.tasks.values() if child.id not in before.tasks]
+        # The histories come first, so that no crash leaves a model's entries looking like the owner's own.
+        for child in children:
+            widened = [entry for entry in child.files if not is_the_owners(entry)]
+            history = TaskHistory(child.text, notes=notes, widened=widened, widenings=int(bool(widened)), is_part=True)
+            task_history.save(project, child.id, history)
+        return after
+
+    edit_backlog(project, with_parts)
     return children
 
 

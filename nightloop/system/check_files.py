@@ -78,12 +78,15 @@ def behind(files: CommitFiles, commands: Iterable[str], scripts: Iterable[str] =
     waiting = list(found)
     for script in waiting:
         if _HOLDS_COMMANDS.search(script) or _RUNNER_FILE.search(script):
-            used = used_by(files.read(script)[:LONGEST_SCRIPT], posixpath.dirname(script), files)
-            # Sooner or later a check runs the product itself, which is what tasks are there to change.
-            new = {path for path in used if _ABOUT_TOOLING.search(path)} - found
+            new = tooling(files.read(script)[:LONGEST_SCRIPT], posixpath.dirname(script), files) - found
             found |= new
             waiting += new
     return found
+
+
+def tooling(script: str, folder: str, files: CommitFiles) -> set[str]:
+    """`used_by`, less the product itself. Sooner or later a check runs that, and tasks are there to change it."""
+    return set(filter(_ABOUT_TOOLING.search, used_by(script, folder, files)))
 
 
 def used_by(script: str, folder: str, files: CommitFiles) -> Iterator[str]:

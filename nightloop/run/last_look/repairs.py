@@ -71,18 +71,18 @@ def _with_task(runtime: Runtime, repair: _Repair, source: str, backlog: Backlog)
     task = backlog.tasks[task_id]
     if runtime.settings.proposals != "apply":
         return backlog.block(task_id, repair.finding, PROPOSED)
-    if why := repair.why_it_waits or ("" if repair.red else _why_only_the_owner_may(runtime, task)):
+    if why := repair.why_it_waits or ("" if repair.red else _why_only_the_owner_may(runtime, task, backlog)):
         return backlog.block(task_id, f"{why} {repair.finding}", PROPOSED)
     # The history comes first, so that no crash leaves a model's entries looking like the owner's own.
-    widened = [] if repair.red else list(task.files)
+    widened = task_history.load(runtime.project, repair.red.task_id).widened if repair.red else list(task.files)
     task_history.save(runtime.project, task_id, TaskHistory(task.text, widened=widened, is_part=True))
     return backlog
 
 
-def _why_only_the_owner_may(runtime: Runtime, task: Task) -> str:
+def _why_only_the_owner_may(runtime: Runtime, task: Task, backlog: Backlog) -> str:
     """Of the task as the backlog reads it, which is what an attempt will be given."""
-    config = runtime.pool.config
-    reserved = ReservedPaths(config, runtime.delivery.destination.tip(), ())
+    config, others = runtime.pool.config, [other for other in backlog.tasks.values() if other.id != task.id]
+    reserved = ReservedPaths(config, runtime.delivery.destination.tip(), (), others)
     if why := widening.why_not_harmless(task.files, reserved):
         return why
     if widening.names_more_outside(config, task.verify, [config.setup, *config.checks]):
