@@ -1,7 +1,7 @@
 """Errors that the runner has no rule for. They cost the task that met them, and never the night."""
 
-import errno
 import os
+import tempfile
 import traceback
 
 from nightloop.attempt.edits import Edits
@@ -20,16 +20,14 @@ from nightloop.system.text import excerpt, one_line
 from nightloop.system.workspace import Workspace
 from nightloop.system.workspace.dependencies import SetupFailed
 
-_DISK_TROUBLE = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT, errno.EROFS)]
+_PROBE_BYTES = 1_000_000  # A full disk may still take a few bytes.
 
 
 def is_one(error: BaseException) -> bool:
-    """False for what stops a run on purpose, and for a full disk, where the unsaved edits must be left in place."""
+    """False for what stops a run on purpose. Whether any other error is the machine's, `start_afresh` finds out."""
     if not isinstance(error, Exception) or isinstance(error, SetupFailed | StateChanged):
         return False
-    if isinstance(error, UserError) and not isinstance(error, GitError):
-        return False
-    return not any(words in str(error) for words in _DISK_TROUBLE)
+    return isinstance(error, GitError) or not isinstance(error, UserError)
 
 
 def save_or_set_aside(attempt: Attempt, workspace: Workspace, journal: Journal) -> str:
@@ -49,10 +47,17 @@ def save_or_set_aside(attempt: Attempt, workspace: Workspace, journal: Journal) 
 def start_afresh(workspace: Workspace, base: str, unsaved: Attempt | None = None) -> str:
     """Replaces the workspace, which may hold the cause. An `unsaved` attempt's files are kept, and it says where.
 
-    This also tests whether the trouble is the attempt's own. If git cannot store a commit or check out the base, every
-    other task would fail too, so that error is left to stop the run.
+    This also tests whether the trouble is the attempt's own. If a disk is full, or git cannot store a commit or check
+    out the base, every other task would fail too, so that error is left to stop the run.
     """
     repo, said = workspace.repo, ""
+    # These probes come first, so that a full disk leaves the unsaved edits where the next run looks for them.
+    for folder in (workspace.folder.parent, repo.common_dir):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(os.urandom(_PROBE_BYTES))
+            probe.flush()
+            os.fsync(probe.fileno())
     repo.commit(repo.tree(base), base, f"Probe {os.urandom(4).hex()}")
     if unsaved:
         aside = workspace.folder.with_name(aside_name(unsaved.id))
