@@ -35,7 +35,10 @@ class OldCode:
                 checks.look(workspace, self._attempt.base, self._verify, is_base=True)
         overlaps = self._context.tools.settings.jobs > 1 and checks.turns.most_at_once > 1
         first = checks.quickest_to_fail(self._verify) if self._has_tests else self._verify
-        with checks.ahead(self._commit, {first: 0.0} if overlaps else {}, is_base=not self._has_tests):
+        with (
+            checks.ahead(self._commit, {first: 0.0} if overlaps else {}, is_base=not self._has_tests),
+            checks.ahead(self._attempt.snapshot, {first: 0.0} if overlaps and first != self._verify else {}),
+        ):
             yield
 
     def judge(self, results: list[CheckResult]) -> str:
@@ -83,7 +86,10 @@ class OldCode:
         checks, workspace = self._checks, self._context.workspace
         try:
             results = checks.look(workspace, self._commit, first := checks.quickest_to_fail(self._verify))
-            is_settled = failure(results) or first == self._verify
+            # Its failure shows nothing if it fails on the change too, for want of the part that was left out.
+            is_settled = first == self._verify or (
+                failure(results) and not failure(checks.look(workspace, self._attempt.snapshot, first))
+            )
             return results if is_settled else checks.look(workspace, self._commit, self._verify)
         except SetupFailed:
             return []
