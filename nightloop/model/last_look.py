@@ -14,7 +14,7 @@ class RedCheck(Struct, omit_defaults=True):
     reason: str
     output: str = ""
     verify_of: str = ""  # The id of the task whose verify this is. Empty for a project check.
-    commit: str = ""  # The first on which it fails. Empty if it fails on the night's base too.
+    commit: str = ""  # The first on which it fails. Empty if the night's changes are not the cause.
     task_id: str = ""  # The task that landed as that commit.
     repair: str = ""  # The id of the task that is to mend it.
 
@@ -28,7 +28,8 @@ class RedCheck(Struct, omit_defaults=True):
         """Without the command's output."""
         what = f"Task {self.verify_of}'s verify" if self.verify_of else "A check" if self.commands else "Set-up"
         if not self.commit:
-            return f"{what} fails in a fresh clone, as it did before the night"
+            why = "for a cause outside the night's changes" if self.verify_of else "as it did before the night"
+            return f"{what} fails in a fresh clone, {why}"
         task = f" (Task {self.task_id})" if self.task_id else ""
         return f"{what} fails in a fresh clone since {self.commit[:7]}{task}"
 

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from nightloop.checks.result import CheckResult, failure
+from nightloop.checks.result import CheckResult, failure, without_timings
 from nightloop.checks.runner import CheckRunner
 from nightloop.model.last_look import LastLook, RedCheck
 from nightloop.queries.night_work import LandedTask
 from nightloop.run.runtime import Runtime
 from nightloop.state import task_history
 from nightloop.system import files
+from nightloop.system.machine_failures import outside_cause
 from nightloop.system.text import excerpt, one_line, quoted_output
 from nightloop.system.workspace.dependencies import SetupFailed
 from nightloop.system.workspace.pool import Pool
@@ -38,8 +39,8 @@ class FreshChecks:
         red = self._failures(tip, [_SET_UP, *(check for check in first if check != _SET_UP)]) if first else {}
         if _SET_UP in red:
             first = red = {_SET_UP: red[_SET_UP]}
-        project_checks = [check for check in red if not check.verify_of]
-        red_before = self._failures(self._look.base, project_checks)
+        on_base = self._failures(self._look.base, list(red))
+        red_before = [check for check in on_base if self._is_not_the_nights(check, red[check], on_base[check])]
         look, repairs = self._look, {tuple(it.commands): it.repair for it in self._look.red}
         look.red = [self._explained(check, result, tip, is_old=check in red_before) for check, result in red.items()]
         for it in look.red:
@@ -59,6 +60,22 @@ class FreshChecks:
                 if verify and history.last_key == it.attempt.key and verify not in waived:
                     checks.setdefault(verify, _Check(verify, it))
         return list(checks.values())
+
+    def _is_not_the_nights(self, check: _Check, on_tip: CheckResult, on_base: CheckResult) -> bool:
+        """For a check that fails on the base too. A verify is meant to, so for that it takes more to show it."""
+        if not check.verify_of:
+            return True
+        if _signs(on_base) == _signs(on_tip) != _signs(self._in_a_workspace(self._look.base, check)):
+            return True  # A fresh clone of the base lacks the same thing, which the user has.
+        # It passed there when it landed, so if it fails there now, the machine has changed.
+        return bool(outside_cause(on_tip.output) and self._in_a_workspace(check.verify_of.commit, check))
+
+    def _in_a_workspace(self, commit: str, check: _Check) -> CheckResult | None:
+        """How it fails with the user's packages and builds at hand, if it does."""
+        runtime = self._runtime
+        runtime.checks.forget_passes()
+        with runtime.pool.take() as workspace:
+            return failure(runtime.checks.look(workspace, commit, check.commands))
 
     def _explained(self, check: _Check, result: CheckResult, tip: str, *, is_old: bool) -> RedCheck:
         verify_of = check.verify_of.attempt.task_id if check.verify_of else ""
@@ -92,3 +109,8 @@ class FreshChecks:
         finally:
             files.remove(pool.folder)
         return {check: failed for check, found in results.items() if (failed := failure(found))}
+
+
+def _signs(result: CheckResult | None) -> tuple[str, str] | None:
+    """What two failures with one cause have in common."""
+    return (result.problem, without_timings(result.output)) if result else None
