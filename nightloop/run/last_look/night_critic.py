@@ -64,6 +64,7 @@ def _values(runtime: Runtime, look: LastLook, readiness: Readiness) -> dict[str,
     shown, unshown = planning_documents.read(runtime.repo, look.base, _goal(runtime, look, tasks), _DOCUMENTS_SHOWN)
     still_open = [task for task in readiness.backlog.tasks.values() if task.id not in readiness.done]
     return {
+        "has_shell": runtime.agents.agent(steps.NIGHT_CRITIC).access == "test",
         "documents": shown,
         "unshown": unshown,
         "tasks": [
