@@ -26,17 +26,23 @@ class Overlaps:
     def __init__(self, project: Project, repo: Repo, tip: Callable[[], str], jobs: int) -> None:
         self._project, self._repo, self._tip, self._jobs = project, repo, tip, jobs
         self._landings = self._clashes = 0
-        self._contested: frozenset[str] = frozenset()  # The paths that have conflicted in this run.
+        self._contested: dict[str, frozenset[str]] = {}  # By task id: the paths in which it conflicted in this run.
         self._numbered_files = lru_cache(maxsize=1)(self._list_numbered_files)
 
     def note(self, attempt: Attempt, ending: Ending) -> None:
         self._landings += ending.outcome is Outcome.PASS
         self._clashes += ending.outcome is Outcome.CLASH or bool(ending.conflicts)
-        self._contested |= set(ending.conflicts)
+        if ending.conflicts:
+            self._contested[attempt.task.id] = self._contested.get(attempt.task.id, frozenset()).union(ending.conflicts)
+
+    def paths_of(self, task: Task) -> list[str]:
+        """Its change may reach beyond its Files, for the critic to allow. A conflict shows where."""
+        return [*task.files, *self._contested.get(task.id, ())]
 
     def allow(self, task: Task, others: Sequence[Task]) -> bool:
         """`others` are the open tasks whose Files overlap its own."""
-        if any(covers(task.files, path) and covers(it.files, path) for path in self._contested for it in others):
+        contested = [path for paths in self._contested.values() for path in paths if covers(self.paths_of(task), path)]
+        if any(covers(self.paths_of(other), path) for path in contested for other in others):
             return False
         risky = [other for other in others if overlap(_without_lists(task), _without_lists(other))]
         if not risky:

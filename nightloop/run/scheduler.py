@@ -179,7 +179,8 @@ class Scheduler:
 
     def _sharing_files_with(self, task: Task) -> list[Task]:
         at_work = (it.task for it in self._running.values() if not (it.ending or it.held))
-        return [other for other in at_work if overlap(task.files, other.files)]
+        paths_of = self._overlaps.paths_of
+        return [other for other in at_work if overlap(paths_of(task), paths_of(other))]
 
     def _may_share_files(self, task: Task) -> bool:
         others = self._sharing_files_with(task)
