@@ -44,7 +44,7 @@ def test_a_repair_inherits_a_widened_folder_as_widened(project):
     project.backlog(task("1"), task("2"))
     project.agent(
         plan_critic=for_task(2, verdict("SCOPE_EXPAND", files=["lib/"])),
-        implementer=f'if [ $LOOP_TASK_ID = 3 ]; then mkdir lib; echo x > lib/conftest.py; echo done; else {WRITE}; fi',
+        implementer=f"if [ $LOOP_TASK_ID = 3 ]; then mkdir lib; echo x > lib/conftest.py; echo done; else {WRITE}; fi",
         night_critic=PASS,
     )
     project.run(code=1, LOOP_CHECK="! test -f t2.txt || test -d node_modules/extra")
