@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
+lazy from difflib import get_close_matches
 
 from nightloop.backlog import field_values, syntax
 from nightloop.backlog.blocks import MAX_TASKS, NAMES_A_TASK, Block, over_limit
@@ -211,8 +212,6 @@ def _field_problems(field: Field) -> Iterator[str]:
 @lru_cache(maxsize=1000)
 def _intended_field(name: str) -> str:
     """Returns the field that `name` is probably a misspelling of, or an empty string."""
-    from difflib import get_close_matches
-
     return "".join(get_close_matches(name, ["depends", "verify", "files"], n=1, cutoff=0.82))
 
 

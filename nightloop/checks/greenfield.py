@@ -13,6 +13,7 @@ from nightloop.backlog.task import Task
 from nightloop.checks.result import CheckResult
 from nightloop.state.settings import CLIS
 from nightloop.system.git import Repo
+lazy from nightloop import importers
 
 _DOCUMENT = re.compile(
     r"\.(md|mdx|markdown|txt|rst|adoc|org|pdf|docx?|png|jpe?g|gif|svg)$|(^|/)(README|LICEN[CS]E(-\w+)?|COPYING)$", re.I
@@ -42,8 +43,6 @@ def _paths(repo: Repo, commit: str) -> list[str]:
 
 
 def _are_plans(paths: list[str], tasks: Collection[Task]) -> bool:
-    from nightloop import importers  # It is slow to import, and a run whose check is green never gets here.
-
     places, imported = importers.places(), {task.source.rpartition(" #")[0] for task in tasks}
     # A tool keeps its settings, scripts and contracts in a hidden folder of its own, or beside its task file.
     folders = {place.partition("/")[0] for place in places if place.startswith(".")}

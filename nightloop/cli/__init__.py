@@ -10,6 +10,7 @@ import click
 
 from nightloop import __version__
 from nightloop.errors import EXIT_INTERRUPTED, EXIT_NEEDS_USER, EXIT_USAGE, Interrupted, UserError, program
+lazy from nightloop.system.text import plain
 
 # Command `a-b` is the function `main` of the module `a_b` beside this file.
 SECTIONS = {
@@ -98,8 +99,6 @@ def main() -> NoReturn:
     except click.Abort, Interrupted:
         sys.exit(EXIT_INTERRUPTED)
     except (UserError, OSError) as error:
-        from nightloop.system.text import plain
-
         advice = ". Fix that and run the same command again." if isinstance(error, OSError) else ""
         click.echo(f"nightloop: {plain(str(error))}{advice}", err=True)
         sys.exit(EXIT_NEEDS_USER)

@@ -6,6 +6,8 @@ from nightloop.errors import UserError
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
 from nightloop.system.text import one_line, plain
+lazy from nightloop.backlog import Backlog, NewTask, lint
+lazy from nightloop.setup import draft_requests
 
 MAX_SENTENCE = 20_000
 
@@ -37,8 +39,6 @@ def main(
     if no_agent:
         say(f"Added Task {_as_it_is(project, sentence, files, verify)} to the backlog.")
     else:
-        from nightloop.setup import draft_requests
-
         dialogue = Dialogue(yes)
         draft = draft_requests.add(open_setup_runtime(project, cli=cli), sentence, dialogue.answer)
         dialogue.approve(draft)
@@ -46,8 +46,6 @@ def main(
 
 
 def _as_it_is(project: Project, sentence: str, files: tuple[str, ...], verify: tuple[str, ...]) -> str:
-    from nightloop.backlog import Backlog, NewTask, lint
-
     verify = verify or (project.settings().check,)
     if not all(verify):
         raise UserError("A task needs a verify command. Pass --verify COMMAND, or set the project check, LOOP_CHECK.")

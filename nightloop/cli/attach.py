@@ -2,6 +2,7 @@ import click
 
 from nightloop.cli.shared.options import with_project
 from nightloop.state.project import Project
+lazy from nightloop.modes.visible import attach
 
 
 @click.command()
@@ -11,6 +12,4 @@ from nightloop.state.project import Project
 @with_project
 def main(project: Project, check: bool, idle: int, thread: str) -> int:
     """Steer the Codex TUI that is open on this project, a task a turn. Run it in a second terminal."""
-    from nightloop.modes.visible import attach
-
     return (attach.check if check else attach.attach)(project, idle, thread, click.echo)

@@ -5,6 +5,10 @@ import click
 from nightloop.cli.shared.options import with_project
 from nightloop.cli.should_run import agent_option
 from nightloop.state.project import Project
+lazy from nightloop.modes.visible import claim, sealed_state
+lazy from nightloop.run.runtime import open_runtime
+lazy from nightloop.state import known_projects
+lazy from nightloop.system import process
 
 
 @click.command()
@@ -14,11 +18,6 @@ from nightloop.state.project import Project
 @with_project
 def main(project: Project, task_id: str, as_json: bool, agent: str) -> None:
     """Take TASK, or the next runnable one, with a lease and a workspace. In the TUI it needs the user's approval."""
-    from nightloop.modes.visible import claim, sealed_state
-    from nightloop.run.runtime import open_runtime
-    from nightloop.state import known_projects
-    from nightloop.system import process
-
     project.backlog()
     sealed_state.require_write_access(project, "claim")
     known_projects.register(project)

@@ -6,6 +6,7 @@ from nightloop.cli.shared.options import with_any_project
 from nightloop.errors import aim_advice
 from nightloop.state import known_projects
 from nightloop.state.project import Project
+lazy from nightloop.views.web.server import Dashboard
 
 
 @click.command()
@@ -14,8 +15,6 @@ from nightloop.state.project import Project
 @with_any_project
 def main(project: Project, port: int, open_it: bool) -> None:
     """Serve live, read-only pages for all your projects, to this machine only. Ctrl-C ends it."""
-    from nightloop.views.web.server import Dashboard
-
     aim_advice(None)  # each page aims its advice at its own project
     if project.state.is_dir():
         known_projects.register(project)

@@ -3,6 +3,8 @@ from pathlib import Path
 import click
 
 from nightloop.errors import UserError, command
+lazy from nightloop.cli import nightloop
+lazy from nightloop.demo import experiment, night, staged
 
 
 @click.command()
@@ -10,9 +12,6 @@ from nightloop.errors import UserError, command
 @click.option("--experiment", "measured", is_flag=True, help="Speed up a slow function, and keep what really helped.")
 def main(keep: Path | None, measured: bool) -> None:
     """Watch a night on a toy project. The agent is a script, so it needs no account; all the rest is real."""
-    from nightloop.cli import nightloop
-    from nightloop.demo import experiment, night, staged
-
     scenario = (experiment if measured else night).SCENARIO
     click.echo(scenario.introduction)
     with staged(scenario, keep) as note:

@@ -8,6 +8,9 @@ from nightloop.cli.shared.options import with_project
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
 from nightloop.system.text import plain, some
+lazy from nightloop.modes.experiments import board, fingerprints
+lazy from nightloop.setup.doctor import Doctor
+lazy from nightloop.system.git import Repo
 
 _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 
@@ -20,8 +23,6 @@ def main(project: Project, cli: str | None) -> int:
 
     Exits 1 if something would stop a run.
     """
-    from nightloop.setup.doctor import Doctor
-
     health = Doctor(project, cli=cli)
     say("Settings, and where each came from")
     for name, value, source in sorted(health.table(), key=lambda row: row[2] != "default"):
@@ -38,9 +39,6 @@ def main(project: Project, cli: str | None) -> int:
 
 def _board(project: Project) -> Iterator[tuple[Literal["ok"], str]]:
     if project.board_file.exists():
-        from nightloop.modes.experiments import board, fingerprints
-        from nightloop.system.git import Repo
-
         found = board.load(project)
         fingerprints.require_listed_files(Repo(project.root), found, "HEAD")
         yield "ok", f"It is valid. The files that measure: {some(list(found.measuring_files)) or 'none named'}."

@@ -9,6 +9,16 @@ from nightloop.cli.shared.options import on_terminal, with_any_project, with_pro
 from nightloop.errors import UserError, command
 from nightloop.state import known_projects
 from nightloop.state.project import Project
+lazy from nightloop.model.exceptions import StopRun
+lazy from nightloop.modes.experiments import advice, board, board_template, external_results
+lazy from nightloop.modes.experiments.run import ExperimentRun
+lazy from nightloop.run.runtime import open_runtime
+lazy from nightloop.views import run_observers
+lazy from nightloop.views.experiment_summary import ExperimentSummary
+lazy from nightloop.views.json import experiment_json
+lazy from nightloop.views.markdown import report
+lazy from nightloop.views.summary import Summary
+lazy from nightloop.views.terminal import experiment_status
 
 
 def _as_in_run(*names: str) -> list[click.Parameter]:
@@ -36,8 +46,6 @@ def main() -> None:
 @with_any_project
 def init(project: Project, **given: Any) -> None:
     """Write .loop-agent/board.yaml. Flags fill it in; the rest is yours to edit."""
-    from nightloop.modes.experiments import board, board_template
-
     if on_terminal() and not project.board_file.exists():
         given["objective"] = given["objective"] or click.prompt("What should improve?")
         given["command"] = given["command"] or click.prompt("Which command prints the number?")
@@ -58,10 +66,6 @@ def init(project: Project, **given: Any) -> None:
 @with_project
 def status(project: Project, route: str | None, as_json: bool) -> int:
     """See the board, the readiness and the routes tried, or one ROUTE such as E3. Exits 1 if the board is invalid."""
-    from nightloop.views.experiment_summary import ExperimentSummary
-    from nightloop.views.json import experiment_json
-    from nightloop.views.terminal import experiment_status
-
     summary = ExperimentSummary(project)
     problem = summary.status.problem
     if not project.board_file.exists():
@@ -93,11 +97,6 @@ def run(
 
     Exits 0 when done or awaiting a result, 1 when it needs you, and 2 at a usage limit.
     """
-    from nightloop.modes.experiments import board
-    from nightloop.modes.experiments.run import ExperimentRun
-    from nightloop.run.runtime import open_runtime
-    from nightloop.views import run_observers
-
     if not (board.load(project).allow_write or allow_write) and on_terminal():
         allow_write = click.confirm("May this run change the board's files, and commit what helps?")
     runtime = open_runtime(project, project.settings(jobs=1, **flags), skip=skip)
@@ -110,10 +109,6 @@ def run(
 @with_project
 def baseline(project: Project) -> int:
     """Measure the branch as it is. No agent runs, and no code changes."""
-    from nightloop.modes.experiments.run import ExperimentRun
-    from nightloop.run.runtime import open_runtime
-    from nightloop.views import run_observers
-
     runtime = open_runtime(project, project.settings(jobs=1))
     with run_observers.attached(project, runtime.settings, runtime.events):
         return ExperimentRun(runtime).baseline()
@@ -130,10 +125,6 @@ def baseline(project: Project) -> int:
 @with_project
 def record(project: Project, **given: Any) -> None:
     """Take a result that was produced elsewhere, for the route or baseline that awaits it."""
-    from nightloop.modes.experiments import external_results
-    from nightloop.views.markdown import report
-    from nightloop.views.summary import Summary
-
     if bool(given["values"]) == given["failed"]:
         raise click.UsageError("Give either --value or --failed.")
     if given["route"] and (given["target"] or given["commit"] or given["failed"]):
@@ -146,10 +137,6 @@ def record(project: Project, **given: Any) -> None:
 @with_project
 def advise(project: Project, **flags: object) -> int:
     """Ask the planner for the next route. Nothing changes."""
-    from nightloop.model.exceptions import StopRun
-    from nightloop.modes.experiments import advice
-    from nightloop.run.runtime import open_runtime
-
     try:
         click.echo(advice.advise(open_runtime(project, project.settings(**flags))))
     except StopRun as stop:  # which keeps a usage limit's exit code

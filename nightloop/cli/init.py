@@ -1,5 +1,4 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -8,9 +7,14 @@ from nightloop.cli.shared.options import with_any_project
 from nightloop.errors import UserError, command
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
-
-if TYPE_CHECKING:
-    from nightloop.run.runtime import Runtime
+lazy from nightloop import importers
+lazy from nightloop.backlog import Backlog, lint
+lazy from nightloop.cli.shared import import_steps, init_checks, init_questions, init_steps
+lazy from nightloop.model import steps
+lazy from nightloop.run.runtime import Runtime
+lazy from nightloop.setup import agent_answer, draft_requests, gitignore, repository
+lazy from nightloop.state import known_projects
+lazy from nightloop.system.text import some
 
 
 @click.command()
@@ -36,10 +40,6 @@ def main(
     yes: bool,
 ) -> None:
     """Set a project up, and make its backlog. Running it again loses nothing."""
-    from nightloop.cli.shared import init_checks, init_questions, init_steps
-    from nightloop.setup import draft_requests, repository
-    from nightloop.state import known_projects
-
     dialogue = Dialogue(yes)
     repository.refuse_home(project.root)
     if not (yes or dialogue.asks):
@@ -75,10 +75,6 @@ def main(
 
 
 def _make_backlog(dialogue: Dialogue, runtime: Runtime, source: str | Path, docs: list[str], no_agent: bool) -> None:
-    from nightloop import importers
-    from nightloop.cli.shared import import_steps, init_questions
-    from nightloop.model import steps
-
     project = runtime.project
     if source == "user" and not project.backlog_file.exists():
         project.write(project.backlog_file, init_questions.TEMPLATE)
@@ -97,11 +93,6 @@ def _make_backlog(dialogue: Dialogue, runtime: Runtime, source: str | Path, docs
 
 
 def _plan(dialogue: Dialogue, runtime: Runtime, docs: list[str]) -> None:
-    from nightloop.backlog import Backlog
-    from nightloop.cli.shared import init_steps
-    from nightloop.setup import agent_answer, draft_requests, gitignore, repository
-    from nightloop.system.text import some
-
     project = runtime.project
     if not docs:
         raise UserError("No planning document is committed. Commit one, such as SPEC.md, or name yours with --doc.")
@@ -130,9 +121,6 @@ def _say_what_becomes_of_proposals(project: Project) -> None:
 
 
 def _say_what_is_next(project: Project) -> None:
-    from nightloop.backlog import lint
-    from nightloop.cli.shared import init_questions
-
     backlog, run = project.backlog(), command("run -i 30")
     if backlog.text == init_questions.TEMPLATE:
         say(f"\nWrite your tasks in .loop-agent/backlog.md, or use `{command('add')}`. Then: {run}")

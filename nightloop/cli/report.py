@@ -7,6 +7,8 @@ from nightloop.state.project import Project
 from nightloop.system import files
 from nightloop.views.markdown import report
 from nightloop.views.summary import Summary
+lazy from nightloop.views.markdown import pull_request
+lazy from nightloop.views.web import pages
 
 
 @click.command()
@@ -22,12 +24,8 @@ def main(project: Project, html: bool, pr: bool, base: str, output: Path | None)
     summary = Summary(project)
     text = report.save(summary)
     if pr:
-        from nightloop.views.markdown import pull_request
-
         text = pull_request.body(summary, base)
     if html:
-        from nightloop.views.web import pages
-
         text = pages.project(summary)
     if output:
         output.write_text(text, "utf-8")

@@ -9,6 +9,8 @@ from nightloop.cli.shared.options import with_any_project
 from nightloop.model import steps
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS, StageChoice
+lazy from nightloop.modes import review
+lazy from nightloop.system.git import Repo
 
 
 @click.command()
@@ -34,9 +36,6 @@ def main(
 
     Exits 0 on PASS, and 1 otherwise.
     """
-    from nightloop.modes import review
-    from nightloop.system.git import Repo
-
     if uncommitted + (commit is not None) + (base is not None) > 1:
         raise click.UsageError("Give only one of --uncommitted, --commit and --base.")
     repo = Repo(project.root)

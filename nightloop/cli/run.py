@@ -9,6 +9,10 @@ from nightloop.cli.shared.options import on_terminal, with_project
 from nightloop.model import steps
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
+lazy from nightloop.cli.shared import variable_questions
+lazy from nightloop.run import session
+lazy from nightloop.run.runtime import open_runtime
+lazy from nightloop.views import run_observers
 
 
 def _deadline(_context: click.Context, _option: click.Parameter, text: str | None) -> float:
@@ -55,11 +59,6 @@ def main(
 
     Exits 0 when done or out of attempts, 1 when it needs you, and 2 at a usage limit.
     """
-    from nightloop.cli.shared import variable_questions
-    from nightloop.run import session
-    from nightloop.run.runtime import open_runtime
-    from nightloop.views import run_observers
-
     if iterations is None and until == math.inf and not on_terminal():
         raise click.UsageError("Say how many attempts to start, as in `-i 30`, or when to stop, as in `--until 07:00`.")
     project.backlog()

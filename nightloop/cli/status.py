@@ -1,5 +1,6 @@
 import atexit
 import gc
+lazy import json
 
 import click
 
@@ -7,6 +8,10 @@ from nightloop.cli.shared.options import check_state, finds_project
 from nightloop.state.project import Project
 from nightloop.views.summary import Summary
 from nightloop.views.terminal import layout, status_screen
+lazy from nightloop.state import known_projects
+lazy from nightloop.views import all_projects
+lazy from nightloop.views.json import status_json
+lazy from nightloop.views.terminal import project_list, status_watch
 
 
 @click.command()
@@ -19,8 +24,6 @@ from nightloop.views.terminal import layout, status_screen
 def main(project: Project, as_json: bool, everywhere: bool, watch: bool, full: bool, forget_missing: bool) -> None:
     """See what needs you, what landed and what is next."""
     if forget_missing:
-        from nightloop.state import known_projects
-
         known_projects.forget_missing()
         everywhere = True
     check_state(project, needs_state=not everywhere)
@@ -32,15 +35,10 @@ def main(project: Project, as_json: bool, everywhere: bool, watch: bool, full: b
             return _json(project, everywhere)
         width, height = layout.screen_size()
         if everywhere:
-            from nightloop.views import all_projects
-            from nightloop.views.terminal import project_list
-
             return project_list.render(all_projects.by_urgency(), width)
         return status_screen.render(Summary(project), width, layout.UNBOUNDED if full else height)
 
     if watch:
-        from nightloop.views.terminal import status_watch
-
         status_watch.follow(draw)
     else:
         gc.disable()  # Everything that is made is needed until the exit, so looking for garbage only wastes time.
@@ -50,11 +48,6 @@ def main(project: Project, as_json: bool, everywhere: bool, watch: bool, full: b
 
 
 def _json(project: Project, everywhere: bool) -> str:
-    import json
-
-    from nightloop.views import all_projects
-    from nightloop.views.json import status_json
-
     return json.dumps(
         status_json.all_projects(all_projects.by_urgency()) if everywhere else status_json.status(Summary(project)),
         indent=2,

@@ -7,6 +7,11 @@ from nightloop.model import steps
 from nightloop.model.events import Event, EventName
 from nightloop.state.project import Project
 from nightloop.system.text import plain
+lazy from nightloop.model.exceptions import StopRun
+lazy from nightloop.modes.visible import claim, sealed_state, should_run, submit
+lazy from nightloop.run.runtime import open_runtime
+lazy from nightloop.system import process
+lazy from nightloop.system.workspace.dependencies import SetupFailed
 
 
 def _announce(event: Event) -> None:
@@ -25,12 +30,6 @@ def main(project: Project, task_id: str, agent: str) -> int:
 
     Exits 0 once it has landed, 2 at a usage limit, and otherwise 1, with the findings.
     """
-    from nightloop.model.exceptions import StopRun
-    from nightloop.modes.visible import claim, sealed_state, should_run, submit
-    from nightloop.run.runtime import open_runtime
-    from nightloop.system import process
-    from nightloop.system.workspace.dependencies import SetupFailed
-
     project.backlog()
     sealed_state.require_write_access(project, "submit")
     if attempt := should_run.find_claim(project, task_id, agent):

@@ -3,6 +3,7 @@
 from nightloop.decisions import controls, tasks
 from nightloop.model.actions import Accept, Answer, Decision, Pause, Restore, Resume, Retry, Skip, Stop, Undo
 from nightloop.state.project import Project
+lazy from nightloop.decisions import restore, undo
 
 
 def apply(project: Project, decision: Decision) -> str:
@@ -24,10 +25,6 @@ def apply(project: Project, decision: Decision) -> str:
             return controls.stop(project)
         # These two need git and the runner, which are slow to import.
         case Restore():
-            from nightloop.decisions import restore
-
             return restore.restore(project, decision)
         case Undo():
-            from nightloop.decisions import undo
-
             return undo.undo(project, decision)

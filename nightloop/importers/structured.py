@@ -6,6 +6,9 @@ from collections.abc import Sized
 from pathlib import Path
 from typing import Any
 
+lazy from ruamel.yaml import YAML
+lazy from ruamel.yaml.error import YAMLError
+
 from nightloop.backlog.blocks import MAX_TASKS
 from nightloop.errors import UserError
 from nightloop.system.text import one_line
@@ -66,9 +69,6 @@ def _json(text: str, path: Path) -> Any:
 
 
 def _yaml(text: str, path: Path) -> Any:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
     if len(text) > MAX_YAML:
         raise UserError(f"{path} is over the limit of {MAX_YAML // 1_000_000} MB for YAML. Split it.")
     try:

@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+lazy from difflib import SequenceMatcher
 
 from msgspec import Struct
 
@@ -50,8 +51,6 @@ def same_title(before: str, after: str) -> bool:
     """Whether they differ by no more than case, spacing, and single letters that are wrong, missing or swapped."""
     if before == after:
         return True
-    from difflib import SequenceMatcher  # Imported late, since `status` rarely gets here.
-
     old, new = (" ".join(title.casefold().split()) for title in (before, after))
     if _NUMBERS_AND_LETTERS.findall(old) != _NUMBERS_AND_LETTERS.findall(new):
         return False
@@ -62,8 +61,6 @@ def same_title(before: str, after: str) -> bool:
 
 
 def _similarity(before: str, after: str) -> float:
-    from difflib import SequenceMatcher
-
     return SequenceMatcher(None, before.casefold(), after.casefold()).ratio()
 
 

@@ -5,16 +5,16 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
+
+lazy from websockets.exceptions import WebSocketException
+lazy from websockets.sync.client import ClientConnection, unix_connect
 
 from nightloop.errors import UserError
 from nightloop.providers import installed
 from nightloop.providers.installed import dig
 from nightloop.system.text import one_line
-
-if TYPE_CHECKING:
-    from websockets.sync.client import ClientConnection
 
 HANDSHAKE: tuple[dict[str, Any], ...] = (
     {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "nightloop", "version": "0"}}},
@@ -115,9 +115,6 @@ class AppServer:
 @contextmanager
 def connect() -> Iterator[AppServer]:
     """Connects to the server that is already running. Raises UserError if that fails, or if the connection is lost."""
-    from websockets.exceptions import WebSocketException
-    from websockets.sync.client import unix_connect
-
     installed.require("codex", "@openai/codex")
     daemon = installed.parse_json(installed.query(["codex", "app-server", "daemon", "version"]).stdout)
     if not dig(daemon, "socketPath"):

@@ -4,14 +4,16 @@ import json
 from collections.abc import Iterable
 from functools import lru_cache, reduce
 from operator import getitem
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import jsonschema
+lazy import referencing
+lazy from jsonschema import ValidationError
+lazy from jsonschema.protocols import Validator
+lazy from referencing.exceptions import Unresolvable
 
 from nightloop.errors import UserError
 from nightloop.system.text import one_line
-
-if TYPE_CHECKING:
-    from jsonschema import ValidationError
-    from jsonschema.protocols import Validator
 
 Schema = dict[str, Any]
 
@@ -22,8 +24,6 @@ def mismatch(data: Any, schema: Schema) -> str:
     Under the `strict` form of a schema, a model writes null for an optional property that it leaves out. Such nulls are
     first removed from `data`, in place.
     """
-    from referencing.exceptions import Unresolvable
-
     try:
         if errors := list(validator(schema).iter_errors(data)):
             _drop_refused_nulls(data, errors)
@@ -63,9 +63,6 @@ def strict(schema: Any) -> Any:
 
 @lru_cache(maxsize=32)
 def _validator(text: str) -> Validator:
-    import jsonschema
-    import referencing
-
     schema = json.loads(text)
     validator_class = jsonschema.validators.validator_for(schema)
     try:

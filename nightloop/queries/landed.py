@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -14,9 +13,8 @@ from nightloop.queries.attempt_log import LoggedAttempt
 from nightloop.state import json_files
 from nightloop.state.project import Project
 from nightloop.system import files
-
-if TYPE_CHECKING:
-    from nightloop.system.git import Repo
+lazy from nightloop.queries import branch_scan
+lazy from nightloop.system.git import Repo
 
 _OTHER_BRANCHES_SEARCHED = 20  # The newest ones, beside those that have the very commit.
 
@@ -77,9 +75,6 @@ class LandedChanges:
         return bool(last.stamps) and all(_stamp(path) == stamp for path, stamp in last.stamps.items())
 
     def _ask_git(self, landings: Sequence[LoggedAttempt], branch: str) -> Whereabouts:
-        from nightloop.queries import branch_scan
-        from nightloop.system.git import Repo
-
         repo = self._repo = self._repo or Repo(self._project.root)
         stamps = {path: _stamp(path) for path in _ref_storage(repo)}  # First, so that no move is missed.
         name = branch or repo.branch()

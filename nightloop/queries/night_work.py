@@ -1,15 +1,13 @@
 """Which landings a last look is owed for, and which commits they are now."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from nightloop.model.events import RunStatus
 from nightloop.model.last_look import LastLook, RedCheck
 from nightloop.model.steps import Mode
 from nightloop.queries.attempt_log import AttemptLog, LoggedAttempt, LoggedRun
 from nightloop.queries.readiness import Readiness
-
-if TYPE_CHECKING:
-    from nightloop.system.git import Repo
+lazy from nightloop.system.git import Repo
 
 
 class LandedTask(NamedTuple):

@@ -7,7 +7,6 @@ again when an editor saves a copy from before the task landed.
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -22,9 +21,7 @@ from nightloop.queries.landed import LandedChanges, Whereabouts
 from nightloop.state import run_lock
 from nightloop.state.journal import Journal
 from nightloop.state.project import Project
-
-if TYPE_CHECKING:
-    from nightloop.system.git import Repo
+lazy from nightloop.system.git import Repo
 
 _HERE = Location(Place.HERE)
 

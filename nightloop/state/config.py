@@ -7,6 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
+lazy from difflib import get_close_matches
+
+lazy from dotenv.parser import parse_stream
 
 from nightloop.backlog.syntax import BOM, ended, lines_of, newline_of
 from nightloop.errors import UserError
@@ -124,8 +127,6 @@ def _read(path: Path) -> str:
 def _parse_lines(text: str) -> Iterator[_ConfigLine]:
     if not text:
         return
-    from dotenv.parser import parse_stream
-
     for key, value, (original, line), _ in parse_stream(io.StringIO(text.removeprefix(BOM), newline="")):
         # dotenv counts the blank lines before an entry as part of it. The "." stands for the entry's own line.
         leading_space = original[: len(original) - len(original.lstrip())]
@@ -171,8 +172,6 @@ def _intended_value(name: str, value: str, text: str, where: str) -> str:
 
 def _closest_setting(name: str) -> str:
     """Returns the setting that an unknown name is probably a misspelling of, or an empty string."""
-    from difflib import get_close_matches
-
     name = name.replace("-", "_").strip("`*")
     if name.startswith("LOOP_ALLOW_"):
         return ""

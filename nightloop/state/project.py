@@ -7,18 +7,20 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
+lazy import hashlib
+
+lazy import platformdirs
 
 from nightloop.backlog import ARCHIVE_TITLE, Backlog
 from nightloop.backlog.document import within_limits
 from nightloop.errors import UserError, command
 from nightloop.state.backup import EDITED_BY_HAND, Backup
 from nightloop.system import files
-
-if TYPE_CHECKING:
-    from nightloop.state.settings import Settings
-    from nightloop.state.tamper_guard import TamperGuard
-    from nightloop.system.shared_file import SharedFile
+lazy from nightloop.state import config
+lazy from nightloop.state.settings import Settings
+lazy from nightloop.state.tamper_guard import TamperGuard
+lazy from nightloop.system.shared_file import SharedFile
 
 FOLDER = ".loop-agent"
 _CLOCK_TICK_NS = 20_000_000  # The times of files lag behind the clock by less than this.
@@ -31,8 +33,6 @@ class StateGone(UserError):
 
 def user_folder() -> Path:
     """Where Nightloop keeps what belongs to no one project's folder."""
-    import platformdirs
-
     return platformdirs.user_data_path("nightloop")
 
 
@@ -81,8 +81,6 @@ class Project:
     @cached_property
     def private(self) -> Path:
         """This project's folder outside the project, for workspaces and the backup."""
-        import hashlib
-
         return user_folder() / "projects" / hashlib.sha256(bytes(self.root)).hexdigest()[:12]
 
     @cached_property
@@ -91,14 +89,10 @@ class Project:
 
     @cached_property
     def guard(self) -> TamperGuard:
-        from nightloop.state.tamper_guard import TamperGuard
-
         others = (self.config_file, self.archive_file, self.board_file, self.events_file, self.journal_file)
         return TamperGuard(self.backlog_file, others, self.private / "trusted", self.lock)
 
     def settings(self, **flags: object) -> Settings:
-        from nightloop.state import config
-
         return config.load(self.config_file, flags)
 
     # The folder as a whole.
@@ -190,8 +184,6 @@ class Project:
         self.backup.forget(path)
 
     def configure(self, values: dict[str, str]) -> None:
-        from nightloop.state import config
-
         with self.lock():
             config.update(self.config_file, values)
             self._update_copies(self.config_file)
@@ -238,8 +230,6 @@ class Project:
 
         With `compact`, done tasks then move to the archive.
         """
-        from nightloop.system.shared_file import SharedFile
-
         with self.lock():
             self._shared_backlog = self._shared_backlog or SharedFile(self.backlog_file)
             in_archive = ""

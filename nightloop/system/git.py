@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from nightloop.errors import UserError, command
 from nightloop.system import reaper
 from nightloop.system.text import one_line
+lazy from nightloop.system import process
 
 OLDEST_VERSION = (2, 38)  # for `merge-tree --write-tree`
 DEADLINE_SECONDS = 1800  # Long enough to check out a very large project through LFS.
@@ -109,8 +110,6 @@ class Git:
 
     def sign(self, *arguments: str, stdin: str) -> str:
         """For a command that may wait for a passphrase. It changes no file, so an interruption may end it."""
-        from nightloop.system import process
-
         env = {**os.environ, **self._env}
         result = process.run(
             [*self._argv, *arguments], cwd=self._cwd, env=env, stdin=stdin, timeout=SIGNING_SECONDS, leaves_daemons=True

@@ -10,6 +10,7 @@ from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
+lazy import ctypes
 
 from nightloop.system import files
 
@@ -96,8 +97,6 @@ def _exchange(first: Path, second: Path) -> bool:
 
     A plain rename would destroy, unseen, a file that an editor had renamed into place an instant before.
     """
-    import ctypes
-
     system = ctypes.CDLL(None)
     if sys.platform == "darwin":
         return bool(system.renamex_np(bytes(first), bytes(second), _EXCHANGE) == 0)

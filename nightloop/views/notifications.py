@@ -5,6 +5,8 @@ import re
 import time
 from contextlib import suppress
 
+lazy import apprise
+
 from nightloop.attempt.finish import needs_the_user
 from nightloop.errors import UserError
 from nightloop.model.events import Event, EventName, time_of
@@ -85,8 +87,6 @@ class Notifier:
 
 
 def _apprise(url: str, title: str, body: str) -> str:
-    import apprise
-
     service = apprise.Apprise()
     if not service.add(url):
         return "is not one that Apprise knows"

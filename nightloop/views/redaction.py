@@ -9,6 +9,7 @@ from typing import Any
 from nightloop.errors import typed_path
 from nightloop.system.secret_words import SECRET_WORD
 from nightloop.system.text import plain
+lazy from nightloop.system.secrets.patterns import FORMS
 
 HIDDEN = "[hidden]"
 _SECRET_NAME = f"(?i:{SECRET_WORD})"
@@ -74,6 +75,4 @@ def _own_secrets() -> list[str]:
 
 @cache
 def _known_forms() -> re.Pattern[str]:
-    from nightloop.system.secrets.patterns import FORMS
-
     return re.compile(f"(?:{'|'.join(FORMS.values())})[\\w+/=-]*")

@@ -17,6 +17,8 @@ from nightloop.state.settings import Settings
 from nightloop.views.markdown import report
 from nightloop.views.summary import Summary
 from nightloop.views.terminal import event_lines
+lazy from nightloop.views.notifications import Notifier
+lazy from nightloop.views.terminal.live_run import LiveDisplay
 
 _NOTIFY_SECONDS = 60  # How long the end of a run waits for its notifications.
 _REPORT_SECONDS = 2  # The least time between two writes of report.md.
@@ -29,16 +31,12 @@ def attached(project: Project, settings: Settings, events: EventLog) -> Iterator
     with ExitStack() as stack:
         stack.callback(_flush)
         if sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
-            from nightloop.views.terminal.live_run import LiveDisplay
-
             display = LiveDisplay(project)
             stack.enter_context(display.shown())
             stack.enter_context(_in_own_thread(events, display))
         else:
             stack.enter_context(_in_own_thread(events, _print))
         if settings.notify_urls or settings.notify_command:
-            from nightloop.views.notifications import Notifier
-
             stack.enter_context(_in_own_thread(events, Notifier(project, settings, events), _NOTIFY_SECONDS))
         stack.enter_context(_keeping_report_current(project, events))
         try:

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -27,9 +26,8 @@ from nightloop.system.text import one_line
 from nightloop.views import needs_you
 from nightloop.views.needs_you import Need
 from nightloop.views.task_rows import TaskRow, task_rows
-
-if TYPE_CHECKING:
-    from nightloop.views.experiment_summary import ExperimentSummary
+lazy from nightloop.system.secrets import matches
+lazy from nightloop.views.experiment_summary import ExperimentSummary
 
 _RUN_EXPERIMENT = invoke("experiment", "run", "-i", "10")
 
@@ -103,8 +101,6 @@ class Summary:
         """Withheld although the project mentions them. The user may have decided since the run."""
         if not self._journal.undecided_variables:
             return []
-        from nightloop.system.secrets import matches
-
         try:
             settings = self.project.settings()
         except UserError:
@@ -121,8 +117,6 @@ class Summary:
     def experiment(self) -> ExperimentSummary | None:
         if not self.project.board_file.exists():
             return None
-        from nightloop.views.experiment_summary import ExperimentSummary
-
         return ExperimentSummary(self.project)
 
     @cached_property

@@ -36,7 +36,8 @@ def test_it_is_summarised_and_both_the_critic_and_the_user_are_told(project, tra
     night(project, tracked, script)
     prompt = project.prompt("impl_critic")
     assert f"left out {path} ({why})" in prompt and "+mine" in prompt and len(prompt) < 25_000
-    assert f"Summarised for the critic as {why}: {path}" in project.cli("status").stdout
+    is_flagged = f"Summarised for the critic as {why}: {path}" in project.cli("status").stdout
+    assert is_flagged == (why != "deleted")  # A deleted file hides no new code.
 
 
 def test_a_change_cannot_call_its_own_code_generated(project):

@@ -4,7 +4,7 @@ import functools
 import sys
 import termios
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -14,12 +14,13 @@ from nightloop.model import steps
 from nightloop.model.events import Event, EventName
 from nightloop.state.project import Project
 from nightloop.system.text import one_line, plain
-
-if TYPE_CHECKING:
-    from nightloop.backlog import Task
-    from nightloop.run.runtime import Runtime
-    from nightloop.setup.draft import Draft
-    from nightloop.setup.questions import Question
+lazy from nightloop.backlog import Backlog, Task, syntax
+lazy from nightloop.backlog.fields import fields_of
+lazy from nightloop.model.exceptions import StopRun
+lazy from nightloop.run.runtime import Runtime, open_runtime
+lazy from nightloop.setup import agent_answer, questions
+lazy from nightloop.setup.draft import Draft
+lazy from nightloop.setup.questions import Question
 
 _DOING = {
     steps.SETUP_AGENT.stage: "The setup agent is writing…",
@@ -37,8 +38,6 @@ def exits_at_a_limit(function: Callable[..., int | None]) -> Callable[..., int |
 
     @functools.wraps(function)
     def wrapper(*arguments: Any, **options: Any) -> int | None:
-        from nightloop.model.exceptions import StopRun
-
         try:
             return function(*arguments, **options)
         except StopRun as stop:
@@ -50,16 +49,12 @@ def exits_at_a_limit(function: Callable[..., int | None]) -> Callable[..., int |
 
 def open_setup_runtime(project: Project, **flags: object) -> Runtime:
     """For the setup stage, which says what it is doing and never sleeps through a limit."""
-    from nightloop.run.runtime import open_runtime
-
     runtime = open_runtime(project, project.settings(**flags, wait=False))
     runtime.events.subscribers.append(_narrate)
     return runtime
 
 
 def accept(draft: Draft) -> None:
-    from nightloop.setup import questions
-
     still_open = questions.in_draft(draft.text)
     ids = draft.accept()
     say(f"Added Task {ids[0]} to the backlog." if len(ids) == 1 else f"Added {len(ids)} tasks to the backlog.")
@@ -150,9 +145,6 @@ def _pick(choices: tuple[str, ...], default: str) -> str:
 
 def _show(draft: Draft, findings: list[str], heading: str) -> None:
     """As the runner reads it, with every command whole."""
-    from nightloop.backlog import Backlog
-    from nightloop.setup import agent_answer
-
     text = draft.text
     lines = ["", *str(agent_answer.proposals(text)).splitlines()]
     for task in Backlog(text).tasks.values():
@@ -170,9 +162,6 @@ def _show(draft: Draft, findings: list[str], heading: str) -> None:
 
 def _wording(task: Task) -> list[str]:
     """Its description, its criteria and any other words that its agents will go by, as they are written."""
-    from nightloop.backlog import syntax
-    from nightloop.backlog.fields import fields_of
-
     lines = syntax.lines_of(task.text)
     fields = (field for field in fields_of(lines) if field.name not in ("files", "verify", "depends", "source"))
     return [f"  {lines[number].rstrip()}" for field in fields for number in field.lines if number]

@@ -1,7 +1,6 @@
 """Takes an import into the backlog, for `import` and `init`."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import click
 
@@ -12,17 +11,14 @@ from nightloop.cli.shared.dialogue import Dialogue, accept, say
 from nightloop.errors import UserError
 from nightloop.state.project import Project
 from nightloop.system.text import one_line
-
-if TYPE_CHECKING:
-    from nightloop.run.runtime import Runtime
+lazy from nightloop.run.runtime import Runtime
+lazy from nightloop.setup import draft_requests
 
 _NOTHING_NEW = "Nothing is new in that file."
 
 
 def take(dialogue: Dialogue, runtime: Runtime, reading: importers.Reading) -> None:
     """The setup stage fills in Files and verify commands."""
-    from nightloop.setup import draft_requests
-
     project, backlog = runtime.project, runtime.project.backlog_or_empty()
     merged = importers.merge(reading, backlog, project.archive(), project.root)
     # With nobody to ask they go into the draft, where nothing runs them unless the draft is accepted.

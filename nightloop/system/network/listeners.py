@@ -9,6 +9,8 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 from typing import NamedTuple
 
+lazy import psutil
+
 Address = IPv4Address | IPv6Address
 
 # From linux/netlink.h, linux/sock_diag.h and linux/inet_diag.h.
@@ -62,8 +64,6 @@ def from_proc() -> list[Listener]:
 
 def from_processes() -> list[Listener]:
     """The listeners of the processes that we may inspect. On macOS, only root may ask for all at once."""
-    import psutil
-
     found = []
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):

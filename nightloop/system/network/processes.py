@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+lazy import psutil
+
 from nightloop.system import reaper
 from nightloop.system.network.origin import Origin, is_database
 from nightloop.system.python_editables import editables
@@ -22,7 +24,6 @@ class _Mount(NamedTuple):
 
 def inspect(pid: int, folders: Sequence[Path]) -> Origin | None:
     """Returns None if the process has gone."""
-    import psutil
 
     def ask[T](question: Callable[[], T], default: T) -> T:
         try:

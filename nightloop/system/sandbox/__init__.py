@@ -14,6 +14,7 @@ from nightloop.system.sandbox import advice, bubblewrap, caches, grants, seatbel
 from nightloop.system.sandbox.policy import Alias, Home, Network, Overlay, Policy
 from nightloop.system.sandbox.tool_settings import ToolSettings
 from nightloop.system.secrets import Secrets
+lazy from nightloop.system.network.loopback import PRELUDE_PATHS, PrivateLoopback
 
 __all__ = ["Alias", "Home", "Network", "Overlay", "Policy", "Sandbox", "SandboxResult"]
 
@@ -70,8 +71,6 @@ class Sandbox:
         with ExitStack() as stack:
             stack.enter_context(self.around())
             if self.can_mount and policy.network in (Network.PRIVATE, Network.PRIVATE_WITH_PROJECT_SERVERS):
-                from nightloop.system.network.loopback import PRELUDE_PATHS, PrivateLoopback
-
                 # The user's own proxy may need a password, which the command never sees.
                 proxies = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
                 relays_all = policy.network is Network.PRIVATE_WITH_PROJECT_SERVERS

@@ -12,7 +12,6 @@ import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from nightloop.system import files
 from nightloop.system.git import GitError
@@ -22,9 +21,7 @@ from nightloop.system.workspace.leftovers import Leftovers, Reusable
 from nightloop.system.workspace.store import StoreEntry
 from nightloop.system.workspace.tree import changes, later_times
 from nightloop.system.workspace.user_checkout import fingerprint
-
-if TYPE_CHECKING:
-    from nightloop.system.workspace import Workspace
+lazy from nightloop.system.workspace import Workspace
 
 _MOST_LANDED, _MOST_WAITING = 8, 16
 _COMPOUND = re.compile(r"[(){};`#\n]|<<|\[\[")

@@ -11,7 +11,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -25,9 +24,7 @@ from nightloop.system.workspace.set_ups import SetUp, SetUpRecord, SetUps, Sourc
 from nightloop.system.workspace.store import StoreEntry
 from nightloop.system.workspace.supplies import Supplies
 from nightloop.system.workspace.user_checkout import Listing, beside_manifests, fingerprint, listing
-
-if TYPE_CHECKING:
-    from nightloop.system.workspace import Workspace
+lazy from nightloop.system.workspace import Workspace
 
 _VERSION = 1
 _COMMON_MANIFESTS = ("package.json", "pyproject.toml", "requirements.txt", "setup.py", "Cargo.toml", "Gemfile")

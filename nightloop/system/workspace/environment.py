@@ -4,13 +4,10 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from nightloop.system.sandbox import caches
 from nightloop.system.workspace.supplies import SPARE_VENV
-
-if TYPE_CHECKING:
-    from nightloop.system.workspace import Workspace
+lazy from nightloop.system.workspace import Workspace
 
 _PATH_VARIABLES = re.compile(r"(?!LOOP_)\w*(?:PATH|PROJECT_ROOT|PROJECT_DIR)|PERL5LIB|RUBYLIB|BUNDLE_GEMFILE|GEM_HOME")
 

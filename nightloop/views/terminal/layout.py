@@ -4,6 +4,7 @@ import os
 import textwrap
 from contextlib import suppress
 from typing import Any
+lazy import unicodedata
 
 import click
 
@@ -20,8 +21,6 @@ def cells(text: str) -> int:
     """How wide it is on the screen. An accent takes no cell of its own, and a Chinese character takes two."""
     if text.isascii():
         return len(text)
-    import unicodedata
-
     spacing = [character for character in text if not unicodedata.combining(character)]
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in spacing)
 

@@ -20,6 +20,7 @@ from nightloop.views.all_projects import ProjectStatus
 from nightloop.views.summary import Summary
 from nightloop.views.terminal import layout
 from nightloop.views.web import graph, timeline
+lazy from nightloop.views.web import experiment_plot
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _SCRIPT = (_TEMPLATES / "page.js").read_text("utf-8")
@@ -56,8 +57,6 @@ def projects(statuses: list[ProjectStatus], token: str) -> str:
 def _plot(summary: Summary) -> object:
     if not summary.experiment:
         return None
-    from nightloop.views.web import experiment_plot  # Imported late, since most projects have no experiment.
-
     return experiment_plot.build(summary.experiment.status)
 
 

@@ -1,15 +1,14 @@
 """Checks a normalised board against its schema, and reports a mistake with its line, its cause and the fix."""
 
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+lazy from jsonschema import Draft202012Validator, ValidationError
 
 from nightloop.modes.experiments.board.normalise import BoardSection, key_spellings
 from nightloop.modes.experiments.board.schema import Schema
 from nightloop.modes.experiments.board.values import fold
 from nightloop.system.text import one_line
-
-if TYPE_CHECKING:
-    from jsonschema import ValidationError
 
 
 class _Mistake(NamedTuple):
@@ -28,8 +27,6 @@ class _Mistake(NamedTuple):
 
 def validate(board: BoardSection) -> None:
     """Raises UserError for the first mistake in the board."""
-    from jsonschema import Draft202012Validator  # It is slow to import, and most commands parse no board.
-
     errors = Draft202012Validator(board.schema).iter_errors(board)
     mistakes = [_locate(error, board) for error in errors]
     if mistakes:
