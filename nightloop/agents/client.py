@@ -91,10 +91,10 @@ class AgentClient:
         """The step's agent, as the settings have it."""
         agent = step.agent
         assert agent, f"The row of the step {step.id} names no agent."
-        if not agent.prompt_without_shell or self._settings.review == "test":
+        if agent.access != "test" or self._settings.review == "test":
             return agent
         is_overridden = (self._project.state / "agents" / f"{agent.prompt}.md").exists()
-        return Agent(agent.role, "none", agent.prompt if is_overridden else agent.prompt_without_shell)
+        return Agent(agent.role, "none", agent.prompt if is_overridden else agent.prompt_without_shell or agent.prompt)
 
     def postscript(self, *, timed_out: str = "", unproven: Mapping[str, str] | None = None) -> str:
         """Tells a critic why it is asked again. It follows the prompt, so that a project's own template gets it too."""

@@ -54,6 +54,11 @@ class CheckTurn:
                 self._service_lock = None
             return True
 
+    def end(self) -> None:
+        with self._asking:
+            self._service_lock = None  # A sample that comes late must not take it.
+            self.locks.close()
+
     def sample(self) -> None:
         if meter := self.meter:
             meter.sample()
@@ -86,14 +91,14 @@ class Turns:
         turn = CheckTurn(name, None if self._chosen else self._folder / "services.lock", alone=alone)
         try:
             self._wait_for_room(turn, services)
-            with turn.locks:
-                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                # Another process, such as a `submit`, may be running this project's checks too.
-                turn.locks.enter_context(files.locked(self._folder / "checks.lock", shared=not alone))
-                while turn.wants_services and not turn.reserve_services():
-                    process.sleep(0.05)
-                yield turn
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Another process, such as a `submit`, may be running this project's checks too.
+            turn.locks.enter_context(files.locked(self._folder / "checks.lock", shared=not alone))
+            while turn.wants_services and not turn.reserve_services():
+                process.sleep(0.05)
+            yield turn
         finally:
+            turn.end()
             with self._changed:
                 (self._running if turn in self._running else self._waiting).remove(turn)
                 if turn.cost or turn.passed:

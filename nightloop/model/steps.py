@@ -30,7 +30,7 @@ class Agent(Struct, frozen=True):
     # What its tools may do in the workspace. With "test" it has a shell, in a copy that `agents.critics_copy` readies.
     access: Literal["none", "read", "test", "write"]
     prompt: str  # The name of a Markdown file in the top-level agents/ folder, without `.md`.
-    prompt_without_shell: str = ""  # With one, LOOP_REVIEW=diff turns this agent's "test" access into "none".
+    prompt_without_shell: str = ""  # For LOOP_REVIEW=diff, which turns "test" access into "none".
     is_optional: bool = False  # The run can do without its answer, and a user's own agent may not know the stage.
 
 

@@ -94,14 +94,6 @@ def test_a_critic_that_only_reads_the_diff_has_no_files_and_no_probe(project):
     assert not (project.scratch / "seen").read_text() and not (project.scratch / "ran").exists()
 
 
-def test_the_night_critic_keeps_the_shell_that_its_prompt_promises(project):
-    project.takes_last_look = True
-    project.backlog(task(1), task(2))
-    project.agent(night_critic=f'cat t1.txt t2.txt > "$SCRATCH/seen"; {PASS}')
-    project.run("--skip", "plan", LOOP_REVIEW="diff")
-    assert (project.scratch / "seen").read_text() == "1\n2\n"
-
-
 def test_a_critic_that_ran_out_of_time_is_told_so_and_starts_from_a_fresh_copy(project):
     project.backlog(task(1))
     project.agent(impl_critic=in_turn("rm t1.txt; sleep 60", f"test -f t1.txt && {PASS}"))
