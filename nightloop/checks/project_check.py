@@ -29,6 +29,7 @@ class ProjectCheck:
         self.command = settings.check
         self.named = NamedChecks(settings, runner)
         self._project, self._settings, self._runner, self._events = project, settings, runner, events
+        self.has_been_red = False
         self._journal = Journal(project)
         self._timeout = 0.0  # Its first pass sets this, since only that shows how long it takes.
 
@@ -46,6 +47,7 @@ class ProjectCheck:
         if not self.command:
             return None
         results = self._runner.run(workspace, commit, [[self.command]], self._time_limit, is_base=is_base)
+        self.has_been_red |= bool(failure(results))
         if not failure(results) and not self._timeout:
             self._timeout = max(self._settings.verify_timeout, 3 * results[0].seconds)
         return failure(results)

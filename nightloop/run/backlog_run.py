@@ -64,7 +64,8 @@ class BacklogRun:
             )
             # Open attempts may be past their planning, and may land at once.
             can_plan = runtime.settings.jobs > 1 and runtime.settings.checks and not readiness.open_attempts
-            if futures.wait([rehearsal], _QUICK_CHECK_SECONDS if can_plan else None).done:
+            has_ended = futures.wait([rehearsal], _QUICK_CHECK_SECONDS if can_plan else None).done
+            if has_ended or runtime.project_check.has_been_red:
                 rehearsal.result()
             self._scheduler = Scheduler(runtime, self._shared_failures, self._iterations, rehearsal)
             self._scheduler.run()

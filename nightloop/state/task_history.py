@@ -61,7 +61,7 @@ def of(project: Project, task: Task) -> TaskHistory:
         return TaskHistory(task.text, notes=history.notes)
     if edit is TaskEdit.REWRITE:
         history.plan, history.first_base = "", ""
-        history.waived, history.accepted = [], ""
+        history.waived, history.accepted, history.proposal.plan = [], "", ""
     history.text = task.text
     return history
 

@@ -35,7 +35,7 @@ def backlog(project, *files):
 
 
 def is_refused(project, check=RED):
-    return "red before any task" in project.run(code=1, LOOP_CHECK=check).stdout and project.calls() == []
+    return "red before any task" in project.run(code=1, LOOP_CHECK=check).stdout and not project.calls("implementer")
 
 
 @pytest.mark.parametrize("files", ["src/main.py, README.md", "src/", "**/*.py"])

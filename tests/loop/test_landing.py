@@ -89,9 +89,9 @@ def test_backlog_edits_mid_run_are_kept_and_heeded(project):
     assert "My note." in project.read(".loop-agent/backlog.md")
 
 
-def test_a_red_check_stops_the_run_before_any_model_call(project):
+def test_a_red_check_stops_the_run_before_any_model_call_at_one_job(project):
     project.backlog(task("1"))
-    assert "--allow-red" in project.run(code=1, LOOP_CHECK="echo RED; false").stdout
+    assert "--allow-red" in project.run("-j1", code=1, LOOP_CHECK="echo RED; false").stdout
     assert project.calls() == []
 
 

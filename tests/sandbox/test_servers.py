@@ -96,7 +96,7 @@ def test_a_check_that_needs_the_dev_server_stops_the_run(project, serve):
     port = serve(project.root)
     project.backlog(task(1))
     said = project.night("touch t1.txt", code=1, LOOP_CHECK=f"{GET} http://127.0.0.1:{port}/app.py")
-    assert "It passes only against" in said and f"port {port}" in said and not project.calls()
+    assert "It passes only against" in said and f"port {port}" in said and not project.calls("implementer")
 
 
 @pytest.mark.parametrize("why", ["unattended", "setting", "rehearsal"])

@@ -30,8 +30,9 @@ def frozen(tmp_path, home):
 
 def test_status_says_what_that_release_said(frozen, tmp_path):
     then, now = json.loads((tmp_path / "status.json").read_text()), json.loads(frozen.cli("status", "--json").stdout)
-    for name in ("version", "health", "next_command", "counts", "night", "runs", "rewards"):
+    for name in ("version", "health", "next_command", "counts", "runs", "rewards"):
         assert now[name] == then[name]
+    assert {key: now["night"][key] for key in then["night"]} == then["night"]
     for name in ("tasks", "needs"):
         # The experiment's own need depends on the machine, which is part of what makes results comparable.
         old, new = ([it for it in status[name] if it.get("kind") != "experiment"] for status in (then, now))

@@ -46,7 +46,7 @@ def test_a_task_lands_and_only_then_spends_a_slot(project):
 
     (workspace / "t1.txt").write_text("right\n")
     passed = project.cli("submit").stdout
-    assert "read-only" in passed and project.git("rev-parse", "HEAD")[:10] in passed
+    assert "can alter neither" in passed and project.git("rev-parse", "HEAD")[:10] in passed
     assert project.landed() == ["1"] and project.calls() == ["impl_critic 1 2"] and project.mess() == mess
     assert "PASS" in project.cli("submit", "1").stdout
     assert "The last work was in visible mode" in project.cli("status").stdout

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from support import NIGHTLOOP, needs, tui, wait_for
+from support import NIGHTLOOP, OLDEST_CLIS, needs, tui, wait_for
 from support.project import task
 from support.standin import HANG, Tool
 
@@ -26,8 +26,10 @@ const goals = name => tools[ALL_TOOLS.find(tool => tool.name.endsWith(name)).nam
 """
 SET_UP = """
 text(await approved("doctor"));
-await goals("create_goal")({objective: await sh(`${NL} heartbeat`)});
-await goals("update_goal")({status: "paused"});
+if (ALL_TOOLS.some(tool => tool.name.endsWith("create_goal"))) {
+  await goals("create_goal")({objective: await sh(`${NL} heartbeat`)});
+  await goals("update_goal")({status: "paused"});
+}
 text(await sh(`${NL} snapshot`));
 """
 ONE_TASK = """
@@ -101,20 +103,27 @@ def assert_no_transcript(project, home):
     assert kept and not [path for path in kept if PRIVATE.encode() in path.read_bytes()]
 
 
-def test_from_the_pasted_message_to_a_goal_that_ends(project, screen, model, home):
+def test_from_the_pasted_message_to_landed_work(project, screen, model, home):
     backlog = project.read(".loop-agent/backlog.md")
     screen.send(project.cli("bootstrap-message").stdout)
     screen.see("May I doctor?", "Yes, proceed")
     screen.press("y")
-    screen.see("Goal: Finish the backlog", "Question: none", "User todo: none", "Agent todo: Task 1", "Goal paused")
+    screen.see("Goal: Finish the backlog", "Question: none", "User todo: none", "Agent todo: Task 1")
     assert re.search("ok +sandbox", screen.screen()) and not re.search("^ *problem ", screen.screen(), re.M)
     assert project.read(".loop-agent/backlog.md") == backlog and project.git("status", "--porcelain") == ""
     assert json.loads(project.cli("should-run", "--json").stdout)["slots_spent"] == 0
 
-    screen.send("/goal resume")
-    approve_for_good(screen)
-    screen.see("PASS: task 1 landed", "PASS: task 2 landed", "no (done)", "Goal achieved")
-    assert project.landed() == ["1", "2"]
+    if OLDEST_CLIS:
+        screen.see("Goal paused")
+        screen.send("/goal resume")
+        approve_for_good(screen)
+        screen.see("PASS: task 1 landed", "PASS: task 2 landed", "no (done)", "Goal achieved")
+        assert project.landed() == ["1", "2"]
+    else:  # The newest TUI has no goals, so there the heartbeat is an ordinary message.
+        screen.send(project.cli("heartbeat").stdout)
+        approve_for_good(screen)
+        screen.see("PASS: task 1 landed")
+        assert project.landed() == ["1"]
     assert_no_transcript(project, home)
 
 
