@@ -17,7 +17,7 @@ from nightloop.run.shared_failures import SharedFailures
 from nightloop.state import control
 from nightloop.system.text import some
 
-_QUICK_CHECK_SECONDS = 1.0  # A project check that is red at once costs no model call.
+_QUICK_CHECK_SECONDS = 0.5  # A project check that is red at once costs no model call.
 
 
 class BacklogRun:
