@@ -11,6 +11,7 @@ from nightloop.backlog import lint
 from nightloop.backlog.scope import overlap
 from nightloop.backlog.task import Task
 from nightloop.errors import Interrupted
+from nightloop.model import steps
 from nightloop.model.attempt import Attempt, ClaimedAttempt, RunAttempt
 from nightloop.model.events import EventName
 from nightloop.model.exceptions import NoAnswer, StopRun
@@ -27,7 +28,8 @@ from nightloop.state import control, task_history
 from nightloop.state.project import StateGone
 from nightloop.system import process
 
-OPEN_PER_JOB = 2  # Tasks that are being checked hold no slot. This bounds what a limit or a red tip can waste.
+# Tasks that are being checked or wait to land hold no slot. These bound what a limit or a red tip can waste.
+OPEN_PER_JOB, UNREVIEWED_PER_JOB = 3, 2
 POLL_SECONDS = 1.0  # How soon an edit or decision from outside is noticed. An attempt that ends is noticed at once.
 
 
@@ -108,7 +110,11 @@ class Scheduler:
 
     def _has_room(self) -> bool:
         jobs = 1 if self._runtime.agents.limits.quota_is_low else self._runtime.settings.jobs
-        return self._slots.has_spare and len(self._running) < (OPEN_PER_JOB * jobs if jobs > 1 else 1)
+        if jobs == 1:
+            return not self._running
+        unreviewed = sum(not attempt.has_finished(steps.REVIEW) for attempt in self._running.values())
+        is_within_bounds = len(self._running) < OPEN_PER_JOB * jobs and unreviewed < UNREVIEWED_PER_JOB * jobs
+        return is_within_bounds and self._slots.has_spare
 
     def _fill_slots(self) -> None:
         runtime, limits = self._runtime, self._runtime.agents.limits

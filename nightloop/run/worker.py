@@ -29,8 +29,6 @@ class Worker:
             advance = partial(runtime.pipeline.advance, attempt, workspace, before_step=self._before)
             if not advance(last=steps.REVIEW_PLAN):
                 return False
-            if not self._rehearsal.done():  # More tasks can be planned meanwhile.
-                self._slots.give_up(attempt.id)
             self._rehearsal.result()
             return advance()
 
