@@ -84,9 +84,8 @@ def _commit_message(context: StepContext) -> str:
 
     def compose(task: Task) -> str:
         prepare = partial(_check_out, context, head=attempt.base)
-        return commit_message.compose(
-            tools.settings, task, attempt.key, context.workspace, tools.checks.network, prepare
-        )
+        facts = commit_message.CommitFacts(task, attempt.key, context.edits.change().paths)
+        return commit_message.compose(tools, facts, context.workspace, prepare)
 
     try:
         return compose(attempt.task)

@@ -104,17 +104,11 @@ def _run_probe(context: StepContext, script: str) -> CheckResult:
 def _keep_what_it_said(context: StepContext, approval: Verdict) -> None:
     attempt, tools = context.attempt, context.tools
     attempt.review, attempt.unchecked = one_line(approval.reason, 1000), one_line(approval.unchecked, 600)
-    attempt.summary = one_line(approval.summary, 600)
-    if attempt.summary:
+    attempt.summary = one_line(approval.summary, 1200)
+    if attempt.summary or approval.kind:
+        paths = context.edits.change().paths
+        facts = commit_message.CommitFacts(attempt.task, attempt.key, paths, attempt.summary, approval.kind)
         context.workspace.restore(attempt.snapshot, attempt.base)  # The critic's copy has none of the user's hooks.
         prepare = partial(context.workspace.prepare, attempt.snapshot, attempt.base)
-        with suppress(StopRun):  # The hooks have taken the message without it.
-            attempt.message = commit_message.compose(
-                tools.settings,
-                attempt.task,
-                attempt.key,
-                context.workspace,
-                tools.checks.network,
-                prepare,
-                summary=attempt.summary,
-            )
+        with suppress(StopRun):  # The hooks have taken the message without the critic's words.
+            attempt.message = commit_message.compose(tools, facts, context.workspace, prepare)

@@ -87,7 +87,8 @@ def _revert_and_reopen(project: Project, decision: Undo, landing: LoggedAttempt,
         if not decision.force:
             _refuse_if_built_on(readiness, task_id)
         tip = destination.tip()
-        revert = _make_revert(runtime, commit, tip, f"Revert task {task_id}: {one_line(landing.title, 150)}")
+        subject = runtime.repo.bare("log", "-1", "--encoding=UTF-8", "--format=%s", commit)
+        revert = _make_revert(runtime, commit, tip, f'Revert "{one_line(subject)}"')
         if revert:
             if not decision.force:
                 _refuse_if_check_breaks(runtime, revert, tip)

@@ -81,6 +81,7 @@ class Verdict(Struct, omit_defaults=True):
     tasks: list[TaskPart] = []
     probe: str = ""  # A shell script that fails while the defect is there.
     summary: str = ""  # What the change does, for its commit or the pull request.
+    kind: str = ""  # Of the change, such as `fix`, for its commit's subject.
     unchecked: str = ""  # What the critic could not check.
 
     @property

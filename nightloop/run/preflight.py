@@ -50,15 +50,14 @@ def check_the_machine(runtime: Runtime, mode: Mode, closing: Sequence[Step] = ()
 
 def rehearse(runtime: Runtime, mode: Mode, *, allow_red: bool) -> None:
     """The project's checks and its commit-msg hook. This may take minutes, so planning can go on meanwhile."""
-    settings, backlog = runtime.settings, runtime.project.backlog_or_empty()
+    backlog = runtime.project.backlog_or_empty()
     with runtime.pool.take() as workspace:
         tip = runtime.delivery.destination.tip()
         workspace.prepare(tip)
         runtime.project_check.at_start(workspace, tip, backlog.tasks.values(), allow_red=allow_red)
         sample = next(iter(backlog.runnable()), Task("1", commit_message.PLAIN_TITLE))
-        commit_message.compose(
-            settings, sample, "0-0", workspace, runtime.checks.network, partial(workspace.prepare, tip)
-        )
+        facts = commit_message.CommitFacts(sample, "0-0", [path for path in sample.files if "*" not in path])
+        commit_message.compose(runtime.tools, facts, workspace, partial(workspace.prepare, tip))
 
     ready = f"Ready on branch {runtime.branch}, with no more questions. Stay until a model has begun to answer."
     if control.read(runtime.project).paused:

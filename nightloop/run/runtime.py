@@ -48,6 +48,7 @@ class Runtime:
     checks: CheckRunner
     project_check: ProjectCheck
     finisher: Finisher
+    tools: StepTools
     pipeline: Pipeline
     delivery: Delivery
     queue: MergeQueue
@@ -123,6 +124,7 @@ def open_runtime(
         checks=checks,
         project_check=project_check,
         finisher=finisher,
+        tools=tools,
         pipeline=Pipeline(tools, finisher, skip),
         delivery=delivery,
         queue=MergeQueue(project, pool, delivery, batch_checks, finisher, events),

@@ -57,7 +57,9 @@ class Settings:
     pass_env: str = _row("LOOP_PASS_ENV", "", "variables that look secret, and that agents and checks get all the same")
     withhold_env: str = _row("LOOP_WITHHOLD_ENV", "", "variables that they never get, and that you are not asked about")
     commit_on_pass: bool = _row("COMMIT_ON_PASS", True, "0 collects passed work in the working tree, uncommitted")
-    commit_subject: str = _row("LOOP_COMMIT_SUBJECT", "Task {id}: {title}", "the first line of each commit")
+    commit_subject: str = _row(
+        "LOOP_COMMIT_SUBJECT", "", "each commit's first line, with `{title}` and `{id}`; empty to follow the history"
+    )
     branch_prefix: str = _row("LOOP_REQUIRE_BRANCH_PREFIX", "", "refuse to run on other branches")
     backlog_source: str = _row("LOOP_BACKLOG_SOURCE", "", "who writes the backlog", choices=("generated", "user"))
     check: str = _row("LOOP_CHECK", "", "the project check, run before the branch moves")

@@ -15,7 +15,7 @@ def test_a_task_passes_each_stage_and_lands_as_one_commit(project):
     project.run()
     assert project.calls() == ["planner 1.2 1", "plan_critic 1.2 1", "implementer 1.2 1", "impl_critic 1.2 1"]
     assert project.landed() == ["1.2"]
-    assert project.git("log", "-1", "--format=%s") == "Task 1.2: Say $(hello) `there`"
+    assert project.git("log", "-1", "--format=%s") == "Say $(hello) `there`"
     assert project.read("t1.2.txt") == "1.2\n"
     assert project.git("status", "--porcelain") == ""
     assert "[x] Task 1.2" in project.read(".loop-agent/backlog_archive.md")
@@ -143,7 +143,7 @@ def test_the_agents_own_commits_are_one_change(project):
     project.backlog(task("1", files="t1.txt, app.py"))
     project.agent(implementer=f"{WRITE}; git add -A; git commit -qm mine; echo 'VALUE = 2' > app.py; git log --oneline")
     project.run()
-    assert project.git("log", "--format=%s").splitlines() == ["Task 1: Write t1", "By the user"]
+    assert project.git("log", "--format=%s").splitlines() == ["Write t1", "By the user"]
     assert project.git("show", "--format=", "--name-only").split() == ["app.py", "t1.txt"]
 
 

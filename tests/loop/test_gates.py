@@ -137,11 +137,11 @@ def test_a_commit_hooks_refusal_fails_the_attempt_and_its_edits_are_gated(projec
 
 def test_a_commit_msg_hook_that_refuses_our_subject_costs_nothing(project):
     project.backlog(task("1"))
-    project.hook("commit-msg", 'grep -q ^feat: "$1" && echo "Change-Id: I1" >> "$1"')
+    project.hook("commit-msg", 'grep -q ^shop: "$1" && echo "Change-Id: I1" >> "$1"')
     project.hook("post-merge", f"touch {project.scratch}/post-merge")
     assert "LOOP_COMMIT_SUBJECT" in project.run(code=1).stdout and project.calls() == []
-    project.run(LOOP_COMMIT_SUBJECT="feat: {title}")
-    assert project.git("log", "-1", "--format=%s|%(trailers:key=Change-Id)") == "feat: Write t1|Change-Id: I1"
+    project.run(LOOP_COMMIT_SUBJECT="shop: {title} ({id})")
+    assert project.git("log", "-1", "--format=%s|%(trailers:key=Change-Id)") == "shop: Write t1 (1)|Change-Id: I1"
     assert project.outcomes() == ["PASS"] and len(project.calls("implementer")) == 1
     assert not (project.scratch / "post-merge").exists()
 
@@ -228,7 +228,7 @@ def test_hooks_know_the_branch_and_conventional_commits_need_no_setting(project)
     project.hook("commit-msg", 'grep -qE "^(feat|fix|chore): [a-z]" "$1"')
     project.backlog(task("1"))
     project.run()
-    assert project.git("log", "-1", "--format=%s") == "chore: task 1, Write t1"
+    assert project.git("log", "-1", "--format=%s") == "feat: write t1"
 
 
 def test_a_hook_that_fails_without_the_change_costs_nothing(project):

@@ -66,7 +66,7 @@ def test_a_commit_and_a_switch_mid_run_are_kept_and_the_work_goes_to_the_first_b
     with project.meanwhile():
         project.commit({"mine.txt": "mine\n"}, "Mine")
         project.git("switch", "-qc", "other")
-    assert project.git("log", "--format=%s", "main").splitlines()[:2] == ["Task 1: Write t1", "Mine"]
+    assert project.git("log", "--format=%s", "main").splitlines()[:2] == ["Write t1", "Mine"]
     assert project.landed("other") == [] and not (project.root / "t1.txt").exists()
 
 

@@ -82,7 +82,7 @@ def test_what_the_critic_says_with_a_pass_is_kept(project):
     event = project.events("decision")[0]
     assert (event["review"], event["summary"], event["unchecked"]) == ("I ran it.", "Adds the file.", "Windows")
     bodies = [project.git("log", "-1", "--format=%b", f"HEAD~{back}").splitlines()[0] for back in (2, 1, 0)]
-    assert bodies == ["Adds the file.", "Loop-Task: 2", "Loop-Task: 3"]
+    assert bodies == ["Adds the file.", '"Loop-Task": 9', "Loop-Task: 3"]
 
 
 def test_a_critic_that_only_reads_the_diff_has_no_files_and_no_probe(project):

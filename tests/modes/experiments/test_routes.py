@@ -23,7 +23,7 @@ def test_a_night_keeps_only_the_gain(lab, project):
     assert "Kept 1 of 7, for -20.0%" in lab.run(7).stdout
     assert lab.results() == ["kept", "regression", "guardrail", "unsafe", "no_gain", "invalid", "repeat"]
     assert (project.landed(), project.read("cost.txt"), project.mess()) == (["E1"], "80\n", mess)
-    assert project.git("log", "-1", "--format=%B").startswith("Task E1: Idea E1\n\ncost 100 → 80")
+    assert project.git("log", "-1", "--format=%B").startswith("Idea E1\n\ncost 100 → 80")
     assert lab.measured()[3:9] == ["100", "80", "80", "100", "100", "80"]  # after the baseline's three
     assert "impl_critic E4 1" not in project.calls()
     prompt = project.prompt("planner", "E7")
