@@ -5,7 +5,7 @@ import re
 from nightloop.backlog import Backlog, Task
 from nightloop.system.git import Repo
 
-_SOURCE = re.compile(r"(?:https?://[^/\s]+/(?P<repository>[\w.-]+/[\w.-]+)/issues/|github #)(?P<number>[0-9]+)")
+_SOURCE = re.compile(r"https?://[^/\s]+/(?P<repository>[\w.-]+/[\w.-]+)/issues/(?P<number>[0-9]+)")
 _HOSTED = re.compile(r"(?:(?:https?|ssh|git)://[^/]+/|[^/:]+:)(?P<repository>[\w.-]+/[\w.-]+?)(?:\.git)?/?")
 
 
@@ -24,5 +24,5 @@ def closing_line(repo: Repo, task: Task, backlog: Backlog) -> str:
     urls = (url for name, url in repo.config.items() if re.fullmatch(r"remote\..+\.url", name))
     remotes = {match["repository"].lower() for match in map(_HOSTED.fullmatch, urls) if match}
     # A bare number would close this repository's issue of that number.
-    is_elsewhere = source["repository"] and remotes and source["repository"].lower() not in remotes
+    is_elsewhere = remotes and source["repository"].lower() not in remotes
     return f"Closes {source['repository'] if is_elsewhere else ''}#{source['number']}"

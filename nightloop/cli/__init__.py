@@ -16,7 +16,7 @@ lazy from nightloop.system.text import plain
 SECTIONS = {
     "A night's work": {
         "init": "Set a project up, and make its backlog.",
-        "run": "Work through the backlog.",
+        "run": "Work through the backlog, or start from a sentence.",
         "status": "See what needs you, what landed and what is next.",
         "doctor": "Check the set-up, and say how to fix it.",
         "demo": "Watch a night on a toy project. Needs no account.",

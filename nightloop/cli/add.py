@@ -1,15 +1,13 @@
 import click
 
-from nightloop.cli.shared.dialogue import Dialogue, accept, exits_at_a_limit, open_setup_runtime, say
+from nightloop.cli.shared.dialogue import Dialogue, accept, exits_at_a_limit, open_setup_runtime, say, sentence_of
 from nightloop.cli.shared.options import with_project
 from nightloop.errors import UserError
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
-from nightloop.system.text import one_line, plain
+from nightloop.system.text import one_line
 lazy from nightloop.backlog import Backlog, NewTask, lint
 lazy from nightloop.setup import draft_requests
-
-MAX_SENTENCE = 20_000
 
 
 @click.command()
@@ -31,9 +29,7 @@ def main(
     yes: bool,
 ) -> None:
     """Make one task from a sentence. The setup agent reads the project to choose its files and its verify command."""
-    sentence = plain(" ".join(words)).strip()
-    if not 0 < len(sentence) <= MAX_SENTENCE:
-        raise click.UsageError(f"Say what the task should do, in at most {MAX_SENTENCE:,} characters.")
+    sentence = sentence_of(words)
     if (files or verify) and not no_agent:
         raise click.UsageError("--files and --verify go with --no-agent.")
     if no_agent:

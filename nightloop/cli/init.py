@@ -2,17 +2,18 @@ from pathlib import Path
 
 import click
 
-from nightloop.cli.shared.dialogue import Dialogue, accept, exits_at_a_limit, say
+from nightloop.cli.shared.dialogue import Dialogue, exits_at_a_limit, say
 from nightloop.cli.shared.options import with_any_project
 from nightloop.errors import UserError, command
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
 lazy from nightloop import importers
-lazy from nightloop.backlog import Backlog, lint
-lazy from nightloop.cli.shared import import_steps, init_checks, init_questions, init_steps
+lazy from nightloop.backlog import lint
+lazy from nightloop.cli.shared import import_steps, init_questions, init_steps, init_summary
+lazy from nightloop.cli.shared.init_checks import CheckChoice
 lazy from nightloop.model import steps
 lazy from nightloop.run.runtime import Runtime
-lazy from nightloop.setup import agent_answer, draft_requests, gitignore, repository
+lazy from nightloop.setup import draft_requests, repository
 lazy from nightloop.state import known_projects
 lazy from nightloop.system.text import some
 
@@ -21,6 +22,7 @@ lazy from nightloop.system.text import some
 @click.option("--cli", type=click.Choice(CLIS), help="The agent CLI. Default: the first that is installed.")
 @click.option("--model", metavar="NAME", help="Default: the CLI's own.")
 @click.option("--branch-prefix", metavar="PREFIX", help="Run only on such branches, as in loop/. Default: any.")
+@click.option("--here", is_flag=True, help="Stay on this branch, even if it is the default one.")
 @click.option("--backlog-source", "source", metavar="generated|user|FILE", help="Plan from docs, by hand, or import.")
 @click.option("--doc", "named", multiple=True, type=click.Path(True, dir_okay=False), help="Plan from this document.")
 @click.option("--check", metavar="COMMAND", help="The project check. Default: what the setup agent finds.")
@@ -33,6 +35,7 @@ def main(
     cli: str | None,
     model: str | None,
     branch_prefix: str | None,
+    here: bool,
     source: str | None,
     named: tuple[str, ...],
     check: str | None,
@@ -47,26 +50,30 @@ def main(
     if no_agent and (named or source == "generated"):
         raise click.UsageError("Planning from documents needs the setup agent. Leave --no-agent out.")
     settings = project.settings()
-    repo = init_steps.make_repository(dialogue, project)
-    docs = [] if no_agent else init_questions.planning_docs(project, named)
+    with init_steps.repository_on_trial(project) as repo:
+        docs = [] if no_agent else init_questions.planning_docs(project, named)
+        cli = cli or init_questions.cli(dialogue, settings)
+        answers = {"LOOP_CLI": cli, **init_questions.model(dialogue, settings, cli, model)}
+        branch = init_questions.branch(dialogue, project, repo, branch_prefix, here=here)
+        chosen = init_questions.source(dialogue, project, settings, docs, source or ("generated" if named else None))
+        if chosen != "keep":
+            answers["LOOP_BACKLOG_SOURCE"] = "generated" if chosen == "generated" else "user"
+        init_questions.save(project, answers | branch.settings | init_questions.unasked(settings))
+        known_projects.register(project)
+        init_steps.require_sandbox(dialogue, project)
 
-    cli = cli or init_questions.cli(dialogue, settings)
-    answers = {"LOOP_CLI": cli, **init_questions.model(dialogue, settings, cli, model)}
-    prefix = init_questions.branch_prefix(dialogue, project.root, settings.branch_prefix, branch_prefix)
-    chosen = init_questions.source(dialogue, project, settings, docs, source or ("generated" if named else None))
-    answers["LOOP_REQUIRE_BRANCH_PREFIX"] = prefix
-    if chosen != "keep":
-        answers["LOOP_BACKLOG_SOURCE"] = "generated" if chosen == "generated" else "user"
-    if "LOOP_PROPOSALS" not in settings.sources:
-        answers["LOOP_PROPOSALS"] = "apply"
-    init_questions.save(project, answers)
-    known_projects.register(project)
+        checks, rest = CheckChoice(project, cli, check, use_agent=not no_agent), dialogue
+        to_commit = [] if chosen in ("keep", "user") else docs
+        if dialogue.asks:
+            rows = init_summary.of_the_repository(project, repo, branch.name, to_commit, bool(named))
+            can_rehearse = repo.branch() and repo.resolve("HEAD")
+            rows += checks.preview(dialogue) if can_rehearse else [("Project check", check or "found after the commit")]
+            rest = init_summary.confirm(rows)
 
-    init_steps.make_branch(dialogue, repo, prefix)
-    init_steps.ignore_and_commit(dialogue, project, repo, [] if chosen in ("keep", "user") else docs, bool(named))
-    init_steps.offer_secret_files(dialogue, project, repo)
-    init_steps.require_sandbox(dialogue, project)
-    runtime = init_checks.settle(dialogue, project, cli, check, use_agent=not no_agent)
+    init_steps.go_to_branch(repo, branch.name)
+    init_steps.ignore_and_commit(rest, project, repo, to_commit, bool(named))
+    init_steps.offer_secret_files(rest, project, repo)
+    runtime = checks.settle(rest)
     for note in runtime.agents.provider(cli).disclosures():
         say(note)
     _make_backlog(dialogue, runtime, chosen, docs if named else draft_requests.plan_among(runtime, docs), no_agent)
@@ -93,24 +100,10 @@ def _make_backlog(dialogue: Dialogue, runtime: Runtime, source: str | Path, docs
 
 
 def _plan(dialogue: Dialogue, runtime: Runtime, docs: list[str]) -> None:
-    project = runtime.project
     if not docs:
         raise UserError("No planning document is committed. Commit one, such as SPEC.md, or name yours with --doc.")
     say(f"Planning from {some(docs)}.")
-    draft = draft_requests.plan(runtime, docs, dialogue.answer)
-    dialogue.approve(draft)
-    text = draft.text
-    accept(draft)
-    proposed = agent_answer.proposals(text)
-    for name, check in proposed.checks.items():
-        project.configure({name: check})
-        say(f"{name} is `{check}`. It gates from its first green.")
-    needed = [*repository.Files(project.root).tracked, *(it for t in Backlog(text).tasks.values() for it in t.files)]
-    declined = runtime.repo.prefix + gitignore.NAME in runtime.repo.dirty()
-    if added := gitignore.add_proposed(project.root, proposed.ignore, needed):
-        say(f"Added to .gitignore: {' '.join(added)}")
-        if not declined:
-            init_steps.offer_commit(dialogue, runtime.repo, [gitignore.NAME], "Ignore what the project generates")
+    init_steps.accept_plan(dialogue, runtime, draft_requests.plan(runtime, docs, dialogue.answer))
 
 
 def _say_what_becomes_of_proposals(project: Project) -> None:

@@ -31,8 +31,9 @@ def ids_in(backlog: Backlog) -> frozenset[str]:
 class Draft:
     """The same `inputs` find the same file, so a command that is run again goes on where it stopped."""
 
-    def __init__(self, project: Project, kind: str, inputs: object, taken: Collection[str]) -> None:
+    def __init__(self, project: Project, kind: str, inputs: object, taken: Collection[str], source: str = "") -> None:
         self._project = project
+        self._source = source  # what each task gets as its Source
         self._taken = taken  # the ids of all other tasks
         self.path = project.state / "drafts" / f"{kind}-{fingerprint(inputs)[:8]}.md"
         self.name = str(self.path.relative_to(project.root))
@@ -104,6 +105,8 @@ class Draft:
             if problems := self.problems():
                 raise UserError(f"The draft does not fit the backlog: {problems[0]} It is kept in {self.name}.")
             text = questions.held_back(agent_answer.without_proposals(agent_answer.without_notes(self.text)))
+            for id in Backlog(text).tasks if self._source else ():
+                text = Backlog(text).edit(id, {"Source": self._source}).text
             project.edit_backlog(lambda backlog: backlog.add(text))
         for draft in (self, *self.parts):
             project.remove(draft.path)

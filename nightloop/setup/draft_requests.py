@@ -1,6 +1,6 @@
-"""What the setup stage is asked for: a plan from documents, one task from a sentence, or the gaps in an import."""
+"""What the setup stage is asked for: a plan from documents or a sentence, one task, or the gaps in an import."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 
 from nightloop.backlog import Backlog, NewTask, Task, writing
@@ -14,6 +14,7 @@ from nightloop.setup.draft import Draft, ids_in
 from nightloop.setup.draft_rounds import AskOwner, DraftRequest, DraftRounds
 from nightloop.state.project import Project
 from nightloop.system.text import excerpt, one_line
+from nightloop.system.workspace.user_checkout import fingerprint
 
 BATCH_TASKS = 25
 BATCH_CHARACTERS = 60_000
@@ -31,9 +32,40 @@ def plan(runtime: Runtime, paths: Sequence[str], ask_owner: AskOwner) -> Draft:
     project, tip = runtime.project, runtime.delivery.destination.tip()
     backlog = project.backlog_or_empty()
     shown, unshown = planning_documents.read(runtime.repo, tip, paths)
-    taken, greenfield = ids_in(backlog), has_only_plans(runtime.repo, tip)
+    taken = ids_in(backlog)
     versions = [runtime.repo.resolve(f"{tip}:{runtime.repo.prefix}{path}") for path in paths]
     draft = Draft(project, "plan", (versions, sorted(taken)), taken)
+    values = {"kind": "plan", "documents": shown, "unshown": unshown}
+    if unshown:
+        runtime.events.show(
+            EventName.NOTICE, text=f"Too long for the prompt or not text, so the agent opens: {', '.join(unshown)}"
+        )
+    _plan(runtime, draft, values | planning_documents.background(runtime.repo, tip, paths), ask_owner)
+    runtime.events.emit(EventName.PLANNED, paths=paths)
+    return draft
+
+
+def from_sentence(runtime: Runtime, sentence: str, ask_owner: AskOwner) -> Draft:
+    """As many tasks as it takes."""
+    taken, source = ids_in(runtime.project.backlog_or_empty()), source_of(sentence)
+    draft = Draft(runtime.project, "sentence", (source, sorted(taken)), taken, source)
+    _plan(runtime, draft, {"kind": "sentence", "request": sentence} | _background(runtime), ask_owner)
+    runtime.events.emit(EventName.PLANNED, source=source, branch=runtime.branch)
+    return draft
+
+
+def source_of(sentence: str) -> str:
+    """The Source of its tasks. It enters the backlog in one write with them, so no kill can have it planned twice."""
+    return f"request {fingerprint(' '.join(sentence.casefold().rstrip('.').split()))[:8]}"
+
+
+def tasks_from(project: Project, source: str) -> list[str]:
+    return list(dict.fromkeys(task.id for task in _existing(project) if task.source == source))
+
+
+def _plan(runtime: Runtime, draft: Draft, values: Mapping[str, object], ask_owner: AskOwner) -> None:
+    backlog = runtime.project.backlog_or_empty()
+    greenfield = has_only_plans(runtime.repo, runtime.delivery.destination.tip())
 
     def shape(text: str) -> str:
         proposed = agent_answer.proposals(text) if greenfield else agent_answer.Proposals({})
@@ -42,16 +74,9 @@ def plan(runtime: Runtime, paths: Sequence[str], ask_owner: AskOwner) -> Draft:
         proposed = proposed._replace(checks={} if settings.check else unset)
         return f"{proposed}{agent_answer.open_tasks(text)}"
 
-    values = {"kind": "plan", "documents": shown, "unshown": unshown, "greenfield": greenfield}
-    values |= {"first_id": backlog.next_id() if taken else "1.1", "others": _others(_existing(project))}
-    values |= planning_documents.background(runtime.repo, tip, paths)
-    if unshown:
-        runtime.events.show(
-            EventName.NOTICE, text=f"Too long for the prompt or not text, so the agent opens: {', '.join(unshown)}"
-        )
+    first_id = backlog.next_id() if ids_in(backlog) else "1.1"
+    values = {**values, "greenfield": greenfield, "first_id": first_id, "others": _others(_existing(runtime.project))}
     DraftRounds(runtime, ask_owner).work_on(DraftRequest(draft, values, shape))
-    runtime.events.emit(EventName.PLANNED, paths=paths)
-    return draft
 
 
 def add(runtime: Runtime, sentence: str, ask_owner: AskOwner) -> Draft:

@@ -42,8 +42,8 @@ _LANGUAGES = {
 }
 
 
-def add_usual(root: Path, tracked: Collection[str], untracked: Collection[str]) -> list[str]:
-    """Ignores what the project's own languages generate, and its untracked secret files. Returns what was added."""
+def usual(root: Path, tracked: Collection[str], untracked: Collection[str]) -> list[str]:
+    """The patterns that it lacks for what its own languages generate, and for its untracked secret files."""
     # What is inside a vendored folder, or a sample for tests, says nothing about the project's languages.
     own = (path[: it.end()] if (it := VENDORED_FOLDER.search(path)) else path for path in (*tracked, *untracked))
     names = {path for path in own if not _SAMPLES.search(path)}
@@ -57,12 +57,19 @@ def add_usual(root: Path, tracked: Collection[str], untracked: Collection[str]) 
     # A secret file's values are hidden in output, and refused in changes, only if the file is ignored.
     secret = (path for path in untracked if secrets.is_secret_file(path) and not VENDORED_FOLDER.search(path))
     wanted += map(patterns.exactly, filter(patterns.usable, secret))
-    return _add(root, _harmless(wanted, tracked))
+    return _missing(root / NAME, _harmless(wanted, tracked))
 
 
 def add_proposed(root: Path, proposed: Iterable[str], needed: Collection[str]) -> list[str]:
     """Adds the patterns that an agent proposed, except any that would un-ignore a file or hide one in `needed`."""
-    return _add(root, _harmless(filter(_PLAIN_PATTERN.fullmatch, proposed), needed))
+    return add(root / NAME, _harmless(filter(_PLAIN_PATTERN.fullmatch, proposed), needed))
+
+
+def from_the_top(pattern: str, prefix: str) -> str:
+    """A pattern of the project in the folder `prefix`, as the repository's top would write it."""
+    if not prefix:
+        return pattern
+    return patterns.exactly(prefix) + (pattern[1:] if pattern.startswith("/") else f"**/{pattern}")
 
 
 def _outermost_folders(paths: Iterable[str]) -> list[str]:
@@ -81,9 +88,8 @@ def _harmless(wanted: Iterable[str], needed: Collection[str]) -> list[str]:
     return [pattern for pattern, spec in specs.items() if not any(map(spec.match_file, needed))]
 
 
-def _add(root: Path, wanted: list[str]) -> list[str]:
-    """Adds the patterns that the file neither mentions nor already covers, and returns them."""
-    path = root / NAME
+def _missing(path: Path, wanted: list[str]) -> list[str]:
+    """The patterns that the file neither mentions nor already covers."""
     text = files.read_text(path) if path.exists() else ""
     spec = patterns.read(path)
     mentioned = {line.strip().removeprefix("!") for line in text.splitlines()}
@@ -91,10 +97,16 @@ def _add(root: Path, wanted: list[str]) -> list[str]:
     def is_ignored(name: str) -> bool:
         return spec is not None and spec.match_file(name)
 
-    missing = [pattern for pattern in wanted if pattern not in mentioned and not is_ignored(_example(pattern))]
-    if missing:
+    return [pattern for pattern in wanted if pattern not in mentioned and not is_ignored(_example(pattern))]
+
+
+def add(path: Path, wanted: list[str]) -> list[str]:
+    """Adds the patterns that the file lacks, and returns them."""
+    if missing := _missing(path, wanted):
+        text = files.read_text(path) if path.exists() else ""
         newline = newline_of(text)
         added = "".join(pattern + newline for pattern in missing)
+        path.parent.mkdir(exist_ok=True)
         path.touch()  # Otherwise `write_atomic` would create a file that only the user can read.
         if re.search(r"^!\S", text, re.M):
             # The last matching pattern wins, so the new ones go first and the user's exceptions still apply.

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import filterfalse
 from pathlib import Path
+
+from pathspec import GitIgnoreSpec
 
 from nightloop.errors import UserError
 from nightloop.gates import secrets
@@ -45,12 +48,13 @@ def require_identity(repo: Repo) -> None:
 
 
 class Files:
-    """The project's files, relative to its root, as they are now."""
+    """The project's files, relative to its root, as they are now, or as they will be with the patterns `ignoring`."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, ignoring: Sequence[str] = ()) -> None:
         self._root, self._git = root, Git(root)
         self.tracked = self._names("ls-files")
-        self.untracked = self._names("ls-files", "--others", "--exclude-standard")
+        untracked = self._names("ls-files", "--others", "--exclude-standard")
+        self.untracked = list(filterfalse(GitIgnoreSpec.from_lines(ignoring).match_file, untracked))
         self.all = [*self.tracked, *self.untracked]
 
     def to_commit(self, repo: Repo, planning: Sequence[str], named: bool) -> tuple[list[str], list[str]]:

@@ -97,6 +97,11 @@ def load(path: Path, flags: Mapping[str, object] | None = None) -> Settings:
     return Settings(**chosen, named_checks=named_checks, stages=stages, sources=sources, warnings=tuple(warnings))
 
 
+def sets(path: Path, name: str) -> bool:
+    """Whether the file has the setting, whatever overrides it."""
+    return name in _read_assignments(path)[0]
+
+
 def update(path: Path, values: Mapping[str, str]) -> None:
     """Sets variables by name, and leaves every other byte of the file as it is."""
     text = _read(path)

@@ -22,11 +22,7 @@ def hold(state: Path, token: str) -> Iterator[str]:
                 break
             except BlockingIOError:
                 if not tries_left:
-                    other = holder(state) or {}
-                    raise UserError(
-                        f"Another run holds this project: process {other.get('pid')} on {other.get('host')}, since "
-                        f"{other.get('since')}. Watch it with `{command('status')}` or end it with `{command('stop')}`."
-                    ) from None
+                    raise UserError(_held_by(holder(state) or {})) from None
                 time.sleep(0.02)
         file.seek(0)
         earlier = _parse(file.read())
@@ -46,6 +42,18 @@ def holder(state: Path) -> dict[str, Any] | None:
         except BlockingIOError:
             return {"pid": None, **_parse(file.read())}
     return None
+
+
+def require_free(state: Path, advice: str) -> None:
+    if other := holder(state):
+        raise UserError(f"{_held_by(other)} {advice}")
+
+
+def _held_by(other: dict[str, Any]) -> str:
+    return (
+        f"Another run holds this project: process {other.get('pid')} on {other.get('host')}, since "
+        f"{other.get('since')}. Watch it with `{command('status')}` or end it with `{command('stop')}`."
+    )
 
 
 def _parse(text: str) -> dict[str, Any]:

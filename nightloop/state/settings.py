@@ -61,6 +61,7 @@ class Settings:
         "LOOP_COMMIT_SUBJECT", "", "each commit's first line, with `{title}` and `{id}`; empty to follow the history"
     )
     branch_prefix: str = _row("LOOP_REQUIRE_BRANCH_PREFIX", "", "refuse to run on other branches")
+    night_branch: bool = _row("LOOP_NIGHT_BRANCH", True, '0 keeps `init` and `run "…"` on the default branch')
     backlog_source: str = _row("LOOP_BACKLOG_SOURCE", "", "who writes the backlog", choices=("generated", "user"))
     check: str = _row("LOOP_CHECK", "", "the project check, run before the branch moves")
     setup: str = _row("LOOP_SETUP", "", "the command that prepares a workspace; empty for the lock file's installer")

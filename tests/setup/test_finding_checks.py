@@ -100,7 +100,8 @@ def test_a_path_that_the_agent_names_is_granted_only_once_a_person_accepts(proje
     assert "would let agents and checks read" in init(project)
     assert saved(project) == ("", {"LOOP_CHECK_TYPES": "true 2>/dev/null"})
     with terminal(project, "init", "--cli=command", "--branch-prefix=", "--backlog-source=user") as child:
-        assert "agents and checks may read" in child.reply("Project check, which", "none")
+        assert "(lets agents and checks read" in child.reply("Accept / change / reject", "change")
+        child.reply("Project check, which", "none")
         child.reply("Further check, LOOP_CHECK_LINT")
     assert (project.scratch / "seen").read_text() == ""
     project.cli("doctor")

@@ -50,6 +50,8 @@ def test_add_and_import_keep_the_question_and_show_the_note(project, command):
 def test_on_a_terminal_the_answer_goes_back_to_the_agent_and_into_the_task(project, terminal, command):
     set_up(project, ASKS, ASKS.replace("Files: t1.txt", "Files: t1.txt, old/"))
     with terminal(project, *command) as child:
+        if command == INIT:
+            child.reply("Accept / change / reject")
         assert "May the old data go?" in child.reply("Your answer", "Move it, and verify: `by hand`")
         assert "Move it" in child.reply("Accept / edit / reject")
     assert "Move it" in prompt(project, "setup_agent", 2)
@@ -80,6 +82,7 @@ def test_an_agent_that_can_write_no_task_is_answered_too(project, terminal):
 def test_keys_that_were_typed_earlier_neither_answer_nor_accept(project, terminal):
     project.agent(setup_agent=f"{gate('writing')}\n{says(DRAFT)}", setup_critic=PASS)
     with terminal(project, *INIT, code=1) as child:
+        child.reply("Accept / change / reject")
         project.reach("writing")
         child.send("early\n\n")
         project.open("writing")

@@ -8,11 +8,35 @@ from support.project import task, verdict
 def test_enter_at_every_question(folder, terminal):
     set_up(folder)
     with terminal(folder, "init") as child:
-        for question in ("Make it one?", "Agent CLI", "branches that start with", "Backlog source"):
+        for question in ("Agent CLI", "Branch to work on", "Backlog source"):
             child.reply(question)
-        child.reply("Commit SPEC.md?")
+        assert "SPEC.md" in child.reply("Accept / change / reject")
         assert "verify  test -f t2.txt" in child.reply("Accept / edit / reject")
     assert folder.read(".loop-agent/backlog.md").endswith(TWO_TASKS)
+    assert folder.git("status", "--porcelain", "--branch") == "## main"
+
+
+def test_a_rejected_summary_leaves_no_repository(folder, terminal):
+    with terminal(folder, "init", "--cli=command", "--here", "--backlog-source=user", code=1) as child:
+        child.reply("Accept / change / reject", "n")
+    assert not (folder.root / ".git").exists()
+
+
+def test_all_beyond_the_questions_is_on_one_summary(project, terminal):
+    project.commit({"app.py": "SHOP_TOKEN\n"})
+    project.write({".env": "MODE=decoy\n"})
+    main = project.git("rev-parse", "main")
+    set_up(project, "Project check: `ls` (tests)\nProject check: `pwd` (lint)")
+    with terminal(project, "init", "--cli=command", "--backlog-source=user", SHOP_TOKEN="decoy") as child:
+        child.reply("Branch to work on")
+        child.expect_exact("The rest of the set-up")
+        assert project.git("status", "--porcelain", "--branch") == "## main\n?? .env"
+        shown = child.reply("Accept / change / reject")
+    assert all(it in shown for it in ("loop/work", ".gitignore", ".env", "ls (passes)", "pwd", "SHOP_TOKEN"))
+    assert project.git("status", "--porcelain", "--branch") == "## loop/work"
+    assert project.git("rev-parse", "main") == main
+    saved = set(project.read(".loop-agent/config.env").split())
+    assert {"LOOP_CHECK=ls", "LOOP_CHECK_LINT=pwd", "LOOP_WITHHOLD_ENV=SHOP_TOKEN"} <= saved
 
 
 @needs("codex")
@@ -26,9 +50,9 @@ def test_own_answers(project, terminal, model, home):
         child.reply("Agent CLI", "9")
         child.reply("Agent CLI", "1")
         assert "1. my-own" in child.reply("Model", "another-model")
-        child.reply("branches that start with", "night/")
+        child.reply("Branch to work on", "night/")
         child.reply("Backlog source", "user")
-        child.reply("Create the branch night/work")
+        assert "make test (fails here)" in child.reply("Accept / change / reject", "change")
         child.reply("Commit .gitignore?", "n")
         assert "make test" in child.reply("Project check")
         assert "in a workspace" in child.reply("Go on", "n")
@@ -67,14 +91,15 @@ def test_env_files_and_a_sandbox_that_cannot_start(project, terminal, no_sandbox
     flags = ["--cli=command", "--branch-prefix=", "--backlog-source=user"]
     flags += ["--check=grep sample .env && grep local api/.env.local"]
     with terminal(project, "init", *flags, code=1, PATH=no_sandbox) as child:
-        child.reply("Commit .gitignore?")
-        assert "rollback cannot undo" in child.reply("get for .env?", "substitute")
-        child.reply("get for api/.env.local?", "include")
-        child.reply("Commit .worktreeinclude?")
         child.reply("Run without a sandbox")
     assert "RISK" not in project.read(".loop-agent/config.env")
     with terminal(project, "init", *flags, PATH=no_sandbox) as child:
         assert "no user namespaces" in child.reply("Run without a sandbox", "y")
+        child.reply("Accept / change / reject", "change")
+        child.reply("Commit .gitignore?")
+        assert "rollback cannot undo" in child.reply("get for .env?", "substitute")
+        child.reply("get for api/.env.local?", "include")
+        child.reply("Commit .worktreeinclude?")
         child.expect_exact("passes in a workspace")
     assert {"LOOP_RISK_MODE=unattended", "LOOP_JOBS=1"} <= set(project.read(".loop-agent/config.env").split())
 
@@ -85,7 +110,7 @@ def test_a_task_file_is_offered_and_its_commands_are_shown(project, terminal):
     set_up(project, task("1"))
     with terminal(project, "init", "--cli=command", "--branch-prefix=", "--check=") as child:
         assert "1. docs/plans/first.md" in child.reply("Backlog source")
-        child.reply("Commit .gitignore?")
+        child.reply("Accept / change / reject")
         assert "make lint" in child.reply("Run them", "n")
         child.reply("Accept / edit / reject")
     backlog = project.read(".loop-agent/backlog.md")

@@ -1,9 +1,9 @@
-"""What `init`, `add` and `import` say and ask. With `--yes`, each question takes its default."""
+"""What `init`, `add`, `import` and the start of `run` say and ask. With `--yes`, each question takes its default."""
 
 import functools
 import sys
 import termios
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import click
@@ -27,6 +27,14 @@ _DOING = {
     steps.SETUP_CRITIC.stage: "The setup critic is reading…",
 }
 _PROBLEMS_SHOWN = 20
+_LONGEST_SENTENCE = 20_000
+
+
+def sentence_of(words: Sequence[str]) -> str:
+    sentence = plain(" ".join(words)).strip()
+    if not 0 < len(sentence) <= _LONGEST_SENTENCE:
+        raise click.UsageError(f"Say what should be done, in at most {_LONGEST_SENTENCE:,} characters.")
+    return sentence
 
 
 def say(text: str = "") -> None:
@@ -49,7 +57,10 @@ def exits_at_a_limit(function: Callable[..., int | None]) -> Callable[..., int |
 
 def open_setup_runtime(project: Project, **flags: object) -> Runtime:
     """For the setup stage, which says what it is doing and never sleeps through a limit."""
-    runtime = open_runtime(project, project.settings(**flags, wait=False))
+    return narrated(open_runtime(project, project.settings(**flags, wait=False)))
+
+
+def narrated(runtime: Runtime) -> Runtime:
     runtime.events.subscribers.append(_narrate)
     return runtime
 
@@ -117,7 +128,7 @@ class Dialogue:
                     raise UserError(f"{kept}. {again if findings else 'Run the same command with --yes to accept it.'}")
                 return
             choices = ("edit", "reject") if problems else ("accept", "edit", "reject")
-            choice = _pick(choices, "edit" if findings else "accept")
+            choice = pick(choices, "edit" if findings else "accept")
             if choice == "accept":
                 return
             if choice == "reject":
@@ -134,7 +145,7 @@ def _discard_typed_keys() -> None:
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
-def _pick(choices: tuple[str, ...], default: str) -> str:
+def pick(choices: tuple[str, ...], default: str) -> str:
     _discard_typed_keys()
     while True:
         reply = str(click.prompt(" / ".join(choices).capitalize(), default=default)).strip().lower()
@@ -172,6 +183,8 @@ def _narrate(event: Event) -> None:
         say(_DOING[event["stage"]])
     elif event["event"] == EventName.DRAFT_REFUSED:
         say(f"  Not yet: {one_line(event['reason'])}")
+    elif event["event"] == EventName.LIMIT:
+        say(event["reason"])
     elif event["event"] == EventName.NOTICE:
         say(event["text"])
     elif event["event"] == EventName.ACTIVITY and on_terminal():

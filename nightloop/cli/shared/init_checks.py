@@ -22,40 +22,74 @@ _AGENT_SECONDS = 300
 _SILENT_SECONDS = 60
 
 
-def settle(dialogue: Dialogue, project: Project, cli: str, flag: str | None, *, use_agent: bool) -> Runtime:
-    runtime = open_setup_runtime(project, cli=cli)
-    if dialogue.asks:
-        variable_questions.ask(runtime)
-    has_code = not has_only_plans(runtime.repo, runtime.delivery.destination.tip())
-    check, proposals = runtime.settings.check, _Proposals(dialogue, runtime)
-    if flag is None and has_code and "LOOP_CHECK" not in runtime.settings.sources:
-        check = proposals.find(use_agent=use_agent)
+class CheckChoice:
+    """`flag` is the project check from the command line. Nothing is saved before `settle`."""
 
-    asks = flag is None and (bool(check) or has_code)
-    while True:
-        answer = dialogue.text("Project check, which every commit must pass", check) if asks else flag or ""
-        if answer or check:
-            init_questions.save(project, {"LOOP_CHECK": answer})
-        runtime = open_setup_runtime(project, cli=cli, check=answer)
-        if dialogue.asks and variable_questions.ask(runtime):
-            runtime = open_setup_runtime(project, cli=cli, check=answer)
+    def __init__(self, project: Project, cli: str, flag: str | None = None, *, use_agent: bool = True) -> None:
+        self._project, self._cli, self._flag, self._use_agent = project, cli, flag, use_agent
+        self._proposals: _Proposals | None = None
+        self._check = ""
+        self._shown_variables: list[str] = []
+
+    def preview(self, dialogue: Dialogue) -> list[tuple[str, str]]:
+        """Finds and rehearses the checks. Returns rows for the summary."""
+        proposals = self._find(dialogue)
+        self._shown_variables = withheld_variables.undecided(proposals.runtime)
+        result = proposals.rehearsed.get(self._check)
+        remark = "" if not result else " (passes)" if result.ok else " (fails here)"
+        return [
+            ("Project check", proposals.described(self._check) + remark if self._check else "none"),
+            *((name, proposals.described(command)) for name, command in proposals.named.items()),
+            ("Withhold", ", ".join(self._shown_variables)),
+        ]
+
+    def settle(self, dialogue: Dialogue) -> Runtime:
+        project, cli = self._project, self._cli
+        if dialogue.asks:
+            variable_questions.ask(open_setup_runtime(project, cli=cli))
+        else:
+            variable_questions.withhold(project, self._shown_variables)
+        was_previewed = bool(self._proposals)
+        proposals, check = self._find(dialogue), self._check
+        if was_previewed and dialogue.asks:  # The answers since may have changed what a workspace gets.
             proposals.rehearsed.clear()
-        if warning := withheld.warning(withheld_variables.record(runtime)):
-            say(warning)
-        result = proposals.rehearsed.pop(answer, None)
-        if not result:
-            say("Rehearsing in a workspace…")
-            result = rehearsal.rehearse(runtime)
-        say(result.text)
-        if result.ok or not (asks and dialogue.asks) or dialogue.confirm("Go on, and fix that before the first run?"):
-            break
-        check = answer
 
-    is_set_up = result.ok or bool(result.red)  # Otherwise each further check would only repeat the failed set-up.
-    for name, outcome in rehearsal.rehearse_named(runtime).items() if is_set_up else ():
-        say(named_checks.explained(name, outcome))
-    proposals.offer_named(is_set_up=is_set_up)
-    return open_setup_runtime(project, cli=cli, check=answer)
+        asks = self._flag is None and (bool(check) or proposals.has_code)
+        while True:
+            answer = dialogue.text("Project check, which every commit must pass", check) if asks else check
+            if answer or check or project.settings().check:
+                init_questions.save(project, {"LOOP_CHECK": answer})
+            runtime = open_setup_runtime(project, cli=cli, check=answer)
+            if dialogue.asks and variable_questions.ask(runtime):
+                runtime = open_setup_runtime(project, cli=cli, check=answer)
+                proposals.rehearsed.clear()
+            if warning := withheld.warning(withheld_variables.record(runtime)):
+                say(warning)
+            result = proposals.rehearsed.pop(answer, None)
+            if not result:
+                say("Rehearsing in a workspace…")
+                result = rehearsal.rehearse(runtime)
+            say(result.text)
+            if result.ok or not asks or dialogue.confirm("Go on, and fix that before the first run?"):
+                break
+            check = answer
+
+        if result.ok or result.red:  # Otherwise each further check would only repeat the failed set-up.
+            for name, outcome in rehearsal.rehearse_named(runtime).items():
+                say(named_checks.explained(name, outcome))
+        for name, command in proposals.named.items():
+            if command != answer and (accepted := dialogue.text(f"Further check, {name}", command)):
+                init_questions.save(project, {name: accepted})
+        return open_setup_runtime(project, cli=cli, check=answer)
+
+    def _find(self, dialogue: Dialogue) -> _Proposals:
+        if not self._proposals:
+            proposals = self._proposals = _Proposals(dialogue, open_setup_runtime(self._project, cli=self._cli))
+            settings = proposals.runtime.settings
+            self._check = settings.check if self._flag is None else self._flag
+            if self._flag is None and proposals.has_code and "LOOP_CHECK" not in settings.sources:
+                self._check = proposals.find(use_agent=self._use_agent)
+        return self._proposals
 
 
 class _Proposals:
@@ -63,17 +97,25 @@ class _Proposals:
 
     def __init__(self, dialogue: Dialogue, runtime: Runtime) -> None:
         self.rehearsed: dict[str, rehearsal.Rehearsal] = {}  # By command.
-        self._dialogue, self._runtime, self._project = dialogue, runtime, runtime.project
-        self._named: dict[str, str] = {}
+        self.named: dict[str, str] = {}  # The further checks that may be offered, by setting.
+        self.has_code = not has_only_plans(runtime.repo, runtime.delivery.destination.tip())
+        self.runtime, self._dialogue, self._project = runtime, dialogue, runtime.project
 
     def find(self, *, use_agent: bool) -> str:
+        """Returns the command for the tests, and fills `named`."""
         root, paths = self._project.root, repository.Files(self._project.root).all
-        self._named = self._ask_agent() if use_agent else {}
+        proposed = self._ask_agent() if use_agent else {}
         candidates = check_detection.candidates(root, paths)
-        check = self._choose([self._named.pop("LOOP_CHECK", ""), *candidates])
-        if candidates or (check and not self.rehearsed[check].red):
-            return check
-        return self._of_parts(check_detection.parts(root, paths)) or check
+        check = self._choose([proposed.pop("LOOP_CHECK", ""), *candidates])
+        if not (candidates or (check and not self.rehearsed[check].red)):
+            check = self._of_parts(check_detection.parts(root, paths)) or check
+        is_set_up = all(result.ok or result.red for result in self.rehearsed.values())
+        self._try_named({name: command for name, command in proposed.items() if command != check}, is_set_up=is_set_up)
+        return check
+
+    def described(self, command: str) -> str:
+        paths = self._paths_named_by(command)
+        return command + (f" (lets agents and checks read {paths})" if paths else "")
 
     def _of_parts(self, parts: dict[str, list[str]]) -> str:
         """The tests of each part that is green. Few people have the tools for every part of a monorepo."""
@@ -106,9 +148,9 @@ class _Proposals:
             red[command] = result.red.finished
         return max(red, key=red.__getitem__, default="")
 
-    def offer_named(self, *, is_set_up: bool) -> None:
+    def _try_named(self, proposed: dict[str, str], *, is_set_up: bool) -> None:
         settings = self._project.settings()
-        for name, command in self._named.items():
+        for name, command in proposed.items():
             if name in settings.sources or command in settings.checks or not self._is_fit(command):
                 continue
             result = None
@@ -119,11 +161,10 @@ class _Proposals:
                 say(f"Left out: {result.reason}")
             elif self._may_be_offered(command):
                 say(named_checks.explained(name, result) if result else f"{name}, `{command}`, could not be rehearsed.")
-                if answer := self._dialogue.text(f"Further check, {name}", command):
-                    init_questions.save(self._project, {name: answer})
+                self.named[name] = command
 
     def _ask_agent(self) -> dict[str, str]:
-        settings = self._runtime.settings
+        settings = self.runtime.settings
         runtime = open_runtime(
             self._project,
             self._project.settings(
@@ -150,7 +191,7 @@ class _Proposals:
         return {}
 
     def _trial(self, name: str, command: str) -> Runtime:
-        settings = self._project.settings(cli=self._runtime.settings.cli)
+        settings = self._project.settings(cli=self.runtime.settings.cli)
         return open_runtime(self._project, settings.with_only_check(name, command), unaccepted=[command])
 
     def _is_fit(self, command: str, folder: str = "") -> bool:
@@ -162,9 +203,12 @@ class _Proposals:
 
     def _may_be_offered(self, command: str) -> bool:
         """A saved check is granted the paths that it names, and only a person may agree to that."""
-        paths = some([str(path) for path in self._runtime.pool.config.named_by(command).readable])
+        paths = self._paths_named_by(command)
         if paths and self._dialogue.asks:
             say(f"If you accept `{command}`, agents and checks may read {paths}.")
         elif paths:
             say(f"Left out: `{command}` would let agents and checks read {paths}. If you want it, set it yourself.")
         return not paths or self._dialogue.asks
+
+    def _paths_named_by(self, command: str) -> str:
+        return some([str(path) for path in self.runtime.pool.config.named_by(command).readable])

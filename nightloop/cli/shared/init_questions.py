@@ -3,15 +3,17 @@
 import os
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 from nightloop import importers, providers
 from nightloop.cli.shared.dialogue import Dialogue, say
 from nightloop.errors import UserError
 from nightloop.queries import planning_documents
-from nightloop.setup import repository
+from nightloop.setup import night_branch, repository
+from nightloop.state import run_lock
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS, Settings
-from nightloop.system.git import Git
+from nightloop.system.git import Repo
 from nightloop.system.text import one_line, some
 
 TEMPLATE = """\
@@ -26,6 +28,17 @@ TEMPLATE = """\
 -->
 """
 _MODEL_SETTINGS = {"codex": "CODEX_MODEL", "gemini": "LOOP_GEMINI_MODEL", "claude": "LOOP_CLAUDE_MODEL"}
+
+
+class BranchChoice(NamedTuple):
+    name: str
+    prefix: str  # That the branch of every run must start with.
+    declines_night_branch: bool = False
+
+    @property
+    def settings(self) -> dict[str, str]:
+        declined = {"LOOP_NIGHT_BRANCH": "0"} if self.declines_night_branch else {}
+        return {"LOOP_REQUIRE_BRANCH_PREFIX": self.prefix, **declined}
 
 
 def cli(dialogue: Dialogue, settings: Settings) -> str:
@@ -54,16 +67,44 @@ def model(dialogue: Dialogue, settings: Settings, cli: str, flag: str | None) ->
     return {_MODEL_SETTINGS[cli]: "" if name == "default" else name}
 
 
-def branch_prefix(dialogue: Dialogue, root: Path, default: str, flag: str | None) -> str:
-    question = "Run only on branches that start with (such as loop/)"
+def branch(dialogue: Dialogue, project: Project, repo: Repo, flag: str | None, *, here: bool) -> BranchChoice:
+    """`flag` is the prefix from the command line. An empty one, like `here`, stays on this branch."""
+    settings, current = project.settings(), repo.branch()
+    prefix = settings.branch_prefix if flag is None else flag
+    is_needed = night_branch.is_needed(repo, settings, prefix)
+    if is_needed and run_lock.holder(project.state):
+        say(f"A run is going, so the branch stays {current}.")
+        return BranchChoice(current, prefix)
+    stays = bool(current) and (here or flag == "")
+    default = night_branch.free_name(repo, prefix) if is_needed and not stays else current
+    asks = dialogue.asks and flag is None and not here
+    stay = f", {current} to stay" if current and default != current else ""
+    question = f"Branch to work on (a new name{stay}, or a prefix such as night/ to require)"
     while True:
-        prefix = dialogue.text(question, default) if flag is None else flag
-        if not Git(root).attempt("check-ref-format", "--branch", f"{prefix}work").code:
-            return prefix
-        problem = f"No branch name can start with {one_line(prefix)!r}. Use letters, digits, - and /, as in loop/."
-        if flag is not None or not dialogue.asks:
+        name, required = (dialogue.text(question, default) or current) if asks else default, prefix
+        if name.endswith("/"):
+            name, required = current if current.startswith(name) else night_branch.free_name(repo, name), name
+        problem = _fault_in_branch(repo, name, required)
+        if not problem:
+            return BranchChoice(name, required, declines_night_branch=is_needed and name == current and not required)
+        if not asks:
             raise UserError(problem)
         say(problem)
+
+
+def _fault_in_branch(repo: Repo, name: str, prefix: str) -> str:
+    if repo.git.attempt("check-ref-format", "--branch", name).out.strip() != name or not name:
+        return f"No branch name can be {one_line(name)!r}. Use letters, digits, - and /, as in loop/work."
+    if not name.startswith(prefix):
+        return f"Runs here need a branch that starts with {prefix}. To lift that, pass --branch-prefix=''."
+    if name != repo.branch() and repo.resolve(f"refs/heads/{name}") and not night_branch.is_unused(repo, name):
+        return f"The branch {name} exists. Choose another name, or `git switch {name}` first."
+    return ""
+
+
+def unasked(settings: Settings) -> dict[str, str]:
+    """What a set-up chooses unless the user has."""
+    return {} if "LOOP_PROPOSALS" in settings.sources else {"LOOP_PROPOSALS": "apply"}
 
 
 def source(dialogue: Dialogue, project: Project, settings: Settings, docs: list[str], flag: str | None) -> str | Path:

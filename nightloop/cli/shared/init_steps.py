@@ -1,67 +1,111 @@
 """The steps of `init` that ready the repository and the machine, each with its question."""
 
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import click
 
 from nightloop.agents.project_sandbox import make_sandbox
-from nightloop.cli.shared.dialogue import Dialogue, say
+from nightloop.attempt import subject
+from nightloop.attempt.subject import Topic, history
+from nightloop.backlog import Backlog
+from nightloop.cli.shared.dialogue import Dialogue, accept, say
 from nightloop.errors import UserError
-from nightloop.setup import gitignore, repository
+from nightloop.run.runtime import Runtime
+from nightloop.setup import agent_answer, gitignore, night_branch, repository
+from nightloop.setup.draft import Draft
 from nightloop.state.project import Project
 from nightloop.system.git import Git, Repo
 from nightloop.system.sandbox.probe import require_confinement
 from nightloop.system.text import one_line, some
-from nightloop.system.workspace import worktreeinclude
+from nightloop.system.workspace import git_filters, worktreeinclude
 
 _PATHS_SHOWN = 40
 
 
-def make_repository(dialogue: Dialogue, project: Project) -> Repo:
-    if not repository.exists(project.root):
-        if not dialogue.confirm(f"{project.root} is not a git repository. Make it one?"):
-            raise UserError("Nightloop works through git commits. Run this again in a repository, or let it make one.")
+@contextmanager
+def repository_on_trial(project: Project) -> Iterator[Repo]:
+    """Only git can say what a first commit would hold. So a repository is made, and taken away if the body fails."""
+    is_new = not repository.exists(project.root)
+    is_ours = is_new and not (project.root / ".git").exists()
+    if is_new:
         Git(project.root)("init", "-q")
-    repo = Repo(project.root)
-    repo.require_version()
-    if unfinished := repo.unfinished():
-        raise UserError(f"A {unfinished} is half done here. Finish it, or `git {unfinished} --abort`, and try again.")
-    return repo
+    repo = Repo(project.root, lambda it: git_filters.for_checkout(make_sandbox(project, project.settings(), it), it))
+    try:
+        repo.require_version()
+        if name := repo.unfinished():
+            raise UserError(f"A {name} is half done here. Finish it, or `git {name} --abort`, and try again.")
+        yield repo
+    except BaseException:
+        if is_ours and not repo.git("for-each-ref"):
+            shutil.rmtree(project.root / ".git")
+        raise
 
 
-def make_branch(dialogue: Dialogue, repo: Repo, prefix: str) -> None:
-    if repo.branch() and repo.branch().startswith(prefix):
-        return
-    name = f"{prefix or 'loop/'}work"
-    if repo.resolve(f"refs/heads/{name}"):
-        say(f"Runs need another branch than this one. Go to yours: git switch {name}")
-    elif dialogue.confirm(f"Create the branch {name} and switch to it?"):
-        repo.git("switch", "-q", "-c", name)
-        say(f"Switched to the new branch {name}.")
-    else:
-        say(f"Before a run, make the branch: git switch -c {name}")
+def go_to_branch(repo: Repo, name: str) -> None:
+    left = repo.branch()
+    if name != left:
+        night_branch.switch(repo, name)
+        say(f"Switched to the branch {name}." + (f" {left} stays where it is." if left and repo.resolve(left) else ""))
 
 
-def ignore_and_commit(dialogue: Dialogue, project: Project, repo: Repo, docs: Sequence[str], named: bool) -> None:
+def ignore_privately(project: Project, repo: Repo) -> None:
+    """git's own list serves workspaces as well as `.gitignore` does, and needs no commit that nobody asked for."""
+    files = repository.Files(project.root)
+    wanted = gitignore.usual(project.root, files.tracked, files.untracked)
+    from_the_top = [gitignore.from_the_top(pattern, repo.prefix) for pattern in wanted]
+    if added := gitignore.add(repo.common_dir / "info/exclude", from_the_top):
+        say(f"Added to .git/info/exclude: {' '.join(added)}")
+
+
+def ignore_and_commit(
+    dialogue: Dialogue, project: Project, repo: Repo, docs: Sequence[str], named: bool = False
+) -> None:
     before = repository.Files(project.root)
-    if added := gitignore.add_usual(project.root, before.tracked, before.untracked):
+    wanted = gitignore.usual(project.root, before.tracked, before.untracked)
+    if added := gitignore.add(project.root / gitignore.NAME, wanted):
         say(f"Added to .gitignore: {' '.join(added)}")
     paths, withheld = repository.Files(project.root).to_commit(repo, docs, named)
     if withheld:
         say(f"Left out, since they look secret or are over 5 MB: {one_line(some(withheld, _PATHS_SHOWN), 2000)}")
     offer_commit(dialogue, repo, paths, "Prepare the project for Nightloop")
+    if not (repo.resolve("HEAD") or before.all):  # An empty folder.
+        _commit(repo, [], "Initial commit")
     if not repo.resolve("HEAD"):
         raise UserError("There is no commit yet, and agents see only commits. Make one, and run this again.")
     if dirty := repo.dirty():
         say(f"Agents will not see your uncommitted changes to {one_line(some(dirty))}.")
 
 
-def offer_commit(dialogue: Dialogue, repo: Repo, paths: list[str], message: str) -> None:
+def offer_commit(dialogue: Dialogue, repo: Repo, paths: list[str], title: str) -> None:
     listed = some(list(map(one_line, paths)), _PATHS_SHOWN)
     if paths and dialogue.confirm(f"Agents see only commits. Commit {listed}?"):
-        repository.require_identity(repo)
-        repository.commit(repo, paths, message)
+        _commit(repo, paths, title)
         say(f"Committed {listed}.")
+
+
+def _commit(repo: Repo, paths: list[str], title: str) -> None:
+    repository.require_identity(repo)
+    topic = Topic(title, [repo.prefix + path for path in paths], "chore")
+    repository.commit(repo, paths, subject.write(topic, history.read(repo, repo.branch())))
+
+
+def accept_plan(dialogue: Dialogue, runtime: Runtime, draft: Draft) -> None:
+    """Shows the draft. Once it is approved, takes its tasks, and the checks and ignore patterns that it proposes."""
+    project = runtime.project
+    dialogue.approve(draft)
+    proposed, tasks = agent_answer.proposals(draft.text), Backlog(draft.text).tasks.values()
+    for name, check in proposed.checks.items():
+        project.configure({name: check})
+        say(f"{name} is `{check}`. It gates from its first green.")
+    needed = [*repository.Files(project.root).tracked, *(path for task in tasks for path in task.files)]
+    has_own_edits = runtime.repo.prefix + gitignore.NAME in runtime.repo.dirty()
+    if added := gitignore.add_proposed(project.root, proposed.ignore, needed):
+        say(f"Added to .gitignore: {' '.join(added)}")
+        if not has_own_edits:
+            offer_commit(Dialogue(yes=True), runtime.repo, [gitignore.NAME], "Ignore what the project generates")
+    accept(draft)
 
 
 def offer_secret_files(dialogue: Dialogue, project: Project, repo: Repo) -> None:

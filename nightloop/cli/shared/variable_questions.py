@@ -4,6 +4,7 @@ import click
 
 from nightloop.run import withheld_variables
 from nightloop.run.runtime import Runtime
+from nightloop.state.project import Project
 from nightloop.system.text import one_line
 
 
@@ -15,5 +16,10 @@ def ask(runtime: Runtime) -> bool:
         if click.confirm(question, default=False):
             project.configure({"LOOP_PASS_ENV": ",".join([*project.settings().passed, name])})
         else:
-            project.configure({"LOOP_WITHHOLD_ENV": ",".join([*project.settings().withheld, name])})
+            withhold(project, [name])
     return bool(names)
+
+
+def withhold(project: Project, names: list[str]) -> None:
+    if names:
+        project.configure({"LOOP_WITHHOLD_ENV": ",".join([*project.settings().withheld, *names])})
