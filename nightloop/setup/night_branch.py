@@ -26,8 +26,8 @@ def _is_default(repo: Repo, branch: str) -> bool:
     heads = repo.git("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/*/HEAD").split()
     if branch in (*heads, repo.config.get("init.defaultbranch"), "main", "master"):
         return True
-    is_only_one = repo.git("for-each-ref", "--count=2", "--format=%(refname:lstrip=2)", "refs/heads").split() == [branch]
-    return is_only_one and not heads and "/" not in branch and not branch.startswith(_PREFIX.replace("/", "-"))
+    others = repo.git("for-each-ref", "--count=2", "--format=%(refname)", "refs/heads").split()[1:]
+    return not (heads or others or "/" in branch)  # An only branch such as `trunk`, but none such as `loop/work`.
 
 
 def free_name(repo: Repo, prefix: str, words: str = "") -> str:

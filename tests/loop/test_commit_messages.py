@@ -74,7 +74,11 @@ def test_a_night_writes_commits_like_the_projects_own(project):
         "Closes #7",
         "Reviewed at night,\nsee: the log.",
     ]
-    assert project.git("log", "-1", "--format=%(trailers:keyonly)").split() == ["Loop-Task", "Loop-Attempt", "Change-Id"]
+    assert project.git("log", "-1", "--format=%(trailers:keyonly)").split() == [
+        "Loop-Task",
+        "Loop-Attempt",
+        "Change-Id",
+    ]
     project.cli("undo", "1")
     assert project.git("log", "-1", "--format=%s") == 'Revert "fix(text): round evenly"'
 

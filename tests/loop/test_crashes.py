@@ -238,4 +238,4 @@ def test_a_really_full_disk_loses_nothing(project, tmp_path):
     command = [*mount, "sh", "-c", script, "sh", *NIGHTLOOP, "run", "-i", "1"]
     result = subprocess.run(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=120)
     assert "first: 1" in result.stdout and "No space left" in result.stdout and "Traceback" not in result.stdout
-    assert result.stdout.endswith("second: 0\nTask 1: Write t1\nBy the user\n"), result.stdout
+    assert result.stdout.endswith("second: 0\nWrite t1\nBy the user\n"), result.stdout
