@@ -9,7 +9,7 @@ from nightloop.errors import UserError
 from nightloop.state.project import Project, user_folder
 from nightloop.state.settings import Settings
 from nightloop.system.git import Repo
-from nightloop.system.sandbox import Policy, Sandbox, grants, tool_settings, toolchains
+from nightloop.system.sandbox import Policy, Sandbox, gh_sign_in, grants, tool_settings, toolchains
 from nightloop.system.secrets import Secrets, patterns
 from nightloop.system.workspace import outside_paths, tool_caches, worktreeinclude
 from nightloop.system.workspace.lent_git import LentGit
@@ -47,7 +47,8 @@ def make_secrets(settings: Settings, repo: Repo | None) -> Secrets:
     secrets = Secrets(os.environ, repo, passed=settings.passed, also_secret=[*keys, *_OWN_SECRETS, *settings.withheld])
     for cli in clis:
         secrets.learn(cli.stored_secrets(), f"{cli.name}'s sign-in")
-    for file in (*tool_settings.files_with_credentials(), *(worktreeinclude.secrets_to_hide(repo) if repo else ())):
+    in_checkout = worktreeinclude.secrets_to_hide(repo) if repo else ()
+    for file in (*tool_settings.files_with_credentials(), gh_sign_in.file(), *in_checkout):
         with suppress(OSError):
             if file.stat().st_size < _LARGEST_SECRET_FILE:
                 _, found = patterns.without_credentials(file.read_text(errors="replace"))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nightloop.system import process, reaper
 from nightloop.system.network.servers import Servers
-from nightloop.system.sandbox import advice, bubblewrap, caches, grants, seatbelt, system_paths, toolchains
+from nightloop.system.sandbox import advice, bubblewrap, caches, gh_sign_in, grants, seatbelt, system_paths, toolchains
 from nightloop.system.sandbox.policy import Alias, Home, Network, Overlay, Policy
 from nightloop.system.sandbox.tool_settings import ToolSettings
 from nightloop.system.secrets import Secrets
@@ -149,7 +149,7 @@ class Sandbox:
         return Policy(
             writable=self.writable,
             readable=(*system_paths.readable(), *self._not_writable(tools), *self.readable),
-            hidden=(*system_paths.hidden(), *credentials),
+            hidden=(*system_paths.hidden(), *credentials, gh_sign_in.file()),
             homes=tuple(Home(folder) for folder in (Path.home(), *caches.emptied())),
         )
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
-from nightloop.system.sandbox import system_paths
+from nightloop.system.sandbox import gh_sign_in, system_paths
 from nightloop.system.secrets import patterns
 
 VERSION_FOLDERS = ("versions", "node-versions", "installs", "candidates")  # Where a version manager installs.
@@ -81,6 +81,7 @@ def named_by(command: str, cwd: Path) -> list[Path]:
         for path in paths_in(command, cwd)
         if len(path.parts) > 2
         and not (is_too_wide(path) or cwd.is_relative_to(path) or path.resolve().is_relative_to("/run"))
+        and not gh_sign_in.is_at(path)
         and not (is_credential(path) or any(_is_credential_folder(folder) for folder in path.resolve().parents))
     ]
 
