@@ -13,7 +13,7 @@ lazy from nightloop.views.web import pages
 
 @click.command()
 @click.option("--html", is_flag=True, help="Write one self-contained page, and print its path.")
-@click.option("--pr", is_flag=True, help="Print a body for `gh pr create --body-file -`.")
+@click.option("--pr", is_flag=True, help="Print the description that `pr` would give a pull request.")
 @click.option("--base", metavar="BRANCH", default="", help="With --pr: what it merges into. Default: the main branch.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
 @task_commands.with_state
@@ -24,7 +24,7 @@ def main(project: Project, html: bool, pr: bool, base: str, output: Path | None)
     summary = Summary(project)
     text = report.save(summary)
     if pr:
-        text = pull_request.body(summary, base)
+        text = pull_request.Description(summary, base).body()
     if html:
         text = pages.project(summary)
     if output:

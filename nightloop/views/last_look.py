@@ -20,10 +20,14 @@ def lines(look: LastLook | None) -> list[str]:
     return [*filter(None, said), *(f"Idea: {idea}" for idea in review.ideas)]
 
 
-def for_reviewers(look: LastLook) -> list[str]:
-    """With no command's output."""
+def for_reviewers(look: LastLook) -> tuple[list[str], list[str]]:
+    """What they should look at, and what passed. Neither holds a command's output."""
+    review = look.review or NightReview()
     red = [": ".join([it.headline, *(f"`{command}`" for command in it.commands)]) for it in look.red]
-    return [*red, *_passes(look), *_tasks(look), *_critics_words(look.review or NightReview())]
+    words = list(_critics_words(review))
+    approval = [words.pop(0)] if review.passed and review.findings else []
+    unread = ["The night critic gave no verdict."] if review.no_answer else []
+    return [*red, *_flaky(look), *words, *unread, *_tasks(look)], [*_passes(look), *approval]
 
 
 def _critics_words(review: NightReview) -> Iterator[str]:
@@ -45,10 +49,13 @@ def news(look: LastLook, about: str) -> str:
 
 def _checks(look: LastLook) -> Iterator[str]:
     yield from (str(red) for red in look.red if not red.commit)
-    yield from (
-        f"`{command}` is flaky: it failed in one fresh clone, and passed in the next." for command in look.flaky
-    )
+    yield from _flaky(look)
     yield from _passes(look)
+
+
+def _flaky(look: LastLook) -> Iterator[str]:
+    for command in look.flaky:
+        yield f"`{command}` is flaky: it failed in one fresh clone, and passed in the next."
 
 
 def _passes(look: LastLook) -> Iterator[str]:

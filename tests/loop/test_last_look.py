@@ -48,7 +48,7 @@ def test_the_critic_gets_the_goal_the_tasks_and_the_diff_and_no_agents_words(nig
     assert data["last_look"]["ideas"] == ["Join them: Nothing calls t2."] and len(data["tasks"]) == 3
     assert "Two <b>files</b> now." in night.cli("status").stdout
     assert r"Two \<b\>files\</b\> now." in night.cli("report").stdout
-    assert r"Summary: Two \<b\>files" in night.cli("report", "--pr").stdout
+    assert night.cli("report", "--pr").stdout.startswith(r"Two \<b\>files")
     night.cli("report", "--html", "-o", night.scratch / "page.html")
     assert "Two &lt;b&gt;files" in (night.scratch / "page.html").read_text()
 

@@ -130,7 +130,7 @@ def test_each_decision_settles_a_lost_task(night, how, decision, then_runs, stat
     assert [call.split()[1] for call in night.calls()[2:]] == list(then_runs)
     assert states(night)["2"] == state
     if decision == "retry":
-        assert night.cli("report", "--pr").stdout.count("Task 2:") == 1
+        assert night.cli("report", "--pr").stdout.count("**Write t2**") == 1
 
 
 def test_a_reset_that_is_taken_back_needs_no_decision(night):

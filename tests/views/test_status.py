@@ -42,7 +42,8 @@ def test_exports_hold_no_transcript_secret_or_absolute_path(night):
     assert tasks["3"]["title"] == "Serve /api/v1/users"
     body = night.cli("report", "--pr").stdout
     assert "Verified with `test -f t1.txt`" in body and "Task 2: Write t2 (blocked)" in body
-    assert "@everyone" not in body and not re.search(r"(?<!\\)<", body + night.cli("report").stdout)
+    assert "@everyone" not in body
+    assert not re.search(r"(?<!\\)<(?!/?(details|summary)>)", body + night.cli("report").stdout)
     for text in (night.cli("status", "--json").stdout, night.cli("status", "--all", "--json").stdout, body):
         assert not any(it in text for it in (night.secret, "/usr/", str(night.root), "THE-TRANSCRIPT", "THE-PLAN"))
     for text in (night.cli("show", "2").stdout, night.read(".loop-agent/report.md")):

@@ -1,7 +1,7 @@
 """`report.md`, and text that stays text in Markdown."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from nightloop.model.actions import Action
 from nightloop.system import files
@@ -11,7 +11,9 @@ from nightloop.views.redaction import without_secrets
 from nightloop.views.summary import Landed, Summary
 
 # A code span has no effect, so it stays. The rest is markup, or would notify someone or close an issue.
-_ACTIVE = re.compile(r"(?P<code>(?<!`)`[^`]+`(?!`))|(?P<link>[@#](?=\w)|://)|[\\`*\[\]<>&~$]|(?<!\w)_|_(?!\w)")
+_ACTIVE = re.compile(
+    r"(?P<code>(?<!`)`[^`]+`(?!`))|(?P<link>[@#](?=\w)|://|(?<=[Gg][Hh])-(?=\d))|[\\`*\[\]<>&~$]|(?<!\w)_|_(?!\w)"
+)
 
 
 def escape(text: str) -> str:
@@ -26,15 +28,18 @@ def section(title: str, items: Iterable[str]) -> str:
     return f"\n## {title}\n\n{listed}" if listed else ""
 
 
-def landed_item(it: Landed, text: Callable[[str], str] = escape) -> str:
-    attempt, tries = it.attempt, formatting.count(it.attempt.number, "attempt")
+def effort(it: Landed) -> str:
     spent = f"{formatting.duration(it.cost.seconds)}, {formatting.amount(it.cost.tokens)} tokens"
-    facts = f"{formatting.size(attempt.end)}, {tries}, {spent}"
-    flags = "".join(f"\n  - Flag: {text(flag)}" for flag in attempt.flags)
-    notes = "".join(f"\n  - Note: {text(note)}" for note in attempt.notes)
-    remarks = "".join(f"\n  - {text(remark)}" for remark in formatting.remarks(attempt.remarks))
-    name = f"Task {attempt.task_id}: {text(attempt.title)}"
-    return f"{name} ({it.commit[:7] or 'uncommitted'}; {facts}){flags}{notes}{remarks}"
+    return f"{formatting.size(it.attempt.end)}, {formatting.count(it.attempt.number, 'attempt')}, {spent}"
+
+
+def _landed_item(it: Landed) -> str:
+    attempt = it.attempt
+    flags = "".join(f"\n  - Flag: {escape(flag)}" for flag in attempt.flags)
+    notes = "".join(f"\n  - Note: {escape(note)}" for note in attempt.notes)
+    remarks = "".join(f"\n  - {escape(remark)}" for remark in formatting.remarks(attempt.remarks))
+    name = f"Task {attempt.task_id}: {escape(attempt.title)}"
+    return f"{name} ({it.commit[:7] or 'uncommitted'}; {effort(it)}){flags}{notes}{remarks}"
 
 
 def report(summary: Summary) -> str:
@@ -57,7 +62,7 @@ def report(summary: Summary) -> str:
             section("Needs you", needs),
             section("The night", map(escape, filter(None, [sentences.nights_summary(summary)]))),
             section("Last look", map(escape, sentences.of_last_look(summary))),
-            section("Landed", map(landed_item, summary.landed)),
+            section("Landed", map(_landed_item, summary.landed)),
             section("Notes on open tasks", map(escape, open_notes)),
             section("Decided for you", map(escape, sentences.decided(summary))),
             section("Experiment", map(escape, summary.experiment.report_lines() if summary.experiment else ())),
