@@ -9,7 +9,7 @@ from nightloop.checks.greenfield import has_only_plans
 from nightloop.model.events import EventName
 from nightloop.queries import planning_documents
 from nightloop.run.runtime import Runtime
-from nightloop.setup import agent_answer, questions
+from nightloop.setup import agent_answer, outside_text, questions
 from nightloop.setup.draft import Draft, ids_in
 from nightloop.setup.draft_rounds import AskOwner, DraftRequest, DraftRounds
 from nightloop.state.project import Project
@@ -100,7 +100,7 @@ def add(runtime: Runtime, sentence: str, ask_owner: AskOwner) -> Draft:
     return draft
 
 
-def fill(runtime: Runtime, text: str, ask_owner: AskOwner) -> Draft:
+def fill(runtime: Runtime, text: str, ask_owner: AskOwner, *, is_from_outside: bool = False) -> Draft:
     """`text`, with Files and verify for its tasks. An answer can only add those, dependencies and a question."""
     project, imported = runtime.project, Backlog(text)
     whole = Draft(project, "import", text, ids_in(project.backlog_or_empty()))
@@ -116,8 +116,10 @@ def fill(runtime: Runtime, text: str, ask_owner: AskOwner) -> Draft:
             runtime.events.show(EventName.NOTICE, text=f"Batch {number} of {len(batches)}")
         request = "\n".join(map(_stated, batch))
         part = Draft(project, "batch", request, taken.difference(task.id for task in batch))
-        values = {"kind": "fill", "request": request, "others": _others(list(known.values()))}
-        rounds().work_on(DraftRequest(part, values | _background(runtime), partial(_shape_batch, batch)))
+        others = _others(list(known.values()))
+        values = {"kind": "fill", "request": request, "others": others, "is_from_outside": is_from_outside}
+        rules = partial(outside_text.problems, runtime, batch) if is_from_outside else DraftRequest.rules
+        rounds().work_on(DraftRequest(part, values | _background(runtime), partial(_shape_batch, batch), rules))
         known |= Backlog(part.text).tasks
         whole.parts.append(part)
     notes = [note for part in whole.parts for note in part.notes]
