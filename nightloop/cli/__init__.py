@@ -23,7 +23,7 @@ SECTIONS = {
     },
     "The backlog": {
         "add": "Make one task from a sentence.",
-        "import": "Take the tasks from another tool's file.",
+        "import": "Take the tasks from another tool's file, or from GitHub.",
     },
     "Decisions": {
         "show": "See a task's attempts: plan, diff, output, findings.",
@@ -41,6 +41,7 @@ SECTIONS = {
     },
     "Reports": {
         "report": "Write the night up as Markdown, HTML or a PR body.",
+        "pr": "Push the branch, and open or update a draft pull request.",
         "dashboard": "Serve live pages for all your projects.",
     },
     "Other ways to work": {

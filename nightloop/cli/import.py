@@ -15,13 +15,17 @@ from nightloop.importers import Reading
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
 from nightloop.system.text import one_line
+lazy from nightloop.forge import feedback, issues
 
 
 @click.command()
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", type=click.Path(path_type=Path), required=False)
+@click.option("--github", is_flag=True, help="Take the open GitHub issues that have the --label.")
+@click.option("--label", metavar="NAME", help="With --github: which issues.")
+@click.option("--pr", is_flag=True, help="Take the review comments and failed checks of this branch's pull request.")
 @click.option("--tag", metavar="TAG", help="Which tag of a Task Master file. Default: master.")
-@click.option("--dry-run", is_flag=True, help="Show the file as it is read, and change nothing.")
-@click.option("--json", "as_json", is_flag=True, help="Print the file as it is read, as JSON.")
+@click.option("--dry-run", is_flag=True, help="Show the tasks as they are read, and change nothing.")
+@click.option("--json", "as_json", is_flag=True, help="Print the tasks as they are read, as JSON.")
 @click.option("--no-agent", is_flag=True, help="Give each task the project check and the whole project.")
 @click.option("--yes", "-y", is_flag=True, help="Accept the file's commands, and the tasks if lint and the critic do.")
 @click.option("--cli", type=click.Choice(CLIS), help="The agent CLI.")
@@ -29,7 +33,10 @@ from nightloop.system.text import one_line
 @exits_at_a_limit
 def main(
     project: Project,
-    file: Path,
+    file: Path | None,
+    github: bool,
+    label: str | None,
+    pr: bool,
     tag: str | None,
     dry_run: bool,
     as_json: bool,
@@ -37,8 +44,13 @@ def main(
     yes: bool,
     cli: str | None,
 ) -> int:
-    """Takes the tasks from another tool's file. The file is never changed, and only new tasks are added."""
-    reading = importers.read(file, tag)
+    """Takes the tasks from another tool's file, or from GitHub. It changes nothing there, and adds only new tasks."""
+    if [bool(file), github, pr].count(True) != 1 or github != bool(label) or (tag and not file):
+        raise click.UsageError("Give one of these: FILE [--tag TAG], --github --label NAME, or --pr.")
+    if file:
+        reading = importers.read(file, tag)
+    else:
+        reading = issues.labelled(project.root, label) if label else feedback.read(project)
     if dry_run:
         notes = reading.notes if as_json else importers.merge(reading, Backlog(""), Backlog(""), project.root).notes
         import_steps.tell(notes)

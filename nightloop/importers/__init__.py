@@ -13,7 +13,7 @@ from nightloop.importers.model import Item, Reading
 from nightloop.importers.source import Source
 from nightloop.system.text import one_line
 
-__all__ = ["Item", "Merged", "Reading", "find", "merge", "places", "read"]
+__all__ = ["Item", "Merged", "Reading", "find", "from_outside", "merge", "places", "read"]
 
 
 class Format(Protocol):
@@ -46,6 +46,12 @@ def read(path: Path, tag: str | None = None) -> Reading:
     _normalise_titles_and_ids(tasks, source.notes)
     _resolve_dependency_names(tasks)
     return Reading(format.NAME, path, tasks, source.notes, source.part)
+
+
+def from_outside(format: str, place: str, tasks: list[Item], notes: list[str]) -> Reading:
+    """For tasks that were fetched. Each must have a `key`."""
+    _normalise_titles_and_ids(tasks, notes)
+    return Reading(format, place, tasks, notes)
 
 
 def _normalise_titles_and_ids(tasks: list[Item], notes: list[str]) -> None:

@@ -20,6 +20,7 @@ _BOX = re.compile(
     r"\[\s*+(?P<mark>[^\]\s\ufe0f]{0,9}+)\ufe0f?\s*+\](?![(:])(?P<text>.*)"
 )
 _BULLET = re.compile(rf"^(\s*+){syntax.BULLET}(?=\s++(?:```|~~~))")
+_CODE_OR_COMMENT = re.compile(r"(?P<code>(?P<ticks>`++|~{3,}+).*?(?P=ticks))|<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
 class Line(NamedTuple):
@@ -139,3 +140,8 @@ def _starts_section(heading: Line, current: Line, task_heading: re.Pattern[str])
 
 def dedented(texts: Iterable[str]) -> str:
     return textwrap.dedent("\n".join(text.expandtabs(4).rstrip() for text in texts)).strip("\n")
+
+
+def without_comments(text: str) -> str:
+    """Leaves out the HTML comments, which nobody sees on a rendered page. In code they are seen, and stay."""
+    return _CODE_OR_COMMENT.sub(lambda match: match["code"] or "", text)

@@ -77,6 +77,8 @@ def merge(
 
 def _origin(reading: Reading, root: Path) -> str:
     """Names the file for the backlog, such as "specs/001/tasks.md", or "tasks.json (feature-x)" for one of its tags."""
+    if isinstance(reading.path, str):
+        return one_line(reading.path)
     path, root = reading.path.resolve(), root.resolve()
     name = path.relative_to(root) if path.is_relative_to(root) else Path(path.parent.name, path.name)
     return f"{name} ({reading.part})" if reading.part else str(name)

@@ -27,13 +27,18 @@ class Item:
 
 @dataclass(frozen=True)
 class Reading:
-    """Everything that was read from one file."""
+    """Everything that was read from one file, or from GitHub."""
 
     format: str
-    path: Path
+    path: Path | str  # a file, or the name of a place on GitHub
     tasks: list[Item]
     notes: list[str]
     part: str = ""  # the tag or feature within which ids are unique
+
+    @property
+    def is_from_outside(self) -> bool:
+        """Whether others wrote it, and the owner may not have read it."""
+        return isinstance(self.path, str)
 
 
 def run_in_order(steps: Iterable[Sequence[Item]]) -> None:

@@ -10,7 +10,8 @@ import subprocess
 import pytest
 from ruamel.yaml import YAML
 
-from support import NIGHTLOOP, ROOT
+from support import NIGHTLOOP, ROOT, needs
+from support.github import TOKEN, GitHub
 from support.project import Project, task
 
 PAGE = (ROOT / "docs/automation.md").read_text()
@@ -58,24 +59,21 @@ def test_launchd(project, home):
     assert project.landed() == ["1"]
 
 
+@needs("gh")
 def test_ci(project, home):
     project.commit({"backlog.md": task("1") + task("2", mark="!")})
-    project.git("init", "-q", "--bare", home / "origin")
-    project.git("remote", "add", "origin", home / "origin")
-    install(home, "gh", '[ "$1" = auth ] || cp "$6" "$HOME/body"')
-    github = {
-        "GITHUB_RUN_ID": "7",
-        "GITHUB_SHA": project.git("rev-parse", "HEAD"),
-        "GITHUB_STEP_SUMMARY": home / "summary",
-    }
-    codes = [
-        subprocess.run(
-            ["bash", "-ec", step["run"]], cwd=project.root, env={**os.environ, **project.env, **github, **step["env"]}
-        ).returncode
-        for step in YAML(typ="safe").load(recipe("yaml"))["jobs"]["night"]["steps"][2:]
-    ]
+    env = {"GITHUB_RUN_ID": "7", "GITHUB_REF_NAME": "main", "GITHUB_STEP_SUMMARY": home / "summary"}
+    env |= {"GITHUB_SHA": project.git("rev-parse", "HEAD"), **os.environ, **project.env}
+    workflow = YAML(typ="safe").load(recipe("yaml").replace("${{ github.token }}", TOKEN))
+    with GitHub(home / "github") as github:
+        github.add_remote(project)
+        env |= github.environment()
+        codes = [
+            subprocess.run(["bash", "-ec", step["run"]], cwd=project.root, env=env | step["env"]).returncode
+            for step in workflow["jobs"]["night"]["steps"][2:]
+        ]
     assert codes == [1, 0] and project.landed("origin/night/7") == ["1"]
-    assert "Task 1: Write t1" in (home / "body").read_text() and "Needs you" in (home / "summary").read_text()
+    assert "**Write t1**" in github.pulls[0]["body"] and "Needs you" in (home / "summary").read_text()
     assert "[ ] Task 1" not in project.git("show", "origin/night/7:backlog.md")
 
 

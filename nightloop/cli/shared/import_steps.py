@@ -14,8 +14,6 @@ from nightloop.system.text import one_line
 lazy from nightloop.run.runtime import Runtime
 lazy from nightloop.setup import draft_requests
 
-_NOTHING_NEW = "Nothing is new in that file."
-
 
 def take(dialogue: Dialogue, runtime: Runtime, reading: importers.Reading) -> None:
     """The setup stage fills in Files and verify commands."""
@@ -26,10 +24,11 @@ def take(dialogue: Dialogue, runtime: Runtime, reading: importers.Reading) -> No
         merged = importers.merge(reading, backlog, project.archive(), project.root, accepted=accepted)
     tell(merged.notes)
     if not merged.added:
-        say(_NOTHING_NEW)
+        say(_nothing_new(reading))
         return
     added = merged.backlog.text[len(backlog.text) :]
-    draft = draft_requests.fill(runtime, added[added.index("## ") :], dialogue.answer)
+    text = added[added.index("## ") :]
+    draft = draft_requests.fill(runtime, text, dialogue.answer, is_from_outside=reading.is_from_outside)
     dialogue.approve(draft)
     accept(draft)
 
@@ -66,7 +65,11 @@ def take_alone(dialogue: Dialogue, project: Project, reading: importers.Reading)
     merged = merges[-1]
     tell(merged.notes)
     done = sum(merged.backlog.tasks[id].state == "done" for id in merged.added)
-    say(f"Added {len(merged.added)} tasks ({done} done)." if merged.added else _NOTHING_NEW)
+    say(f"Added {len(merged.added)} tasks ({done} done)." if merged.added else _nothing_new(reading))
+
+
+def _nothing_new(reading: importers.Reading) -> str:
+    return f"Nothing is new in {reading.path if reading.is_from_outside else 'that file'}."
 
 
 def tell(notes: Iterable[str]) -> None:

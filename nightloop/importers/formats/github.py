@@ -24,10 +24,10 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> list[Item]:
     if not any_has(source.data, "title"):
         raise UserError(f"{source.path} has no titles. Use `gh issue list -L 1000 --json number,title,body,state,url`.")
-    return [_issue(record) for record in records(source.data, source)]
+    return [issue(record) for record in records(source.data, source)]
 
 
-def _issue(record: SourceRecord) -> Item:
+def issue(record: SourceRecord) -> Item:
     url = record.text("url")
     number = record.text("number") or url.rpartition("/")[2]
     labels = ", ".join(SourceRecord(label).text("name", "title") for label in record.list("labels"))

@@ -60,7 +60,7 @@ class LentGit:
         repo = self._repo
         if in_project := hooks_folder(repo):
             return Path(in_project)
-        folder = self._configured_hooks
+        folder = self.configured_hooks
         return ".git" / folder.relative_to(repo.common_dir) if folder.is_relative_to(repo.common_dir) else folder
 
     @cached_property
@@ -107,7 +107,7 @@ class LentGit:
         return texts | {"packed-refs": "".join(packed)}
 
     @property
-    def _configured_hooks(self) -> Path:
+    def configured_hooks(self) -> Path:
         configured = self._repo.config.get("core.hookspath")
         if not configured:
             return self._repo.common_dir / "hooks"
@@ -117,7 +117,7 @@ class LentGit:
     def _hooks(self) -> dict[Path, Path]:
         """Each file of the hooks that live in the git folder, by its path there, with the file that it really is."""
         common = self._repo.common_dir
-        folders = {common / "hooks", *filter(lambda it: it.is_relative_to(common), [self._configured_hooks])}
+        folders = {common / "hooks", *filter(lambda it: it.is_relative_to(common), [self.configured_hooks])}
         walked = (entry for folder in folders for entry in os.walk(folder, followlinks=True))
         paths = (Path(parent, name) for parent, _, names in walked for name in names if not name.endswith(".sample"))
         return {path.relative_to(common): path.resolve() for path in paths if path.is_file()}
