@@ -2,6 +2,7 @@ import math
 import re
 import time
 from datetime import datetime, timedelta
+from functools import cache
 
 import click
 
@@ -10,7 +11,7 @@ from nightloop.cli.shared.options import on_terminal, with_project
 from nightloop.model import steps
 from nightloop.state.project import Project
 from nightloop.state.settings import CLIS
-lazy from nightloop.cli.shared import sentence_start, variable_questions
+lazy from nightloop.cli.shared import pull_request_steps, sentence_start, variable_questions
 lazy from nightloop.run import session
 lazy from nightloop.run.runtime import open_runtime
 lazy from nightloop.views import run_observers
@@ -62,6 +63,7 @@ def _sentence(_context: click.Context, _argument: click.Parameter, words: tuple[
     "--skip", metavar=",".join(steps.SKIPPABLE), multiple=True, callback=_skips, help="Leave out those stages."
 )
 @click.option("--allow-red", is_flag=True, help="Start although the project check fails.")
+@click.option("--pr", is_flag=True, help="At the end, push the branch and open or update its draft pull request.")
 @click.option("--here", is_flag=True, help="With a sentence: stay on this branch, even if it is the default one.")
 @click.option("-y", "--yes", is_flag=True, help="With a sentence: accept the tasks if lint and the critic do.")
 @with_project
@@ -73,6 +75,7 @@ def main(
     until: float,
     skip: set[str],
     allow_red: bool,
+    pr: bool,
     here: bool,
     yes: bool,
     **flags: object,
@@ -84,11 +87,12 @@ def main(
     Exits 0 when done or out of attempts, 1 when it needs you, and 2 at a usage limit.
     """
     is_unbounded = iterations is None and until == math.inf
+    rehearse_pr = cache(lambda: pull_request_steps.rehearse(project) if pr else "")
     if sentence:  # It takes the defaults of the questions that a plain run asks.
         iterations = _USUAL_ATTEMPTS if is_unbounded else iterations
         if on_terminal() and "LOOP_WAIT" not in project.settings(**flags).sources:
             flags["wait"] = True
-        if not sentence_start.prepare(project, sentence, flags, deadline=until, here=here, yes=yes):
+        if not sentence_start.prepare(project, sentence, flags, deadline=until, here=here, yes=yes, check=rehearse_pr):
             return 0
     elif on_terminal():
         project.backlog()
@@ -103,8 +107,10 @@ def main(
     if on_terminal() and not sentence and variable_questions.ask(runtime):
         runtime = open_runtime(project, project.settings(**flags), skip=skip)
     with run_observers.attached(project, runtime.settings, runtime.events):
+        pr_base = rehearse_pr()  # In here, a run that a timer started reports its refusal.
         attempts = math.inf if iterations is None else iterations
-        return session.run_backlog(runtime, iterations=attempts, deadline=until, allow_red=allow_red).code
+        code = session.run_backlog(runtime, iterations=attempts, deadline=until, allow_red=allow_red).code
+    return pull_request_steps.after_run(runtime, pr_base, code) if pr else code
 
 
 def _ask_for_missing_settings(project: Project, flags: dict[str, object]) -> None:

@@ -1,6 +1,6 @@
 """What `run "SENTENCE"` does before the run: the repository, the night branch, the set-up and the tasks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 from nightloop.cli.shared import init_questions, init_steps
@@ -21,9 +21,19 @@ from nightloop.views import run_observers
 
 
 def prepare(
-    project: Project, sentence: str, flags: Mapping[str, object], *, deadline: float, here: bool, yes: bool
+    project: Project,
+    sentence: str,
+    flags: Mapping[str, object],
+    *,
+    deadline: float,
+    here: bool,
+    yes: bool,
+    check: Callable[[], object],
 ) -> bool:
-    """Returns whether a run should follow. Each part can be cut off, and the same command goes on from there."""
+    """Returns whether a run should follow. Each part can be cut off, and the same command goes on from there.
+
+    `check` is called once the branch is settled, before any model is.
+    """
     repository.refuse_home(project.root)
     run_lock.require_free(project.state, f"Nothing was added: `{command('add')}` gives that run a task.")
     dialogue, settings = Dialogue(yes or not on_terminal()), project.settings(**flags)
@@ -46,6 +56,7 @@ def prepare(
                 return False
             earlier = _branch_of(project, repo, source) if planned else ""
             init_steps.go_to_branch(repo, earlier or night_branch.free_name(repo, settings.branch_prefix, sentence))
+        check()
         if is_new:
             _set_up(project, repo, cli)
         if not planned:
