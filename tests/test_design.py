@@ -41,6 +41,7 @@ def test_no_two_classes_share_a_name():
         actions.Accept("1", ("a b.py", "c")),
         actions.Skip("1", "not now"),
         actions.Undo("1", "`again`", skip=True, force=True),
+        actions.Revise("1", "--json should be the default"),
         actions.Restore("1", 2, "old"),
         actions.Pause(),
         actions.Resume(),

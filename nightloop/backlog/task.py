@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 State = Literal["pending", "done", "blocked"]
 SKIPPED = "SKIPPED"  # The "Last verdict" of a blocked task that the user has set aside.
+REVISION_OF = "revision of task "  # With an id, the Source of a task that `revise` made.
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Task:
     @property
     def skipped(self) -> bool:
         return self.state == "blocked" and self.verdict == SKIPPED
+
+    @property
+    def revises(self) -> str:
+        """The id of the done task that this one follows up, if any. Its verify then passes before any work."""
+        return self.source.removeprefix(REVISION_OF) if self.source.startswith(REVISION_OF) else ""
 
 
 class NewTask(NamedTuple):

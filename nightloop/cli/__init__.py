@@ -32,6 +32,7 @@ SECTIONS = {
         "accept": "Apply a proposal, overrule a refusal, or call a task done.",
         "skip": "Set a task aside.",
         "restore": "Get a rejected attempt as a branch.",
+        "revise": "Say what should change in a landed task.",
         "undo": "Revert a landed task and reopen it.",
         "recover": "Put back a state folder that was deleted.",
         "reward": "Record your judgment of a run or task.",

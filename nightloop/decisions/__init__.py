@@ -1,7 +1,7 @@
 """The user's decisions. Each reads, decides and writes under the project's lock, so it is safe during a run."""
 
-from nightloop.decisions import controls, tasks
-from nightloop.model.actions import Accept, Answer, Decision, Pause, Restore, Resume, Retry, Skip, Stop, Undo
+from nightloop.decisions import controls, revise, tasks
+from nightloop.model.actions import Accept, Answer, Decision, Pause, Restore, Resume, Retry, Revise, Skip, Stop, Undo
 from nightloop.state.project import Project
 lazy from nightloop.decisions import restore, undo
 
@@ -17,6 +17,8 @@ def apply(project: Project, decision: Decision) -> str:
             return tasks.accept(project, decision)
         case Skip():
             return tasks.skip(project, decision)
+        case Revise():
+            return revise.revise(project, decision)
         case Pause():
             return controls.pause(project)
         case Resume():

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+WHAT_SHOULD_CHANGE = "what should change"  # Stands in an offer for the user's own words, and is refused as it is.
+
 
 class Invoke(Struct, frozen=True):
     """Running a Nightloop command that is not a decision, such as `run -i 30`."""
@@ -66,6 +68,15 @@ class Undo(Struct, frozen=True):
         return "undo", self.task_id, *_option("--note", self.note), *switches
 
 
+class Revise(Struct, frozen=True):
+    task_id: str
+    text: str = WHAT_SHOULD_CHANGE
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return "revise", self.task_id, *(["--"] if self.text.startswith("-") else []), self.text
+
+
 class Restore(Struct, frozen=True):
     task_id: str
     attempt: int | None = None
@@ -88,7 +99,7 @@ class Stop(Struct, frozen=True):
     arguments = ("stop",)
 
 
-Decision = Retry | Answer | Accept | Skip | Undo | Restore | Pause | Resume | Stop
+Decision = Retry | Answer | Accept | Skip | Undo | Revise | Restore | Pause | Resume | Stop
 Action = Decision | Invoke | EditFile
 
 

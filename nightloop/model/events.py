@@ -37,6 +37,7 @@ class EventName(StrEnum):
     RESTORE = auto()
     UNDO_START = auto()
     UNDO = auto()
+    REVISE = auto()
     REWARD = auto()
     PAUSE = auto()
     RESUME = auto()

@@ -43,7 +43,8 @@ def _complete(context: click.Context, _argument: click.Parameter, typed: str) ->
     except UserError:
         return []
     done, others = sorted(backlog.done_ids), [id for id in backlog.tasks if id not in backlog.done_ids]
-    ids = {"undo": done, "show": others + done, "restore": others + done}.get(context.info_name or "", others)
+    by_command = dict.fromkeys(("undo", "revise"), done) | dict.fromkeys(("show", "logs", "restore"), others + done)
+    ids = by_command.get(context.info_name or "", others)
     return [task_id for task_id in ids if task_id.startswith(typed)]
 
 
