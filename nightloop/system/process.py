@@ -83,6 +83,7 @@ def run(
     silence: float | None = None,
     merge_stderr: bool = False,
     on_line: Callable[[str], bool | None] | None = None,
+    on_output: Callable[[str], None] | None = None,
     on_start: Callable[[int], None] | None = None,
     hold_stdin: bool = False,
     own_namespace: bool = False,
@@ -93,6 +94,7 @@ def run(
 
     `on_line` gets each line of stdout, and returns True once it has the final answer: a process that lingers
     after that is ended. `hold_stdin` keeps stdin open until then, for a server that stops at the end of its input.
+    `on_output` gets both stdout and stderr as they come, in batches of whole lines.
     `own_namespace` says that the kernel ends the descendants, so no search for them is needed. `leaves_daemons` spares
     those that start a session of their own, such as the user's gpg-agent, which would otherwise forget its passphrase.
     """
@@ -114,7 +116,7 @@ def run(
         message = f"{error.filename}: {error.strerror}"
         code = 1 if error.filename == cwd else 127  # As in a shell, 127 means that the program is missing.
         return Result(code, message if merge_stderr else "", message, "exit", 0.0)
-    stdout, stderr = _Stream(on_line), _Stream(None)
+    stdout, stderr = _Stream(on_line, on_output), _Stream(None, on_output)
     with child:
         try:
             if on_start:
@@ -132,9 +134,9 @@ def run(
 class _Stream:
     """Keeps the start and the end of a stream, so that a flood costs no memory."""
 
-    def __init__(self, on_line: Callable[[str], bool | None] | None) -> None:
+    def __init__(self, on_line: Callable[[str], bool | None] | None, on_output: Callable[[str], None] | None) -> None:
         self.answered = False
-        self._on_line = on_line
+        self._on_line, self._on_output = on_line, on_output
         self._kept = bytearray()
         self._dropped = 0
         self._line = bytearray()
@@ -144,15 +146,21 @@ class _Stream:
         if len(self._kept) > 3 * KEPT_BYTES:
             self._dropped += len(self._kept) - 2 * KEPT_BYTES
             del self._kept[KEPT_BYTES:-KEPT_BYTES]
-        if self._on_line:
+        if self._on_line or self._on_output:
             whole, newline, rest = (chunk or b"\n").rpartition(b"\n")
             if newline:
-                for line in (self._line + whole).decode(errors="replace").split("\n"):
-                    if line and self._on_line(line):
-                        self.answered = True
+                self._report((self._line + whole).decode(errors="replace"))
                 self._line.clear()
             if len(self._line) < MAX_LINE_BYTES:
                 self._line += rest
+
+    def _report(self, lines: str) -> None:
+        if self._on_output:
+            self._on_output(lines)
+        if self._on_line:
+            for line in lines.split("\n"):
+                if line and self._on_line(line):
+                    self.answered = True
 
     def text(self) -> str:
         gap = f"\n[… {self._dropped:,} bytes left out …]\n".encode() if self._dropped else b""

@@ -64,6 +64,7 @@ class Sandbox:
         silence: float | None = None,
         merge_stderr: bool = False,
         on_line: Callable[[str], bool | None] | None = None,
+        on_output: Callable[[str], None] | None = None,
     ) -> SandboxResult:
         """`process.run`, under `policy`. `cwd` is the path that the command sees, and the policy must show it."""
         env, hide = {**self.environment(env, policy), "PWD": str(cwd)}, self.secrets.hide
@@ -97,6 +98,7 @@ class Sandbox:
                 silence=silence,
                 merge_stderr=merge_stderr,
                 on_line=on_line and (lambda line: on_line(hide(line))),
+                on_output=on_output and (lambda text: on_output(hide(text))),
                 on_start=policy.observer.started if policy.observer else None,
                 own_namespace=self.can_mount,
                 pass_fds=loopback.pass_fds if loopback else (),
