@@ -130,7 +130,8 @@ def _refused(context: StepContext, refusals: list[Finding]) -> AttemptEnded:
 
 def _no_change(context: StepContext) -> AttemptEnded:
     attempt = context.attempt
-    if not failure(_run_verify(context, attempt.base)):
+    # A revision's verify passes from the start, and says nothing of whether it is done.
+    if not (attempt.task.revises or failure(_run_verify(context, attempt.base))):
         reason = "Nothing was changed, and verify passes already. Was it finished before?"
         return context.end(Outcome.NO_CHANGE, reason, EndedAt.GATES)
     unchanged = "The implementer changed nothing."

@@ -73,7 +73,11 @@ class OldCode:
             return f"Set-up fails on the old code with the change's tests, {unproven}"
         if inseparable := tests_alone.leaves_out(change):
             return f"The new tests in {one_line(some(inseparable))} cannot be tried without their code, {unproven}"
-        if not (self._has_tests and changed_tests.adds_tests(change)):
+        adds_tests, revised = self._has_tests and changed_tests.adds_tests(change), self._attempt.task.revises
+        # Its verify was written for other work, and need not run the new tests. Only if it does can they be at fault.
+        if revised and not (adds_tests and _tests_run(old) > _tests_run(self._on_the_base())):
+            return f"The verify is that of task {revised}. It passes on the old code too, as expected, {unproven}"
+        if not adds_tests:
             return f"The change adds no tests, and verify passes on the old code too, {unproven}"
         if _tests_run(old) < _tests_run(results):  # As when a build file has to name each test.
             return f"The new tests do not run without the rest of the change, {unproven}"

@@ -12,5 +12,5 @@ from nightloop.state.project import Project
 @click.option("--force", is_flag=True, help="Even if done tasks depend on it, or the project check then fails.")
 @task_commands.with_state
 def main(project: Project, task_id: str, note: str, skip: bool, force: bool) -> None:
-    """Revert a landed task with a new commit, and reopen it."""
+    """Revert a landed task with a new commit, and reopen it. To keep its work and have it changed, use `revise`."""
     task_commands.decide(project, Undo(task_id, note, skip, force))

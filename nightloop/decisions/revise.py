@@ -39,6 +39,11 @@ def revise(project: Project, decision: Revise) -> str:
     return "\n".join(lines)
 
 
+def how_to_revise(task_id: str) -> str:
+    words = f'revise {task_id} "{WHAT_SHOULD_CHANGE}"'
+    return f"To keep its work and have it changed: `{command(words)}`."
+
+
 def _done_task(project: Project, readiness: Readiness, task_id: str) -> Task:
     backlog, retry = project.backlog(), command(f"retry {task_id} --note TEXT")
     if task_id in readiness.log.unfinished_undos:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from nightloop.backlog import Backlog, Task
 from nightloop.backlog.scope import covers
 from nightloop.decisions.arguments import checked_note, refuse_route
+from nightloop.decisions.revise import how_to_revise
 from nightloop.errors import UserError, command
 from nightloop.model.actions import Accept, Answer, Retry, Skip
 from nightloop.model.events import EventName
@@ -112,7 +113,8 @@ def _undecided_task(project: Project, task_id: str) -> tuple[Task, Readiness]:
     refuse_route(task_id)
     backlog, readiness = project.backlog(), TaskTracker(project).readiness()
     if task_id in readiness.done and task_id not in readiness.elsewhere:
-        raise UserError(f"Task {task_id} is done. `{command(f'undo {task_id}')}` reverts and reopens it.")
+        undo = f"`{command(f'undo {task_id}')}` reverts and reopens it."
+        raise UserError(f"Task {task_id} is done. {undo} {how_to_revise(task_id)}")
     if task_id in backlog.indexed:
         return readiness.task(task_id) or Task(task_id, "", "done"), readiness
     return backlog.task(task_id), readiness

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from nightloop.backlog import Backlog
 from nightloop.decisions.arguments import checked_note, refuse_route
+from nightloop.decisions.revise import how_to_revise
 from nightloop.errors import UserError, command
 from nightloop.model.actions import Undo
 from nightloop.model.events import EventName
@@ -60,9 +61,10 @@ def _branch_and_commit(project: Project, readiness: Readiness, landing: LoggedAt
     if not landing.commit and repo.resolve(f"{landed_as}^"):  # It went into the working tree.
         return landing.branch, landed_as
     if location.shares_commit:
-        raise UserError(
+        raise _refusal(
+            landing.task_id,
             f"Task {landing.task_id} is now part of {location.commit[:7]}, which may hold other changes too. "
-            f"Revert its part by hand, and add the task again."
+            f"Revert its part by hand, and add the task again.",
         )
     if location.place is Place.HERE and location.commit:
         return readiness.branch, location.commit
@@ -87,11 +89,10 @@ def _revert_and_reopen(project: Project, decision: Undo, landing: LoggedAttempt,
         if not decision.force:
             _refuse_if_built_on(readiness, task_id)
         tip = destination.tip()
-        subject = runtime.repo.bare("log", "-1", "--encoding=UTF-8", "--format=%s", commit)
-        revert = _make_revert(runtime, commit, tip, f'Revert "{one_line(subject)}"')
+        revert = _make_revert(runtime, task_id, commit, tip)
         if revert:
             if not decision.force:
-                _refuse_if_check_breaks(runtime, revert, tip)
+                _refuse_if_check_breaks(runtime, task_id, revert, tip)
             obstacle = destination.obstacle(tip, revert)
             if not obstacle:
                 # If this process dies with the task reverted and still ticked, `status` will ask for the rest.
@@ -111,37 +112,47 @@ def _refuse_if_built_on(readiness: Readiness, task_id: str) -> None:
     tasks = readiness.archive.tasks | readiness.backlog.tasks
     dependants = {task.id: task for task in tasks.values() if task_id in task.depends}
     if done := [other for other in dependants if other in readiness.done]:
-        raise UserError(f"Task {some(done)} landed on top of task {task_id}. Undo that first, or pass --force.")
+        raise _refusal(task_id, f"Task {some(done)} landed on top of task {task_id}. Undo that first, or pass --force.")
     started = [attempt.task.id for attempt in readiness.open_attempts]
     if under_way := [other for other in started if other in dependants and dependants[other].state == "pending"]:
-        raise UserError(
+        raise _refusal(
+            task_id,
             f"Task {some(under_way)} is being built on task {task_id}, and would land without it. "
-            f"Set it aside first with `{command(f'skip {under_way[0]}')}`, or pass --force."
+            f"Set it aside first with `{command(f'skip {under_way[0]}')}`, or pass --force.",
         )
 
 
-def _make_revert(runtime: Runtime, commit: str, tip: str, subject: str) -> str:
+def _make_revert(runtime: Runtime, task_id: str, commit: str, tip: str) -> str:
     """A new commit on `tip`, or empty if there is nothing left to revert. No branch moves."""
     repo = runtime.repo
     tree, conflicts = merging.revert(repo, commit, tip)
     if conflicts:
-        raise UserError(
+        raise _refusal(
+            task_id,
             f"Later commits changed the same lines of {some(conflicts)}, so nothing was undone. Undo those first, "
-            f"or settle it with `git revert {commit[:12]}`, and undo again."
+            f"or settle it with `git revert {commit[:12]}`, and undo again.",
         )
     if tree == repo.tree(tip):
         return ""
+    reverted = repo.bare("log", "-1", "--encoding=UTF-8", "--format=%s", commit)
+    subject = f'Revert "{one_line(reverted)}"'
     revert = runtime.delivery.destination.make_commit(tree, tip, f"{subject}\n\nThis reverts commit {commit}.\n")
     repo.pin("undo", revert)  # No branch has it yet, so a `git gc` during the project check would delete it.
     return revert
 
 
-def _refuse_if_check_breaks(runtime: Runtime, revert: str, tip: str) -> None:
+def _refuse_if_check_breaks(runtime: Runtime, task_id: str, revert: str, tip: str) -> None:
     check = runtime.project_check
     if runtime.settings.checks:
         with runtime.pool.take() as workspace:
             if red := check.broken_by(workspace, revert, tip):
-                raise UserError(f"Without the task, {red.reason} Nothing was undone. Pass --force to do it anyway.")
+                raise _refusal(
+                    task_id, f"Without the task, {red.reason} Nothing was undone. Pass --force to do it anyway."
+                )
+
+
+def _refusal(task_id: str, why: str) -> UserError:
+    return UserError(f"{why}\n{how_to_revise(task_id)}")
 
 
 def _reopen(project: Project, decision: Undo, landing: LoggedAttempt | None = None, revert: str = "") -> None:
@@ -152,7 +163,8 @@ def _reopen(project: Project, decision: Undo, landing: LoggedAttempt | None = No
         return backlog.skip(task_id, "You undid it.") if decision.skip else backlog
 
     with project.lock():
-        notes = task_history.load(project, task_id).notes + ([note] if note else [])
-        task_history.save(project, task_id, TaskHistory(reopen(project.backlog()).task(task_id).text, notes=notes))
+        old, text = task_history.load(project, task_id), reopen(project.backlog()).task(task_id).text
+        notes = old.notes + ([note] if note else [])
+        task_history.save(project, task_id, TaskHistory(text, notes=notes, widened=old.widened))
         project.edit_backlog(reopen)
         EventLog(project).emit(EventName.UNDO, task_id=task_id, note=note, loop=landing and landing.id, revert=revert)

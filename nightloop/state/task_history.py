@@ -54,9 +54,9 @@ def load(project: Project, task_id: str) -> TaskHistory:
 def of(project: Project, task: Task) -> TaskHistory:
     """What the next attempt at this task can use."""
     history = load(project, task.id)
-    if history.commit:  # It landed, so work under this id starts from nothing.
-        return TaskHistory(task.text)
     edit = compare(history.text, task.text)
+    if history.commit:  # It landed, so work under this id starts from nothing. What the runner added is still its own.
+        return TaskHistory(task.text, widened=[] if edit is TaskEdit.OTHER_TASK else history.widened)
     if edit is TaskEdit.OTHER_TASK:
         return TaskHistory(task.text, notes=history.notes)
     if edit is TaskEdit.REWRITE:
