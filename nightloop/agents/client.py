@@ -11,6 +11,7 @@ import msgspec
 
 from nightloop import providers
 from nightloop.agents import critics_copy, prompts
+from nightloop.agents.call_log import CallLogs
 from nightloop.agents.first_answers import FirstAnswers
 from nightloop.agents.limits import Limits
 from nightloop.agents.stop_signal import StopSignal
@@ -43,6 +44,7 @@ class AgentClient:
         self._project, self._settings, self._sandbox, self._events = project, settings, sandbox, events
         self._stop = stop or StopSignal()
         self._first_answers = FirstAnswers(events)
+        self._logs = CallLogs(project, events, sandbox.secrets)
         self._on_host_network: set[str] = set()  # The CLIs of which the user has been told so.
 
     def ask(
@@ -152,6 +154,7 @@ class AgentClient:
 
     def _call(self, cli: str, step: Step, request: Request, attempt: Attempt | None) -> CallOutcome:
         def show_activity(event: providers.Event) -> None:
+            log.event(event)
             if doing := providers.activity(event):
                 self._events.show(
                     EventName.ACTIVITY, loop=attempt and attempt.id, stage=step.stage, text=one_line(doing)
@@ -160,7 +163,9 @@ class AgentClient:
         # The fallback's answer counts for the model that it stands in for, since it can take over all of its stages.
         note_answer = partial(self._first_answers.note, self._model_name(step))
         with self._events.timed(step, attempt) as result:
-            outcome = providers.ask(self.provider(cli), request, self._sandbox, show_activity, note_answer)
+            log = self._logs.open(self.provider(cli), request, step.stage, attempt)
+            outcome = providers.ask(self.provider(cli), request, self._sandbox, show_activity, note_answer, log.printed)
+            log.end(outcome)
             result |= {"cli": cli, "model": request.model, "outcome": outcome.kind, **vars(outcome.usage)}
         if outcome.needed_host_network and cli not in self._on_host_network:
             self._on_host_network.add(cli)

@@ -18,6 +18,7 @@ SECTIONS = {
         "init": "Set a project up, and make its backlog.",
         "run": "Work through the backlog, or start from a sentence.",
         "status": "See what needs you, what landed and what is next.",
+        "logs": "See what agents are doing and have done.",
         "doctor": "Check the set-up, and say how to fix it.",
         "demo": "Watch a night on a toy project. Needs no account.",
     },

@@ -33,11 +33,13 @@ def ask(
     sandbox: Sandbox,
     on_event: Callable[[Event], None] = lambda event: None,
     on_answering: Callable[[], None] = lambda: None,
+    on_output: Callable[[str], None] | None = None,
 ) -> CallOutcome:
     """Calls the agent, and tries again after a failure that may pass. Raises Interrupted after `process.cancel`.
 
     However many tries it takes, `on_event` gets exactly one closing event: `turn.completed` or `turn.failed`.
     `on_answering` is called as soon as the model has begun to answer, and may be called again after that.
+    For a CLI that prints no events, `on_output` gets the lines of its stdout and stderr as they come.
     """
     tries: list[CallOutcome] = []
     closing_events: list[Event] = []  # those of the latest try, which are held back
@@ -69,7 +71,7 @@ def ask(
             this_request = replace(this_request, own_ports=False)
         closing_events.clear()
         tokens = set(provider.stored_secrets())
-        outcome = _call_once(provider, this_request, sandbox, relay, note_answering)
+        outcome = _call_once(provider, this_request, sandbox, relay, note_answering, on_output)
         outcome = json_answers.checked(outcome, request.schema)
         if outcome.kind == "answer":
             outcome = replace(outcome, needed_host_network=leaves_loopback)
@@ -154,6 +156,7 @@ def _call_once(
     sandbox: Sandbox,
     on_event: Callable[[Event], None],
     on_answering: Callable[[], None],
+    on_output: Callable[[str], None] | None,
 ) -> CallOutcome:
     settings = provider.settings
     characters_of_work = 0  # the length of the messages and tool calls that the CLI has reported
@@ -183,6 +186,7 @@ def _call_once(
             timeout=settings.stage_timeout,
             silence=settings.silence_timeout if provider.streams else None,
             on_line=on_line if provider.streams else None,
+            on_output=None if provider.streams else on_output,
         )
         outcome = _outcome(provider, reader, result, on_event)
     if outcome.kind == "timeout" and provider.streams:

@@ -39,7 +39,7 @@ def activity(event: Event) -> str | None:
     """Describes in one line what the agent is doing. Returns None if the event says nothing new."""
     match event:
         case {"type": "item.started", "item": {"type": "command_execution", "command": str(command)}}:
-            doing = f"running {_unwrapped(command)}"
+            doing = f"running {unwrapped(command)}"
         case {"item": {"type": "file_change", "changes": list(changes)}}:
             doing = f"editing {some([PurePath(change['path']).name for change in changes], 3)}"
         case {"type": "item.started", "item": {"type": "mcp_tool_call", "tool": str(tool)}}:
@@ -53,7 +53,7 @@ def activity(event: Event) -> str | None:
     return one_line(doing[:1000], 100)
 
 
-def _unwrapped(command: str) -> str:
+def unwrapped(command: str) -> str:
     """Returns the command inside a wrapper such as `bash -lc 'make test'`."""
     with suppress(ValueError):
         if _SHELL.match(command):

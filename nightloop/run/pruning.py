@@ -1,4 +1,4 @@
-"""Drops old evidence, with the commits that are pinned for it, and the workspaces of projects that are gone."""
+"""Drops old evidence, with its logs and the commits that are pinned for it, and the workspaces of lost projects."""
 
 import os
 import time
@@ -7,7 +7,7 @@ from contextlib import suppress
 from nightloop.attempt import unexpected_errors
 from nightloop.model.steps import Mode
 from nightloop.queries.readiness import TaskTracker
-from nightloop.state import evidence
+from nightloop.state import agent_logs, evidence
 from nightloop.state.project import Project
 from nightloop.system import files
 from nightloop.system.git import Repo
@@ -40,6 +40,7 @@ def prune_evidence(project: Project, repo: Repo, tracker: TaskTracker, runs_kept
     not_done = [task_id for task_id in readiness.backlog.tasks if task_id not in readiness.done]
     # Once git has collected the commit of a landed task, only its snapshot shows what the branch is missing.
     needed = {last_ended.get(task_id) for task_id in (*not_done, *readiness.doubts, *readiness.elsewhere)}
+    agent_logs.remove(project, set(map(str, [*(old - needed), *runs[:-runs_kept]])))
     for attempt_id, folder in evidence.folders(project).items():
         if attempt_id in old and attempt_id not in needed:
             repo.unpin(f"attempts/{attempt_id}")

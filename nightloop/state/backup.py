@@ -14,7 +14,7 @@ from nightloop.system import files
 # of agents are large.
 _TRANSCRIPT = rf"evidence/[^/]*/({'|'.join(steps.AGENT_STAGES)})\.txt"
 _LEFT_OUT = re.compile(
-    rf"(work|reports)(/.*)?|report\.md|landed\.json|[^/]*\.(lock|log|log\.1)|{_TRANSCRIPT}|(.*/)?\..*"
+    rf"(work|reports|logs)(/.*)?|report\.md|landed\.json|[^/]*\.(lock|log|log\.1)|{_TRANSCRIPT}|(.*/)?\..*"
 )
 EDITED_BY_HAND = ("backlog.md", "config.env", "board.yaml", "agents/*")
 

@@ -23,13 +23,13 @@ _CHUNK_BYTES = 1 << 18
 
 class EventLog:
     def __init__(self, project: Project, run: str = "", *, stores: bool = True) -> None:
-        self.run, self._stores = run, stores
+        self.run, self.stores = run, stores
         self.subscribers: list[Callable[[Event], None]] = []
         self._project = project
 
     def emit(self, name: EventName, **fields: Any) -> None:
         event = self._event(name, fields)
-        if self._stores:
+        if self.stores:
             self._project.append(self._project.events_file, json.dumps(event) + "\n", sync=name not in _UNSYNCED)
         self._publish(event)
 

@@ -3,6 +3,7 @@
 import json
 import time
 from datetime import date, datetime
+from itertools import pairwise
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -10,7 +11,9 @@ import pytest
 
 from nightloop import providers
 from nightloop.providers import Request, Usage, json_answers
+from nightloop.providers.claude_stream import ClaudeStream
 from nightloop.providers.codex_account import NOWHERE
+from nightloop.providers.narration import Narrator
 from nightloop.state.settings import Settings
 from nightloop.system.process import Result
 
@@ -126,3 +129,22 @@ def test_a_spent_window_that_an_older_claude_reports_only_as_a_429(monkeypatch):
     monkeypatch.setitem(capture, "stdout", capture["stdout"].replace("usage_limit_reached", ""))
     outcome, _ = replay("claude/quota_session")
     assert (outcome.kind, outcome.resets_at, outcome.retry_after) == ("limit", 1798903800, None)
+
+
+def test_in_the_log_each_output_of_every_capture_stands_under_its_own_call():
+    kinds = set()
+    for name in CAPTURES:
+        narrator, events = Narrator(Path("/project")), replay(name)[1]
+        told = [entry for event in events for entry in narrator.tell(event)]
+        kinds |= {kind for kind, _ in told}
+        above = [before[0] for before, entry in pairwise(told) if entry[0] == "output"]
+        assert set(above) <= {"command", "tool"}, name
+    assert kinds >= {"message", "command", "edit", "tool", "output", "problem"}
+
+
+def test_in_the_log_commands_that_overlap_are_named_again_with_their_output():
+    stream, narrator = ClaudeStream(Path("/project")), Narrator(Path("/project"))
+    events = [stream.start_command("a", "make"), stream.start_command("b", "ls")]
+    events += [*stream.finish_item("a", True, "made", 0), *stream.finish_item("b", True, "listed", 0)]
+    told = [text for event in events for _, text in narrator.tell(event)]
+    assert told == ["make", "ls", "make", "made", "ls", "listed"]

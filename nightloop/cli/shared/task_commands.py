@@ -48,9 +48,11 @@ def _complete(context: click.Context, _argument: click.Parameter, typed: str) ->
     return [task_id for task_id in ids if task_id.startswith(typed)]
 
 
-task_id = click.argument(
-    "task_id", metavar="ID", callback=lambda _, __, text: bare_id(text or ""), shell_complete=_complete
+_id_argument = functools.partial(
+    click.argument, "task_id", callback=lambda _, __, text: bare_id(text or ""), shell_complete=_complete
 )
+task_id = _id_argument(metavar="ID")
+optional_task_id = _id_argument(metavar="[ID]", required=False)
 
 
 def task_ids(all_means: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

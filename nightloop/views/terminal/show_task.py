@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from nightloop.errors import UserError, command
+from nightloop.model.actions import Action, Revise, Undo, invoke
 from nightloop.queries import attempt_matching
 from nightloop.system.text import one_line
-from nightloop.views import attempt_details
+from nightloop.views import attempt_details, command_lines
 from nightloop.views.redaction import without_secrets
 from nightloop.views.summary import Summary
 from nightloop.views.terminal import layout, status_screen
@@ -37,12 +38,19 @@ def render(summary: Summary, task_id: str, number: int | None) -> str:
         lines += ["", "No attempt yet."]
     for event in summary.log.other_events:
         if event.get("task_id") == task_id and "note" in event:
-            lines += ["", f"You said ({event['event']}): {one_line(without_secrets(event['note']), 2000)}"]
+            made = "".join(f", as task {one_line(revision)}" for revision in event.get("tasks", ()))
+            lines += ["", f"You said ({event['event']}{made}): {one_line(without_secrets(event['note']), 2000)}"]
     for need in summary.needs:
         if need.task_id == task_id:
             hidden = structs.replace(need, reason=without_secrets(need.reason))
             lines += ["", paint("Needs you", bold=True, fg="red")]
             lines += status_screen.need_lines(summary, hidden, layout.screen_size()[0])
+    offers: dict[str, Action] = {"What its agents did": invoke("logs", task_id)} if attempts else {}
+    if row and row.state == "done":
+        offers |= {"To have it changed": Revise(task_id), "To take it back": Undo(task_id)}
+    lines += [""] if offers else []
+    for purpose, action in offers.items():
+        lines.append(f"{purpose}: {paint(command_lines.from_here(action, summary.project), fg='cyan')}")
     return "\n".join(lines)
 
 
