@@ -29,6 +29,9 @@ class Narrator:
                 yield "thinking" if kind == "reasoning" else "message", text
             case {"item": {"type": "agent_message" | "reasoning"}}:
                 pass
+            # Codex wraps its tools' calls in such an item, which adds nothing unless it fails.
+            case {"item": {"type": "tool_call"} as item} if item.get("status") != "failed":
+                pass
             case {"type": "item.started", "item": {"id": str(key)} as item}:
                 self._started.add(key)
                 self._last = key

@@ -60,6 +60,23 @@ def test_following_outlasts_an_attempt_and_ends_with_the_task_the_run_or_the_pip
     assert "There is no task 7" in project.cli("logs", "7", code=1).stderr
 
 
+def test_the_setup_agent_can_be_followed_though_no_run_is_going(project):
+    project.backlog(task("1"))
+    project.agent(setup_agent=f"echo READING; {gate('setup')}; echo GIVING-UP; exit 127")
+    adding = project.start("add", "Do more")
+    try:
+        project.reach("setup")
+        with follow(project, "--stage", "setup_agent") as child:
+            read_to(child, "READING")
+            assert agent_logs.has_writer(Project(project.root))
+            project.open("setup")
+            assert "GIVING-UP" in child.stdout.read()
+    finally:
+        project.open("setup")
+    project.finish(adding, code=1)
+    assert not agent_logs.has_writer(Project(project.root))
+
+
 def test_every_stage_is_logged_without_secrets_or_escapes_and_no_critic_can_read_it(project):
     project.backlog(task("1"), task("2"))
     project.takes_last_look = True
@@ -114,4 +131,5 @@ def test_a_real_clis_commands_output_and_messages(cli, model, project):
     shown = project.cli("logs", "1").stdout
     assert f"implementing with {cli}" in shown and shown.count("  $ echo 1 > t1.txt; echo saw-$((6 * 7))") == 1
     assert all(it in shown for it in ("| saw-42", "characters left out", "  Done.\n", "Task 1 landed"))
+    assert "  uses " not in shown
     assert ("! exit code 3" in shown) == (cli != "gemini")  # Gemini does not report it.
