@@ -21,6 +21,7 @@ from nightloop.landing.queue import MergeQueue
 from nightloop.model.attempt import Attempt
 from nightloop.queries import cost
 from nightloop.queries.readiness import TaskTracker
+from nightloop.state import seen_secrets
 from nightloop.state.event_log import EventLog, new_run_id
 from nightloop.state.journal import Journal
 from nightloop.state.project import Project
@@ -93,6 +94,7 @@ def open_runtime(
     if not repo.resolve(f"refs/heads/{branch}"):
         raise UserError(f"The branch {branch} has no commit yet. `{command('init')}` makes the first one.")
 
+    seen_secrets.watch(project, sandbox.secrets.spellings_of_those_in)
     journal, tracker = Journal(project), TaskTracker(project, branch, repo)
     events = EventLog(project, new_run_id(), stores=stores_events)
     config = WorkspaceConfig(repo, branch, sandbox, os.environ, settings.setup, settings.stage_timeout, settings.checks)

@@ -61,6 +61,7 @@ class Project:
         self._is_being_deleted = False
         self._backlog: Backlog | None = None
         self._shared_backlog: SharedFile | None = None
+        self.before_writing: Callable[[str], None] = lambda text: None
 
     @classmethod
     def find(cls, folder: str | None = None) -> Project:
@@ -166,12 +167,14 @@ class Project:
     def write(self, path: Path, text: str, *, sync: bool = True) -> None:
         with self.lock():
             self._require_record(path)
+            self.before_writing(text)
             path.parent.mkdir(parents=True, exist_ok=True)
             files.write_atomic(path, text, sync=sync)
             self._update_copies(path)
 
     def append(self, path: Path, text: str, *, sync: bool = True) -> None:
         with self.lock():
+            self.before_writing(text)
             try:
                 files.append(path, text, sync=sync, create=path not in self._records_seen)
             except FileNotFoundError:
@@ -243,6 +246,7 @@ class Project:
                     in_archive = done
                 if after.text == before.text:
                     return after
+                self.before_writing(after.text)
                 if not (before.text or self.backlog_file.exists()):
                     files.write_atomic(self.backlog_file, after.text)
                 elif not self._shared_backlog.replace(before.text, after.text):

@@ -11,6 +11,11 @@ def plain(text: str) -> str:
     return _CONTROLS.sub("", _ESCAPES.sub("", text))
 
 
+def spelled_out(text: str) -> str:
+    """For code, where a reader must see the characters that `plain` would remove. git's pager shows them so too."""
+    return _CONTROLS.sub(lambda found: f"<U+{ord(found[0]):04X}>", text)
+
+
 def one_line(text: str, limit: int = 300) -> str:
     line = " ".join(plain(text).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"

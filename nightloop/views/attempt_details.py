@@ -9,7 +9,7 @@ from nightloop.queries.attempt_log import LoggedAttempt
 from nightloop.state import evidence
 from nightloop.state.project import Project
 from nightloop.views import formatting
-from nightloop.views.redaction import without_secrets
+from nightloop.views.redaction import diff_without_secrets, without_secrets
 
 # The diff is saved only after the secret gate has passed it, which is why no view reads the snapshot from git.
 _PARTS = {"Plan": evidence.PLAN, "Diff": evidence.DIFF, "Verify": evidence.VERIFY, "Findings": evidence.FINDINGS}
@@ -37,7 +37,8 @@ def parts(project: Project, attempt: LoggedAttempt) -> dict[str, str]:
     found["Decided for you"] = "\n".join(map(formatting.applied, attempt.applied))
     if attempt.end and not stored.folder.exists():
         found["Evidence"] = "Pruned (LOOP_EVIDENCE_KEEP_RUNS)."
-    return {title: without_secrets(text) for title, text in found.items() if text}
+    hide = {"Diff": diff_without_secrets}
+    return {title: hide.get(title, without_secrets)(text) for title, text in found.items() if text}
 
 
 def diff_sections(patch: str) -> Iterator[tuple[str, str]]:

@@ -8,9 +8,10 @@ from nightloop.modes.experiments.board import Board
 from nightloop.modes.experiments.evaluation import shown
 from nightloop.modes.experiments.routes import Classification, Route
 from nightloop.modes.experiments.status import ExperimentStatus
+from nightloop.state import seen_secrets
 from nightloop.state.project import Project
 from nightloop.system.text import one_line
-from nightloop.views import command_lines, formatting
+from nightloop.views import command_lines, formatting, redaction
 from nightloop.views.needs_you import Need
 
 _ROUTES_LISTED = 30
@@ -20,6 +21,7 @@ Facts = list[tuple[str, str]]
 
 class ExperimentSummary:
     def __init__(self, project: Project) -> None:
+        redaction.also_hide(seen_secrets.read(project))
         self.status = status = ExperimentStatus(project)
         self.next_action = status.next.action
         self.awaits_result = status.next.classification is Classification.AWAIT_EVAL

@@ -2,21 +2,25 @@
 
 import os
 import re
+from collections.abc import Set
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from nightloop.errors import typed_path
-from nightloop.system.secret_words import SECRET_WORD
-from nightloop.system.text import plain
+from nightloop.state.seen_secrets import Fingerprint
+from nightloop.system.secret_words import SECRET_WORD, SHORTEST_IN_REPORTS
+from nightloop.system.text import plain, spelled_out
+lazy from nightloop.system.secrets import SHORTEST, scanning
 lazy from nightloop.system.secrets.patterns import FORMS
 
 HIDDEN = "[hidden]"
 _SECRET_NAME = f"(?i:{SECRET_WORD})"
 # `token=self.token` is code. A value is taken for a secret when it is quoted, holds a digit or sets a variable.
+_CODE = r"[\w.]{1,99}[(\[] | [A-Za-z_]{1,30}(?:\.[A-Za-z_]{1,30}){1,9}(?![\w+/=@!#%^&*~-])"  # A call or an attribute.
 _ASSIGNED = re.compile(
     rf"""(
-        {_SECRET_NAME} (?: ["']? \s? [=:] \s? ["'] | (?:=|:[ ]) (?=[\w-]{{0,99}}\d) | (?<=[A-Z])= )
+        {_SECRET_NAME} (?: ["']? \s? [=:] \s? ["'] | (?: (?:=|:[ ]) (?=[\w-]{{0,99}}\d) | (?<=[A-Z])= ) (?!{_CODE}) )
         | --{_SECRET_NAME}[ ] (?=[\w-]{{0,99}}\d)
         | Bearer[ ] | Authorization:[ ]Basic[ ]
     ) [\w+/=.@!#%^&*~-]{{8,}}""",
@@ -33,14 +37,42 @@ _KEY_BLOCK = re.compile(
 _ABSOLUTE = re.compile(r"(?:file://|(?<![\w./~*}\])<-])(?!(?<=:)//))(?:/[^\s/'\"`:,;()]+){2,}")
 _HARMLESS = re.compile(r"[0-9a-f]{40}|[\w.]{0,7}|[\dTZ:.-]+|\d{8}-\d{6}-\w{4}")  # commits, states, times and ids
 
+_seen_by_runs: frozenset[Fingerprint] = frozenset()
+
+
+def also_hide(fingerprints: Set[Fingerprint]) -> None:
+    """From now on, and in the text of every project."""
+    global _seen_by_runs
+    if not fingerprints <= _seen_by_runs:
+        _seen_by_runs |= fingerprints
+        shareable.cache_clear()
+
 
 def without_secrets(text: str) -> str:
-    text = _LOGIN.sub(rf"\1{HIDDEN}", _KEY_BLOCK.sub(HIDDEN, plain(text)))
+    """For prose and for output, where whatever looks like a secret is taken for one."""
+    text = plain(text)
+    for value in sorted([*_seen_in(text), *_own_secrets()], key=len, reverse=True):  # One may hold another.
+        text = text.replace(value, HIDDEN)
+    text = _LOGIN.sub(rf"\1{HIDDEN}", _KEY_BLOCK.sub(HIDDEN, text))
     if _HINT.search(text.lower()):
         text = _ASSIGNED.sub(rf"\1{HIDDEN}", text)
-    for value in _own_secrets():
-        text = text.replace(value, HIDDEN)
     return _known_forms().sub(HIDDEN, text) if _LONG_WORD.search(text) else text  # which spares a slow import
+
+
+def diff_without_secrets(patch: str) -> str:
+    """It guesses nothing, so that code reads as it does in git. A short word, such as `postgres`, counts as code."""
+    for value in sorted(_seen_in(patch), key=len, reverse=True):
+        if len(value) >= SHORTEST or not value.isalpha():
+            patch = patch.replace(value, HIDDEN)
+    return spelled_out(scanning.hide(patch) if _LONG_WORD.search(patch) else patch)
+
+
+def without_home(text: str) -> str:
+    """The home folder becomes `~`, which names nobody and still works in a shell."""
+    for home, pattern in _homes().items():
+        if home in text:
+            text = pattern.sub("~", text)
+    return text
 
 
 @lru_cache(maxsize=1000)  # JSON repeats its keys
@@ -48,9 +80,7 @@ def shareable(text: str, root: Path) -> str:
     """Paths in the project become relative. Of any other, only the last name is left."""
     text = without_secrets(text).replace(f" --project {typed_path(root)} ", " ").replace(f"{root}/", "")
     text = re.sub(rf"{re.escape(str(root))}(?![\w-])", ".", text)
-    if len(home := os.path.expanduser("~")) > 1:
-        text = re.sub(rf"(?<![\w.]){re.escape(home)}\b", "~", text)
-    return _ABSOLUTE.sub(_shortened, text)
+    return _ABSOLUTE.sub(_shortened, without_home(text))
 
 
 def cleaned(data: Any, root: Path) -> Any:
@@ -69,8 +99,24 @@ def _shortened(path: re.Match[str]) -> str:
 
 
 @cache
+def _homes() -> dict[str, re.Pattern[str]]:
+    """As it is spelled and as links resolve it, the longer first. `/root` is also a tag, a route or a path's end."""
+    home = os.path.expanduser("~")
+    found = {}
+    for path in sorted({home, os.path.realpath(home)} - {"/", "~"}, key=len, reverse=True):
+        form = r"{}(?![\w-])" if path.count("/") > 1 else r"(?<![\w.*)\]}}]){}(?=/)"
+        found[path] = re.compile(form.format(re.escape(path)))
+    return found
+
+
+def _seen_in(text: str) -> list[str]:
+    return [value for fingerprint in _seen_by_runs if (value := fingerprint.value_in(text))]
+
+
+@cache
 def _own_secrets() -> list[str]:
-    return [value for name, value in os.environ.items() if len(value) >= 8 and re.search(f"{_SECRET_NAME}(?!S)", name)]
+    named = (value for name, value in os.environ.items() if re.search(f"{_SECRET_NAME}(?!S)", name))
+    return [value for value in named if len(value) >= SHORTEST_IN_REPORTS]
 
 
 @cache

@@ -19,7 +19,7 @@ from nightloop.queries import cost, night_work
 from nightloop.queries.attempt_log import LoggedAttempt
 from nightloop.queries.cost import Cost
 from nightloop.queries.readiness import TaskTracker
-from nightloop.state import control, event_log, rewards, run_lock
+from nightloop.state import control, event_log, rewards, run_lock, seen_secrets
 from nightloop.state.journal import Journal
 from nightloop.state.project import FOLDER, Project
 from nightloop.system.text import one_line
@@ -27,6 +27,7 @@ from nightloop.views import needs_you
 from nightloop.views.needs_you import Need
 from nightloop.views.task_rows import TaskRow, task_rows
 lazy from nightloop.system.secrets import matches
+lazy from nightloop.views import redaction
 lazy from nightloop.views.experiment_summary import ExperimentSummary
 
 _RUN_EXPERIMENT = invoke("experiment", "run", "-i", "10")
@@ -42,6 +43,8 @@ class Summary:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.now = time.time()
+        if seen := seen_secrets.read(project):
+            redaction.also_hide(seen)
         is_locked = run_lock.holder(project.state) is not None
         self.control = control.read(project)
         self.limits = {cli: until for cli, until in self.control.limits.items() if until > self.now}

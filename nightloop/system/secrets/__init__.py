@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from urllib.parse import quote
 
 from nightloop.system.git import Repo
+from nightloop.system.secret_words import SHORTEST_IN_REPORTS
 from nightloop.system.secrets import patterns
 
 HIDDEN = "[hidden]"
@@ -25,6 +26,7 @@ class Secrets:
         """`passed` and `also_secret` hold names of variables, in which `*` stands for anything."""
         self._repo, self._base = repo, repo.resolve("HEAD") if repo else ""
         self._sources: dict[str, str] = {}  # By each spelling of each value: where it comes from.
+        self._spellings: dict[str, set[str]] = {}  # By value, with those that only reports hide.
         self._is_public: dict[str, bool] = {}
         self.passed = list(passed)
         self.withheld: list[str] = []
@@ -36,15 +38,16 @@ class Secrets:
 
     def learn(self, values: Iterable[str], source: str) -> None:
         """Adds values to those that are hidden and refused. With no source, they are only hidden."""
-        spellings: set[str] = set()
+        spellings: dict[str, set[str]] = {}
         for value in values:
             # Output is read a line at a time. The first and last lines of a key are the same in every key.
             lines = (line.strip() for line in value.splitlines() if not line.startswith("-----"))
             for line in lines:
-                if len(line) >= SHORTEST:
-                    spellings |= {line, json.dumps(line)[1:-1], quote(line, safe="", errors="replace")}
-        # A new dict, since other threads read the old one. The longest come first, as one value may hold another.
-        sources = dict.fromkeys(spellings, source) | self._sources
+                if len(line) >= SHORTEST_IN_REPORTS:
+                    spellings[line] = {line, json.dumps(line)[1:-1], quote(line, safe="", errors="replace")}
+        # New dicts, since other threads read the old ones. The longest come first, as one value may hold another.
+        self._spellings = self._spellings | spellings
+        sources = {it: source for line in spellings if len(line) >= SHORTEST for it in spellings[line]} | self._sources
         self._sources = dict(sorted(sources.items(), key=lambda item: -len(item[0])))
 
     def compare_with(self, commit: str) -> None:
@@ -64,6 +67,15 @@ class Secrets:
     def sources_in(self, text: str) -> list[str]:
         """Says where the secrets in `text` come from, as in "the variable API_KEY"."""
         return list(dict.fromkeys(filter(None, (self._sources[value] for value in self._found_in(text)))))
+
+    def spellings_of_those_in(self, text: str) -> list[str]:
+        """Every spelling of each value that `text` holds in any spelling."""
+        return [
+            spelling
+            for value, spellings in self._spellings.items()
+            if any(it in text for it in spellings) and not self._is_in_base(value)
+            for spelling in spellings
+        ]
 
     def withheld_named_in(self, text: str) -> list[str]:
         return [name for name in self.withheld if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)]

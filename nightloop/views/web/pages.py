@@ -89,14 +89,14 @@ def _evidence(summary: Summary) -> Iterator[tuple[str, Tried]]:
 
 def _diff(text: str) -> Markup:
     """Of a part, whose secrets are hidden already. Escaping leaves what tells the kind of a line as it is."""
-    runs = attempt_details.diff_sections(str(escape(text)))
+    runs = attempt_details.diff_sections(str(escape(redaction.without_home(text))))
     return Markup("".join(f'<span class="{kind}">{lines}</span>' for kind, lines in runs))
 
 
 def _filtered(value: Any) -> Any:
-    if type(value) is not str or (len(value) < 9 and value.isprintable()):  # markup, or too short to hold a secret
+    if type(value) is not str or (len(value) < 6 and value.isprintable()):  # markup, or too short to hold a secret
         return value
-    return redaction.without_secrets(value)
+    return redaction.without_home(redaction.without_secrets(value))
 
 
 @cache
