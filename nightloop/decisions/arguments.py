@@ -3,6 +3,7 @@
 import re
 
 from nightloop.errors import UserError, command
+from nightloop.model.placeholders import refuse_placeholder
 from nightloop.system.text import plain
 
 MAX_NOTE = 10_000
@@ -11,6 +12,7 @@ MAX_NOTE = 10_000
 def checked_note(text: str) -> str:
     if len(text) > MAX_NOTE:
         raise UserError(f"That is over {MAX_NOTE:,} characters. Commit it as a file, and name the file instead.")
+    refuse_placeholder(text)
     return plain(text).strip()
 
 

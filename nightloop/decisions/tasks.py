@@ -11,6 +11,7 @@ from nightloop.model.actions import Accept, Answer, Retry, Skip
 from nightloop.model.events import EventName
 from nightloop.model.last_look import PROPOSED
 from nightloop.model.outcome import EndedAt, Outcome, Proposal, RefusedSecrets
+from nightloop.model.placeholders import refuse_placeholder
 from nightloop.queries.readiness import Readiness, TaskTracker
 from nightloop.state import proposals, task_history
 from nightloop.state.event_log import EventLog
@@ -58,6 +59,8 @@ def answer(project: Project, decision: Answer) -> str:
 
 
 def accept(project: Project, decision: Accept) -> str:
+    for path in decision.paths:
+        refuse_placeholder(path)
     with project.lock():
         task, readiness = _undecided_task(project, decision.task_id)
         landing = readiness.landing(task.id)

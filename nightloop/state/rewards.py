@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from nightloop.errors import UserError, command
 from nightloop.model.events import EventName
+from nightloop.model.placeholders import refuse_placeholder
 from nightloop.state import event_log, json_files, progress
 from nightloop.state.project import Project
 from nightloop.system import files
@@ -75,6 +76,7 @@ def write_window(project: Project) -> None:
 
 
 def _text(name: str, text: str) -> str:
+    refuse_placeholder(text)
     line = one_line(text, MAX_TEXT + 1)
     if not 0 < len(line) <= MAX_TEXT:
         raise UserError(f"The {name} must have 1 to {MAX_TEXT} characters. Say it in a sentence or two.")

@@ -8,6 +8,7 @@ from nightloop.model import steps
 from nightloop.model.actions import Accept, Action, Answer, Retry, Skip, Undo, invoke
 from nightloop.model.last_look import PROPOSED
 from nightloop.model.outcome import Outcome, TaskPart
+from nightloop.model.placeholders import Placeholder
 from nightloop.state import task_history
 from nightloop.state.project import Project
 from nightloop.system.text import one_line, some
@@ -79,11 +80,11 @@ def _blocked(project: Project, row: TaskRow) -> Need:
         fields = (f"Files: {', '.join(task.files)}", *(f"Verify: {command}" for command in task.verify))
         return Need("repair", reason, Accept(task.id), otherwise=Skip(task.id), details=fields)
     if task.verdict == Outcome.NO_CHANGE:
-        return Need("no_change", reason, Accept(task.id), otherwise=Retry(task.id, "what is missing"))
+        return Need("no_change", reason, Accept(task.id), otherwise=Retry(task.id, Placeholder.MISSING))
     if task.verdict == Outcome.SCOPE_EXPAND:
         decline = Retry(task.id, "Stay inside Files")
         if not (paths := task_history.of(project, task).proposal.files):
-            return Need("scope", reason, Accept(task.id, ("PATH",)), otherwise=decline)
+            return Need("scope", reason, Accept(task.id, (Placeholder.PATH,)), otherwise=decline)
         asked = f"Add to Files: {one_line(', '.join(paths), 2000)}"
         return Need("scope", reason, Accept(task.id), otherwise=decline, details=(asked,))
     if task.verdict == Outcome.SPLIT_TASK:
@@ -98,11 +99,11 @@ def _blocked(project: Project, row: TaskRow) -> Need:
     if task.verdict in (Outcome.BLOCKED, Outcome.FAIL) and (refused := task_history.of(project, task).proposal.refused):
         # Committing a secret is never the advice that comes first.
         look = f"If it is harmless, `accept` commits it. Look first: git show {refused.commit[:12]}"
-        return Need("secret", reason, Retry(task.id, "how to do without"), otherwise=Accept(task.id), details=(look,))
+        return Need("secret", reason, Retry(task.id, Placeholder.WITHOUT), otherwise=Accept(task.id), details=(look,))
     # A critic asks no questions. An attempt is blocked at that stage only when its diff is too large.
     too_large = bool(row.attempts) and row.attempts[-1].ended_at == steps.REVIEW.stage
     if task.verdict == Outcome.BLOCKED and not too_large:
-        return Need("question", reason, Answer(task.id, "your answer"), otherwise=Skip(task.id))
+        return Need("question", reason, Answer(task.id, Placeholder.ANSWER), otherwise=Skip(task.id))
     if task.verdict == Outcome.FAIL:
         times = "once" if task.fail_count == 1 else f"{task.fail_count} times"
         return Need("failed", f"It failed {times}. {reason}", Retry(task.id), otherwise=invoke("show", task.id))

@@ -14,6 +14,7 @@ from nightloop.model.actions import Action, EditFile, Resume, Undo, invoke
 from nightloop.model.attempt import Attempt
 from nightloop.model.events import Event, EventName
 from nightloop.model.last_look import LastLook, RedCheck
+from nightloop.model.placeholders import Placeholder
 from nightloop.model.steps import Mode
 from nightloop.queries import cost, night_work
 from nightloop.queries.attempt_log import LoggedAttempt
@@ -198,7 +199,7 @@ class Summary:
             return self.experiment.next_action
         if any(it.commit and self.readiness.location(it.attempt).is_here for it in self.landed):
             return invoke("report", "--pr")
-        return invoke("add", "what to do next") if self.readiness.backlog.text else invoke("init")
+        return invoke("add", Placeholder.NEXT) if self.readiness.backlog.text else invoke("init")
 
     def _is_worked_on(self, attempt: Attempt) -> bool:
         if attempt.held or attempt.ending:

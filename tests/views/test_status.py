@@ -29,7 +29,9 @@ def test_status_leads_with_what_needs_the_user_and_its_commands_settle_it(night)
     assert "\x1b" not in text + shown + night.output + night.read(".loop-agent/report.md")
 
     for command in re.findall(r"^ +nightloop (.+?)(?:   or: .*)?$", text, re.MULTILINE):
-        night.cli(*shlex.split(command))
+        if "your answer" in command:
+            assert "placeholder" in night.cli(*shlex.split(command), code=1).stderr
+        night.cli(*shlex.split(command.replace("your answer", "Euros")))
     assert "Needs you" not in night.cli("status").stdout + night.read(".loop-agent/report.md")
     assert [event["task_id"] for name in ("retry", "answer", "accept") for event in night.events(name)] == list("2546")
 

@@ -1,5 +1,6 @@
 """What `init`, `add`, `import` and the start of `run` say and ask. With `--yes`, each question takes its default."""
 
+from nightloop.model.placeholders import refuse_placeholder
 import functools
 import sys
 import termios
@@ -34,6 +35,7 @@ def sentence_of(words: Sequence[str]) -> str:
     sentence = plain(" ".join(words)).strip()
     if not 0 < len(sentence) <= _LONGEST_SENTENCE:
         raise click.UsageError(f"Say what should be done, in at most {_LONGEST_SENTENCE:,} characters.")
+    refuse_placeholder(sentence)
     return sentence
 
 

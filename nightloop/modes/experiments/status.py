@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from nightloop.errors import UserError
 from nightloop.model.actions import Action, EditFile, invoke
+from nightloop.model.placeholders import Placeholder
 from nightloop.model.route import RouteResult
 from nightloop.modes.experiments import board as boards
 from nightloop.modes.experiments import fingerprints, stats
@@ -218,4 +219,5 @@ class ExperimentStatus:
 
 def reward_action(route: Route) -> Action:
     likely = "positive" if route.result in _GAINS else "neutral"
-    return invoke("reward", route.id, "--decision", "continue", "--reward", likely, "--reason-summary", "your reason")
+    reason = ("--reason-summary", Placeholder.REASON)
+    return invoke("reward", route.id, "--decision", "continue", "--reward", likely, *reason)
