@@ -7,7 +7,7 @@ from nightloop.model.actions import Action
 from nightloop.system import files
 from nightloop.system.text import one_line
 from nightloop.views import command_lines, formatting, sentences
-from nightloop.views.redaction import without_secrets
+from nightloop.views.redaction import without_home, without_secrets
 from nightloop.views.summary import Landed, Summary
 
 # A code span has no effect, so it stays. The rest is markup, or would notify someone or close an issue.
@@ -20,7 +20,7 @@ def escape(text: str) -> str:
     def inert(match: re.Match[str]) -> str:
         return match["code"] or (f"{match[0][0]}&#8203;{match[0][1:]}" if match["link"] else f"\\{match[0]}")
 
-    return _ACTIVE.sub(inert, one_line(without_secrets(text), 2000))
+    return _ACTIVE.sub(inert, one_line(without_home(without_secrets(text)), 2000))
 
 
 def section(title: str, items: Iterable[str]) -> str:

@@ -26,10 +26,10 @@ def render(summary: Summary, task_id: str, number: int | None) -> str:
         if not attempts:
             raise UserError(f"Task {task_id} has no attempt {number}. Leave out --attempt to see them all.")
     if row:
-        lines = [paint(f"{one_line(f'Task {task_id}: {row.task.title}')} ({row.label})", bold=True)]
+        lines = [paint(f"{one_line(without_secrets(f'Task {task_id}: {row.task.title}'))} ({row.label})", bold=True)]
         lines += without_secrets(row.task.text).rstrip().split("\n")[1:]
     else:
-        lines = [paint(one_line(f"Task {task_id}: {attempts[-1].title}"), bold=True)]
+        lines = [paint(one_line(without_secrets(f"Task {task_id}: {attempts[-1].title}")), bold=True)]
     for attempt in attempts:
         lines += ["", paint(attempt_details.headline(attempt), bold=True, fg="green" if attempt.passed else "yellow")]
         for title, text in attempt_details.parts(summary.project, attempt).items():
