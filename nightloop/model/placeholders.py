@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from nightloop.errors import UserError
+from nightloop.model.actions import WHAT_SHOULD_CHANGE
 
 
 class Placeholder(StrEnum):
@@ -10,7 +11,7 @@ class Placeholder(StrEnum):
     REASON = "your reason"
     MISSING = "what is missing"
     WITHOUT = "how to do without"
-    CHANGE = "what should change"
+    CHANGE = WHAT_SHOULD_CHANGE
     NEXT = "what to do next"
     TEXT = "TEXT"
     PATH = "PATH"

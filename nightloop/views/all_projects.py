@@ -1,8 +1,9 @@
 """The state of each of the user's projects, the most urgent first."""
 
+import os
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nightloop.errors import UserError, aim_advice
 from nightloop.model.actions import Action, invoke
@@ -33,6 +34,7 @@ class ProjectStatus(Struct):
     next_action: Action
     overview: str = ""  # The last run and the tally. Empty if the project cannot be read.
     experiment: dict[str, Any] | None = None
+    name: str = ""  # It tells the project from the user's others.
 
     @property
     def waits(self) -> str:
@@ -45,7 +47,18 @@ class ProjectStatus(Struct):
 
 def by_urgency() -> list[ProjectStatus]:
     aim_advice(None)  # An error about one project must not name the project that the user gave with --project.
-    return sorted(map(_status, known_projects.projects()), key=lambda status: _MOST_URGENT_FIRST.index(status.severity))
+    known = known_projects.projects()
+    statuses = [structs.replace(_status(project), name=name(project, known)) for project in known]
+    return sorted(statuses, key=lambda status: (_MOST_URGENT_FIRST.index(status.severity), status.is_missing))
+
+
+def name(project: Project, known: list[Project]) -> str:
+    """Its folder's name, with as many of the folders above as it takes to tell it from the others."""
+    parts, others = project.root.parts, [it.root.parts for it in known if it.root != project.root]
+    depth = 1
+    while any(other[-depth:] == parts[-depth:] for other in others):
+        depth += 1
+    return os.path.join(*parts[-depth:])
 
 
 def _status(project: Project) -> ProjectStatus:
@@ -54,8 +67,11 @@ def _status(project: Project) -> ProjectStatus:
             reason = f"Its {FOLDER}/ was deleted, and Nightloop has a copy."
             return ProjectStatus(project, "user", "high", "unreadable", reason, invoke("recover"))
         if not project.state.is_dir():
-            reason = "Its folder has gone, or is not mounted."
-            return ProjectStatus(project, "nobody", "none", "missing", reason, invoke("status", "--forget-missing"))
+            reason = (
+                "Its folder has gone, or is not mounted, so nothing runs there. If you moved it, the next `run` or "
+                "`dashboard` in the new place lists it again. Then have this entry forgotten."
+            )
+            return ProjectStatus(project, "user", "high", "missing", reason, invoke("status", "--forget-missing"))
         summary = Summary(project)
         reason = _reason(summary)
     except (UserError, OSError) as error:

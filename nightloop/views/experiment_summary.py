@@ -15,6 +15,13 @@ from nightloop.views import command_lines, formatting, redaction
 from nightloop.views.needs_you import Need
 
 _ROUTES_LISTED = 30
+_GATES = {
+    "valid_board": "a valid board",
+    "baseline": "a baseline",
+    "comparable_result": "a comparable result",
+    "human_reward": "a reward from you",
+    "write_opt_in": "your leave to change code",
+}
 
 Facts = list[tuple[str, str]]
 
@@ -26,7 +33,7 @@ class ExperimentSummary:
         self.next_action = status.next.action
         self.awaits_result = status.next.classification is Classification.AWAIT_EVAL
         self.headline = one_line(_headline(status))
-        self.readiness_facts = [(name, _in_words(value)) for name, value in status.readiness().items()]
+        self.readiness_facts = _readiness_facts(status.readiness())
         self.board_facts = _board_facts(status.board) if status.board else []
 
     @property
@@ -39,7 +46,7 @@ class ExperimentSummary:
             yield Need("experiment", self.status.next.reason, self.next_action, title="Experiment")
 
     def change(self, route: Route) -> str:
-        found, board = route.comparison, self.status.board
+        found, board = route.measured, self.status.board
         return evaluation.change(found.baseline, found.candidate, board.metric.unit) if found and board else ""
 
     def report_lines(self) -> list[str]:
@@ -90,12 +97,18 @@ def _board_facts(board: Board) -> Facts:
     return [(name, text) for name, text in facts.items() if text]
 
 
-def _in_words(value: object) -> str:
-    if isinstance(value, list):
-        return ", ".join(value) or "none"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return str(value)
+def _readiness_facts(readiness: dict[str, Any]) -> Facts:
+    abilities = {
+        "Can observe": "read_only_observer_ready",
+        "Can advise": "decision_advisor_ready",
+        "Can change code": "write_controller_ready",
+    }
+    return [
+        ("Now", readiness["review_judgment"]),
+        *((label, "yes" if readiness[key] else "no") for label, key in abilities.items()),
+        ("Still missing", ", ".join(_GATES[gate] for gate in readiness["missing_gates"]) or "nothing"),
+        ("Until", readiness["next_handoff_condition"]),
+    ]
 
 
 def _length(seconds: float) -> str:

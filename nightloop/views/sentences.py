@@ -73,10 +73,21 @@ def running(summary: Summary) -> Iterator[str]:
         yield "The last look"
 
 
-def waiting(summary: Summary) -> Iterator[str]:
+def limits(summary: Summary) -> Iterator[str]:
     for cli, until in summary.limits.items():
         then = "The run goes on then." if summary.live else "Run again then."
         yield f"{cli} is at its usage limit until {clock(until)}. {then}"
+
+
+def standstill(summary: Summary) -> str:
+    """Empty unless there is work that nobody is doing."""
+    if summary.live or summary.working or not summary.ready:
+        return ""
+    return f"No run is going, with {count(summary.counts['pending'], 'task')} left."
+
+
+def waiting(summary: Summary) -> Iterator[str]:
+    yield from limits(summary)
     if later := [row.task.id for row in summary.rows.values() if row.state == "pending" and row.waits_on]:
         yield f"On other tasks: {some(later)}"
 
@@ -84,6 +95,23 @@ def waiting(summary: Summary) -> Iterator[str]:
 def judgments(summary: Summary) -> Iterator[str]:
     for reward in reversed(summary.rewards[-3:]):
         yield f"{clock(datetime.fromisoformat(reward.recorded_at).timestamp())} {reward}"
+
+
+def owners_words(summary: Summary) -> dict[str, list[str]]:
+    """The user's answers and notes, by task id, oldest first."""
+    said: dict[str, list[str]] = {}
+    for event in summary.log.other_events:
+        if "note" in event and "task_id" in event:
+            asked = f" to “{event['question']}”" if "question" in event else ""
+            what = f"Your answer{asked}" if event["event"] == EventName.ANSWER else f"Your note with {event['event']}"
+            said.setdefault(event["task_id"], []).append(f"{what} ({clock(time_of(event))}): {event['note']}")
+    return said
+
+
+def still_to_be_heard(summary: Summary) -> list[str]:
+    """The user's words about the tasks that are not done."""
+    undone = {task_id for task_id, row in summary.rows.items() if row.state != "done"}
+    return [f"Task {it}. {line}" for it, lines in owners_words(summary).items() if it in undone for line in lines]
 
 
 def up_next(summary: Summary) -> str:

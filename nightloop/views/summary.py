@@ -25,6 +25,7 @@ from nightloop.state.journal import Journal
 from nightloop.state.project import FOLDER, Project
 from nightloop.system.text import one_line
 from nightloop.views import needs_you
+from nightloop.views.formatting import count
 from nightloop.views.needs_you import Need
 from nightloop.views.task_rows import TaskRow, task_rows
 lazy from nightloop.system.secrets import matches
@@ -218,6 +219,9 @@ class Summary:
             yield Need("fresh_clone", f"{red} Commit a fix, and a run checks again.", self.run_again, otherwise=undo)
         if self.control.paused:
             yield Need("paused", "The project is paused, so no task starts.", Resume())
+        if self.health == "crashed" and not self.working and (self.ready or self.look_is_cut_off):
+            left = f"with {count(self.counts['pending'], 'task')} left" if self.ready else "during its last look"
+            yield Need("killed", f"The last run was killed {left}. Nothing moves until you run again.", self.run_again)
         if self.run and self.health == "failed":
             first, *rest = self.run.end.get("reason", "").splitlines() or [""]
             reason = one_line(" ".join([first, *rest[-1:]]), 600)  # The lines in between are a command's output.

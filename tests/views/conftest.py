@@ -51,11 +51,23 @@ def started(argv, **options):
             child.terminate()
 
 
+@contextmanager
+def serving(*flags):
+    with started([*NIGHTLOOP, "dashboard", *flags], stdout=subprocess.PIPE, stderr=sys.stderr) as child:
+        yield child.stdout.readline().strip()
+
+
 @pytest.fixture
 def dashboard():
     """Its address."""
-    with started([*NIGHTLOOP, "dashboard"], stdout=subprocess.PIPE, stderr=sys.stderr) as child:
-        yield child.stdout.readline().strip()
+    with serving() as address:
+        yield address
+
+
+@pytest.fixture
+def writable_dashboard():
+    with serving("--allow-write") as address:
+        yield address
 
 
 class Browser:
@@ -88,6 +100,23 @@ class Browser:
 
     def text(self, selector="body"):
         return self.js(f"document.querySelector({json.dumps(selector)}).innerText")
+
+    def has(self, selector):
+        return self.js(f"!!document.querySelector({json.dumps(selector)})")
+
+    def click(self, selector):
+        """With the mouse, so it fails on something that is covered or folded away."""
+        wait_for(lambda: self.has(selector))
+        place = self.js(
+            f"{{ const it = document.querySelector({json.dumps(selector)}); it.scrollIntoView({{block: 'center'}});"
+            "const box = it.getBoundingClientRect(); ({x: box.x + box.width / 2, y: box.y + box.height / 2}) }"
+        )
+        for step in ("mousePressed", "mouseReleased"):
+            self.send("Input.dispatchMouseEvent", type=step, button="left", clickCount=1, **place)
+
+    def type(self, selector, text):
+        self.click(selector)
+        self.send("Input.insertText", text=text)
 
     def seen(self, method):
         return [event["params"] for event in self.events if event["method"] == method]

@@ -61,6 +61,7 @@ def test_exports_hold_no_transcript_secret_or_absolute_path(night):
             "SECRET_KEY=opensesame --api-key=abcd1234 --token abcd1234",
             "SECRET_KEY=[hidden] --api-key=[hidden] --token [hidden]",
         ),
+        ('API_TOKEN=os.environ.get("X") TOKEN=conf.token', 'API_TOKEN=os.environ.get("X") TOKEN=conf.token'),
         ("GPG_PASSPHRASE=opensesame", "GPG_PASSPHRASE=[hidden]"),
         ("password: hunter2222 in /srv/apple/a", "password: [hidden] in …/a"),
         (
@@ -111,7 +112,8 @@ def test_a_task_is_running_only_while_its_run_lives(project):
         assert "1 implementing for" in project.cli("status").stdout
         child.kill()
     assert project.tasks()["1"]["state"] == "pending"
-    assert "was killed" in project.cli("status").stdout
+    assert "was killed with 1 task left" in project.cli("status").stdout
+    assert "Nothing needs you" not in Path(project.cli("report", "--html").stdout.strip()).read_text()
 
 
 def test_held_work_is_not_done_and_needs_the_user(project):
@@ -146,9 +148,9 @@ def test_all_projects_make_one_queue_that_outlives_a_vanished_one(tmp_path):
     assert [(it["project"], it["waits_on"], it["severity"], it["health"]) for it in queue] == [
         ("c d", "user", "high", "needs_user"),
         ("f", "user", "high", "unreadable"),
+        ("e", "user", "high", "missing"),
         ("b", "limit", "low", "limit"),
         ("a", "nobody", "none", "done"),
-        ("e", "nobody", "none", "missing"),
     ]
     nightloop(*shlex.split(re.search("  nightloop (.*)", nightloop("status", "--all").stdout)[1]))
     assert projects["c d"].tasks()["1"]["state"] == "pending"

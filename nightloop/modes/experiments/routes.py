@@ -98,6 +98,13 @@ class Route:
         return Comparison(**self.details.comparison) if stands and self.details.comparison else None
 
     @property
+    def measured(self) -> Comparison | None:
+        """Also of a gain that the user took back, which counts for nothing but is still worth seeing."""
+        if self.result is RouteResult.TAKEN_BACK and self.details.comparison:
+            return Comparison(**self.details.comparison)
+        return self.comparison
+
+    @property
     def classification(self) -> Classification:
         classification, _ = _CLASSIFICATIONS_AND_LABELS[self.result]
         if classification is Classification.NEEDS_HUMAN_REWARD and self.rewards:

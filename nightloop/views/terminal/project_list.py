@@ -11,7 +11,7 @@ _COLOURS = {"high": "red", "medium": "yellow", "low": "cyan", "none": "green"}
 def render(statuses: list[ProjectStatus], width: int) -> str:
     blocks = []
     for status in statuses:
-        heading = fit(f"{status.project.root.name}: {status.waits}, severity {status.severity}", width)
+        heading = fit(f"{status.name}: {status.waits}, severity {status.severity}", width)
         if status.is_missing:
             advice = command_lines.in_project(status.next_action)
         else:

@@ -32,7 +32,7 @@ class Plot(NamedTuple):
 
 def build(status: ExperimentStatus) -> Plot | None:
     routes = status.routes[-MOST_ROUTES:]
-    found = {route.id: route.comparison for route in routes if route.comparison and status.is_comparable(route)}
+    found = {it.id: it.measured for it in routes if it.measured and it.details.fingerprint == status.fingerprint}
     if not (found and status.board):
         return None
     values = [value for it in found.values() for value in (it.baseline, it.candidate)]

@@ -1,4 +1,4 @@
-"""The dashboard: read-only, on loopback, and only for whoever has its address."""
+"""The dashboard: on loopback, only for whoever has its address, and read-only unless the user says otherwise."""
 
 import hashlib
 import json
@@ -10,21 +10,22 @@ from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, unquote
+
+import msgspec
 
 from nightloop.errors import UserError
-from nightloop.model.actions import invoke
-from nightloop.state import known_projects, rewards
+from nightloop.state import known_projects, run_lock
 from nightloop.state.project import Project
 from nightloop.system.text import plain
-from nightloop.views import all_projects, command_lines
+from nightloop.views import all_projects
 from nightloop.views.json import status_json
 from nightloop.views.summary import Summary
 from nightloop.views.web import pages
+lazy from nightloop.views.web import posts
 
-MAX_BODY = 20_000
+MAX_BODY = 100_000  # Bytes. The longest note fits, in any script.
 _FRESH_SECONDS = 15  # elapsed times move on even when no file does
-_FIELDS = ("decision", "reward", "reason_summary", "follow_up")
 _HEADERS = {
     "Content-Security-Policy": f"{pages.POLICY}; frame-ancestors 'none'",
     "Cache-Control": "no-store",
@@ -42,7 +43,7 @@ class Refused(UserError):
 class Dashboard(socketserver.ThreadingTCPServer):
     daemon_threads = allow_reuse_address = True
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, *, allow_write: bool) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -50,6 +51,7 @@ class Dashboard(socketserver.ThreadingTCPServer):
                 f"Cannot listen on port {port}: {error.strerror}. Leave out --port for a free one."
             ) from error
         port = self.server_address[1]
+        self.allow_write = allow_write
         self.token = secrets.token_urlsafe(24)
         self.hosts = (f"127.0.0.1:{port}", f"localhost:{port}")
         self.url = f"http://{self.hosts[0]}/?token={self.token}"
@@ -90,47 +92,46 @@ class _Handler(BaseHTTPRequestHandler):
         return path
 
     def _get(self, path: str) -> None:
-        token = self.server.token
+        asked = parse_qs(self.path.partition("?")[2], keep_blank_values=True).get("open")
+        live = pages.Live(self.server.token, self.server.allow_write, set(asked[0].split()) if asked else None)
         if path == "/status.json":
             self._send(HTTPStatus.OK, *self._json(status_json.all_projects(all_projects.by_urgency())))
         elif path == "/":
-            self._page(known_projects.projects(), lambda: pages.projects(all_projects.by_urgency(), token))
+            self._page(known_projects.projects(), lambda: pages.projects(all_projects.by_urgency(), live))
         else:
-            project = _project(path.removeprefix("/project/"))
-            self._page([project], lambda: pages.project(Summary(project), token))
+            project = _project(unquote(path.removeprefix("/project/")))
+            self._page([project], lambda: pages.project(Summary(project), live))
 
     def _page(self, projects: Iterable[Project], render: Callable[[], str]) -> None:
-        stamp = _stamp(projects)
+        stamp = _stamp(projects, self.path)
         if self.headers.get("If-None-Match") == stamp:
             self._send(HTTPStatus.NOT_MODIFIED, "text/html", "", ETag=stamp)
         else:
             self._send(HTTPStatus.OK, "text/html", render(), ETag=stamp)
 
     def _post(self, path: str) -> None:
-        if path != "/reward/dry-run":
-            raise Refused(HTTPStatus.METHOD_NOT_ALLOWED, "The dashboard changes nothing. Copy the command instead.")
+        if path != "/reward/dry-run" and not self.server.allow_write:
+            how = "Copy the command instead, or start it with --allow-write."
+            raise Refused(HTTPStatus.METHOD_NOT_ALLOWED, f"This dashboard changes nothing. {how}")
         form = self._form()
-        project = _project(form.get("project", ""))
-        target = form.get("target") or form.get("task_id") or form.get("run", "")
-        reward = rewards.draft(project, target, **{name: form.get(name, "") for name in _FIELDS})
-        flags = [f"--{name.replace('_', '-')}={text}" for name in _FIELDS if (text := getattr(reward, name))]
-        action = invoke("reward", reward.task_id or reward.run, *flags)
-        answer = {
-            "ok": True,
-            **status_json.reward(project, reward, appended=False),
-            "command": command_lines.from_anywhere(action, project),
-        }
-        self._send(HTTPStatus.OK, *self._json(answer))
+        project = _project(form.pop("project", ""))
+        if path in ("/reward", "/reward/dry-run"):
+            answer = posts.reward(project, form, record=path == "/reward")
+        elif path.startswith("/decide/"):
+            answer = posts.decide(project, path.removeprefix("/decide/"), form)
+        else:
+            raise Refused(HTTPStatus.NOT_FOUND, "Post to /decide/NAME, /reward or /reward/dry-run.")
+        self._send(HTTPStatus.OK, *self._json({"ok": True, **answer}))
 
     def _form(self) -> dict[str, str]:
         length = self.headers.get("Content-Length", "")
         if not (length.isdecimal() and len(length) < 9 and int(length) <= MAX_BODY):
             raise Refused(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"Send a Content-Length of at most {MAX_BODY:,}.")
-        with suppress(ValueError, RecursionError):
-            form = json.loads(self.rfile.read(int(length)))
-            if isinstance(form, dict) and all(isinstance(value, str | None) for value in form.values()):
-                return {name: value or "" for name, value in form.items()}
-        raise Refused(HTTPStatus.BAD_REQUEST, f"Send a JSON object of strings: project, target, {', '.join(_FIELDS)}.")
+        try:
+            form = msgspec.json.decode(self.rfile.read(int(length)), type=dict[str, str | None])
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise Refused(HTTPStatus.BAD_REQUEST, f"Send a JSON object of strings: {error}") from error
+        return {name: plain(value or "") for name, value in form.items()}
 
     def _text(self, text: str) -> tuple[str, str]:
         return "text/plain", f"{text}\n"
@@ -154,15 +155,17 @@ def _project(name: str) -> Project:
         it for it in known_projects.projects() if name in ("", it.private.name, it.root.name) and it.state.is_dir()
     ]
     if len(found) != 1:
-        raise Refused(HTTPStatus.NOT_FOUND, "That names no single project. /status.json lists their ids.")
+        reason = "That names no single project, or its folder has gone. /status.json lists their ids."
+        raise Refused(HTTPStatus.NOT_FOUND, reason)
     return found[0]
 
 
-def _stamp(projects: Iterable[Project]) -> str:
-    marks: list[object] = [time.time() // _FRESH_SECONDS]
-    for path in (
-        path for project in projects for path in (project.events_file, project.backlog_file, project.board_file)
-    ):
+def _stamp(projects: Iterable[Project], request: str) -> str:
+    marks: list[object] = [request, time.time() // _FRESH_SECONDS]
+    for project in projects:
         with suppress(OSError):
-            marks.append(path.stat().st_mtime_ns)
+            marks.append(run_lock.holder(project.state))  # A run that is killed changes no file.
+        for path in (project.events_file, project.backlog_file, project.board_file):
+            with suppress(OSError):
+                marks.append(path.stat().st_mtime_ns)
     return f'"{hashlib.sha256(repr(marks).encode()).hexdigest()[:16]}"'

@@ -25,7 +25,7 @@ def test_the_views_show_an_experiment_and_take_a_reward(lab, project):
     page = Path(project.cli("report", "--html").stdout.strip()).read_text()
     kept, worse = map(float, re.findall(r'<circle cx="[^"]*" cy="([^"]*)"', page))
     assert kept > worse  # lower down
-    assert "you: positive" in page and "decision_advisor_ready" in page and "<b>Idea" not in page
+    assert "you: positive" in page and "Can advise</dt><dd>yes" in page and "<b>Idea" not in page
 
 
 def test_status_without_a_board_loads_no_experiment_code(project):
@@ -49,6 +49,8 @@ def test_a_reverted_gain_is_no_longer_progress(lab, project):
     assert "git revert" in project.cli("undo", "E2", code=1).stderr
     project.git("revert", "--no-edit", "HEAD")
     assert "Kept 1 of 2, for -20.0%" in lab.cli("status").stdout
+    page = Path(project.cli("report", "--html").stdout.strip()).read_text()
+    assert page.count("<circle") == 2 and re.search('class="quiet facts">.*80 → 40', page) and "_ready" not in page
     body = project.cli("report", "--pr").stdout
     assert "Measured: cost 100 → 80" in body and "E2" not in body
     project.git("revert", "--no-edit", "HEAD")
