@@ -8,6 +8,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from nightloop.views.web.diffs import Painter
 from support import needs, nightloop, wait_for
 from support.project import Project, gate, task, verdict
 
@@ -116,6 +117,22 @@ def test_a_report_hides_the_runs_secrets_and_the_home_path_and_leaves_code_alone
     diff = re.search(r'<pre class="diff">(.*?)</pre>', page, re.DOTALL)[1]
     assert '<b class="s">&#34;X&#34;</b>' in diff
     assert html.unescape(re.sub("<.*?>", "", diff)).strip() == project.git("diff", "HEAD~", "HEAD")
+
+
+def test_a_diff_is_coloured_within_bounds_and_never_altered():
+    def painted(hunk):
+        patch = f"diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -9,4 +9,4 @@\n{hunk}"
+        markup = str(painter.html(patch))
+        assert html.unescape(re.sub("<.*?>", "", markup)) == f"{patch}\n"
+        return re.findall('<b class="k">(.*?)</b>', markup)
+
+    painter = Painter()
+    assert painted(' if in a docstring.\n """\n-return "<a\n+raise E\n\\ No newline at end of file') == [
+        "return",
+        "raise",
+    ]
+    assert not painted("+pass\n" * 6000 + "+")
+    assert [bool(painted("+pass\n" * 4000 + "+")) for _ in range(9)] == [True] * 7 + [False] * 2
 
 
 def test_an_earlier_night_keeps_its_diff_and_projects_of_one_name_differ(tmp_path, dashboard):

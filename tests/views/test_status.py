@@ -29,11 +29,24 @@ def test_status_leads_with_what_needs_the_user_and_its_commands_settle_it(night)
     assert "\x1b" not in text + shown + night.output + night.read(".loop-agent/report.md")
 
     for command in re.findall(r"^ +nightloop (.+?)(?:   or: .*)?$", text, re.MULTILINE):
-        if "your answer" in command:
+        filled_in = re.sub("your answer|how to do without", "In my words", command)
+        if filled_in != command:
             assert "placeholder" in night.cli(*shlex.split(command), code=1).stderr
-        night.cli(*shlex.split(command.replace("your answer", "Euros")))
+        night.cli(*shlex.split(filled_in))
     assert "Needs you" not in night.cli("status").stdout + night.read(".loop-agent/report.md")
     assert [event["task_id"] for name in ("retry", "answer", "accept") for event in night.events(name)] == list("2546")
+
+
+def test_no_placeholder_is_taken_for_the_users_words(project):
+    project.backlog(task("1", mark="!"))
+    for command in (
+        "retry 1 --note TEXT",
+        "accept 1 --files PATH",
+        "add 'what to do next'",
+        "reward --decision keep --reward mixed --reason-summary 'your reason'",
+    ):
+        assert "only a placeholder" in project.cli(*shlex.split(command), code=1).stderr
+    assert not project.events()
 
 
 def test_exports_hold_no_transcript_secret_or_absolute_path(night):

@@ -27,7 +27,7 @@ _ASKED: dict[type, dict[str, str]] = {
 }
 
 
-class Field(NamedTuple):
+class FormField(NamedTuple):
     name: str
     label: str
     value: str
@@ -37,7 +37,7 @@ class Field(NamedTuple):
 class Form(NamedTuple):
     decision: str
     given: dict[str, object]
-    fields: list[Field]
+    fields: list[FormField]
     switches: dict[str, str]  # Labels, by name.
 
 
@@ -54,7 +54,7 @@ def of(action: Action | None) -> Form | None:
             form.switches[name] = asked[name]
         elif value != ():  # Most proposals name their paths, and those need only the button.
             text = "\n".join(value) if isinstance(value, tuple) else value
-            form.fields.append(Field(name, asked[name], "" if text in Placeholder else text, text in Placeholder))
+            form.fields.append(FormField(name, asked[name], "" if text in Placeholder else text, text in Placeholder))
     return form
 
 
