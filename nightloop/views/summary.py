@@ -219,13 +219,15 @@ class Summary:
             yield Need("fresh_clone", f"{red} Commit a fix, and a run checks again.", self.run_again, otherwise=undo)
         if self.control.paused:
             yield Need("paused", "The project is paused, so no task starts.", Resume())
-        if self.health == "crashed" and not self.working and (self.ready or self.look_is_cut_off):
-            left = f"with {count(self.counts['pending'], 'task')} left" if self.ready else "during its last look"
-            yield Need("killed", f"The last run was killed {left}. Nothing moves until you run again.", self.run_again)
+        was_experiment = self.run and self.run.start.get("kind") == Mode.EXPERIMENT
+        again = _RUN_EXPERIMENT if was_experiment else self.run_again
+        has_work = self.ready or self.look_is_cut_off or (was_experiment and self.experiment)
+        if self.health == "crashed" and has_work and not self.working:
+            left = f" with {count(self.counts['pending'], 'task')} left" if self.ready else ""
+            yield Need("killed", f"The last run was killed{left}. Nothing moves until you run again.", again)
         if self.run and self.health == "failed":
             first, *rest = self.run.end.get("reason", "").splitlines() or [""]
             reason = one_line(" ".join([first, *rest[-1:]]), 600)  # The lines in between are a command's output.
-            again = _RUN_EXPERIMENT if self.run.start.get("kind") == Mode.EXPERIMENT else self.run_again
             yield Need("halted", f"The last run stopped. {reason}", again, otherwise=invoke("doctor"))
         if self.experiment and not self.live:
             yield from self.experiment.needs()
