@@ -1,6 +1,5 @@
 """What `init`, `add`, `import` and the start of `run` say and ask. With `--yes`, each question takes its default."""
 
-from nightloop.model.placeholders import refuse_placeholder
 import functools
 import sys
 import termios
@@ -13,6 +12,7 @@ from nightloop.cli.shared.options import on_terminal
 from nightloop.errors import UserError, command
 from nightloop.model import steps
 from nightloop.model.events import Event, EventName
+from nightloop.model.placeholders import refuse_placeholder
 from nightloop.state.project import Project
 from nightloop.system.text import one_line, plain
 lazy from nightloop.backlog import Backlog, Task, syntax
