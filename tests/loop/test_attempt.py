@@ -42,7 +42,7 @@ def test_a_failed_verify_is_repaired_with_its_output_and_the_plan(project):
 
 def test_five_failures_block_a_task_and_its_dependants_wait(project):
     project.backlog(task("1", verify="false"), task("2", depends="Task 1"), task("3"))
-    project.run(code=1)
+    project.run("-j1", code=1)
     assert project.landed() == ["3"]
     assert project.outcomes() == ["FAIL"] * 5
     assert project.calls("planner 1") == [f"planner 1 {number}" for number in (1, 3, 4, 5)]
@@ -87,7 +87,7 @@ def test_a_critic_that_never_approves_blocks_only_its_task(project):
     project.agent(impl_critic=f"if [ $LOOP_TASK_ID = 1 ]; then\n{verdict('FAIL')}\nelse {PASS}; fi")
     project.run(code=1, LOOP_MAX_ATTEMPTS=2)
     assert project.landed() == ["2"]
-    assert project.outcomes() == ["FAIL", "FAIL"]
+    assert project.outcomes().count("FAIL") == 2  # It may also have waited once for the other task, at no charge.
 
 
 @pytest.mark.parametrize("critic", ["echo 'Looks good: PASS'", "exit 3", "true", """echo '{"verdict": "OK"}'"""])

@@ -55,7 +55,7 @@ def test_a_missing_program_costs_two_attempts_and_no_charge(project):
     project.backlog(task("1", verify="no-such-runner t1.txt"), task("2"))
     project.agent(implementer=BAD)
     assert "`no-such-runner` is not installed" in project.run(*QUICK, code=1).stdout
-    assert project.outcomes() == ["FAIL", "FAIL"] and project.landed() == ["2"]
+    assert project.outcomes().count("FAIL") == 2 and project.landed() == ["2"]
     assert fail_counts(project) == [0, 0]
 
 

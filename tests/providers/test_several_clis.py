@@ -39,3 +39,12 @@ def test_the_fallback_serves_during_a_limit_and_the_first_cli_returns_after_it(m
     calls = [(stage_of(seen), seen.cli) for seen in model.requests]
     assert calls[:3] == [("planner", "claude"), ("planner", "codex"), ("plan_critic", "claude")]
     assert project.outcomes() == ["PASS"]
+
+
+def test_the_last_attempt_is_implemented_by_the_fallback_and_judged_by_the_usual_critic(model, project):
+    project.backlog(task(1, files="t1.txt, app.py"))
+    project.agent(implementer="echo $LOOP_ATTEMPT > app.py; echo done")
+    model.reply = WORKING
+    project.run("--fallback", "claude", "--skip", "plan", LOOP_MAX_ATTEMPTS=3)
+    assert project.outcomes() == ["FAIL", "FAIL", "PASS"]
+    assert project.calls() == ["implementer 1 1", "implementer 1 2", "impl_critic 1 3"]

@@ -97,10 +97,11 @@ def test_planning_documents_are_told_from_other_text():
 
 def test_ignoring_keeps_the_owners_rules_and_style(project):
     project.root.joinpath(".gitignore").write_bytes(b".env*\r\n!keep.o\r\n__pycache__")
-    assert gitignore.add_usual(project.root, ["main.c", "app.py"], [".env"]) == ["*.o"]
+    wanted = gitignore.usual(project.root, ["main.c", "app.py"], [".env"])
+    assert gitignore.add(project.root / ".gitignore", wanted) == ["*.o"]
     assert project.git("check-ignore", "keep.o", "other.o") == "other.o"
     assert b"\n" not in project.root.joinpath(".gitignore").read_bytes().replace(b"\r\n", b"")
-    assert not gitignore.add_usual(project.root, ["main.c", "app.py"], [".env"])
+    assert not gitignore.usual(project.root, ["main.c", "app.py"], [".env"])
 
 
 @pytest.mark.parametrize(
