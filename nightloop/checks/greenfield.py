@@ -12,6 +12,7 @@ from nightloop.backlog.scope import covers
 from nightloop.backlog.task import Task
 from nightloop.checks.result import CheckResult
 from nightloop.state.settings import CLIS
+from nightloop.system.check_files import CommitFiles
 from nightloop.system.git import Repo
 lazy from nightloop import importers
 
@@ -38,8 +39,7 @@ def has_nothing_to_check(repo: Repo, commit: str, tasks: Collection[Task] | None
 
 
 def _paths(repo: Repo, commit: str) -> list[str]:
-    paths = repo.git.names("ls-tree", "-r", "-z", "--name-only", commit, "--", f"./{repo.prefix}")
-    return [path.removeprefix(repo.prefix) for path in paths]
+    return list(CommitFiles(repo, commit).modes)
 
 
 def _are_plans(paths: list[str], tasks: Collection[Task]) -> bool:

@@ -295,10 +295,11 @@ class CheckRunner:
         problem = f"timed out after {timeout:.0f} s" if ran.ending == "timeout" else f"exited {ran.code}"
         output = quoted_output(ran.stdout).replace(f"{workspace.seen_root}/", "")
         result = CheckResult(command, "" if ran.ok else problem, output, ran.seconds, advice=ran.advice)
-        result = replace(result, counts=counts.read(plain(ran.stdout)))
+        said = plain(ran.stdout)
+        result = replace(result, counts=counts.read(said))
         if ran.ok:
             return result
-        return replace(result, whole_output=plain(ran.stdout).replace(f"{workspace.seen_root}/", ""), code=ran.code)
+        return replace(result, whole_output=said.replace(f"{workspace.seen_root}/", ""), code=ran.code)
 
     def _note_reachable_servers(self, tree: str) -> None:
         if self.network is Network.HOST and (servers := self.project_servers()):

@@ -15,6 +15,7 @@ from nightloop.model.outcome import Ending, Outcome
 from nightloop.state import task_history
 from nightloop.state.project import Project
 from nightloop.system import merging
+from nightloop.system.check_files import CommitFiles
 from nightloop.system.git import Repo
 
 _LANDINGS_PER_CLASH = 5  # A clash repeats at most two of a task's four calls, so this keeps the extra calls to a tenth.
@@ -66,8 +67,7 @@ class Overlaps:
         return any(overlap([folder], task.files) and overlap([folder], other.files) for folder in folders)
 
     def _list_numbered_files(self, tip: str) -> list[str]:
-        paths = self._repo.git.names("ls-tree", "-r", "-z", "--name-only", tip, "--", f"./{self._repo.prefix}")
-        return list(filter(_NUMBERED.search, (path.removeprefix(self._repo.prefix) for path in paths)))
+        return list(filter(_NUMBERED.search, CommitFiles(self._repo, tip).modes))
 
 
 def _without_lists(task: Task) -> list[str]:

@@ -4,7 +4,7 @@ import fcntl
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from nightloop.errors import UserError
@@ -125,6 +125,17 @@ def locked(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[N
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def locked_or_refused(path: Path, refusal: str) -> Iterator[None]:
+    """For a command of which only one may run. Raises UserError with `refusal` if another holds the lock."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(path, wait=False))
+        except BlockingIOError:
+            raise UserError(refusal) from None
+        yield
 
 
 def _private(path: str, flags: int) -> int:

@@ -1,7 +1,6 @@
 """What `run "SENTENCE"` does before the run: the repository, the night branch, the set-up and the tasks."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
 
 from nightloop.cli.shared import init_questions, init_steps
 from nightloop.cli.shared.dialogue import Dialogue, narrated, open_setup_runtime, say
@@ -41,7 +40,9 @@ def prepare(
         needs_branch = not here and night_branch.is_needed(repo, settings, settings.branch_prefix)
         if not repo.resolve("HEAD"):
             _make_first_commit(Dialogue(yes), project, repo)
-    with _alone(project):
+    project.create()
+    refusal = "Another run is planning its tasks in this project. Let it end, and try again."
+    with files.locked_or_refused(project.state / "start.lock", refusal):  # Two must not both plan one sentence.
         source = draft_requests.source_of(sentence)
         planned = draft_requests.tasks_from(project, source)
         if planned:
@@ -62,18 +63,6 @@ def prepare(
         if not planned:
             _plan(dialogue, project, sentence, flags, deadline)
     return True
-
-
-@contextmanager
-def _alone(project: Project) -> Iterator[None]:
-    """Two commands must not both plan one sentence."""
-    project.create()
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(files.locked(project.state / "start.lock", wait=False))
-        except BlockingIOError:
-            raise UserError("Another run is planning its tasks in this project. Let it end, and try again.") from None
-        yield
 
 
 def _make_first_commit(dialogue: Dialogue, project: Project, repo: Repo) -> None:

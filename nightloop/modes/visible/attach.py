@@ -40,10 +40,8 @@ def check(project: Project, idle: int, thread: str, say: Say) -> int:
 def attach(project: Project, idle: int, thread: str, say: Say) -> int:
     project.backlog()
     with ExitStack() as stack:
-        try:
-            stack.enter_context(files.locked(project.state / "attach.lock", wait=False))
-        except BlockingIOError:
-            raise UserError("Another `attach` steers this project. End that one first.") from None
+        refusal = "Another `attach` steers this project. End that one first."
+        stack.enter_context(files.locked_or_refused(project.state / "attach.lock", refusal))
         server = stack.enter_context(_connected())
         return _Steering(project, server, Finder(server, project, thread), idle, say).run()
 
